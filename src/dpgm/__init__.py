@@ -1,0 +1,3 @@
+"""Topics from your documents in seconds, and deep probabilistic graphical models."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,9 @@
+"""The error that a user can mend."""
+
+
+class InputError(ValueError):
+    """A mistake in the input or the options.
+
+    The message is one or two plain lines that name the cause and the remedy. The command prints it
+    without a traceback and exits with status 2.
+    """

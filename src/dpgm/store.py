@@ -1,0 +1,68 @@
+"""Arrays and a versioned JSON header, to and from one safetensors file. Reading runs no code."""
+
+import json
+import os
+import secrets
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from dpgm.errors import InputError
+
+StrPath = str | os.PathLike[str]
+
+# safetensors caps its own header at 100 MB and orders its keys at random, so ours is stored as bytes.
+_HEADER = "dpgm.header"
+
+
+@contextmanager
+def replacing(path: StrPath) -> Iterator[Path]:
+    """Yield a temporary path that takes the place of `path` only once the block has succeeded."""
+    path = Path(path)
+    draft = path.with_name(f".{secrets.token_hex(4)}.{path.name}")
+    try:
+        yield draft
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+    finally:
+        if draft.exists():
+            draft.unlink()
+
+
+def write(path: StrPath, kind: str, version: int, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
+    """Store `header` and `arrays` atomically, as format `version` of a `kind` of file such as "model"."""
+    text = json.dumps({"kind": kind, "version": version, **header})
+    tensors = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+    with replacing(path) as draft:
+        draft.write_bytes(save({_HEADER: np.frombuffer(text.encode(), np.uint8), **tensors}))
+
+
+def read(path: StrPath, kind: str, version: int) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """Return the header and arrays of a `kind` of file whose format is `version` or older."""
+    if not Path(path).is_file():
+        raise InputError(f"There is no {kind} file at {path}.")
+    try:
+        with safe_open(path, framework="numpy") as file:
+            arrays = file.get_tensors()
+        header = json.loads(arrays.pop(_HEADER).tobytes())
+        found_kind, is_newer = header["kind"], header["version"] > version
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+    except (SafetensorError, KeyError, TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"{path} is truncated, damaged or not a dpgm {kind} file. Copy it again, or refit.") from error
+    if found_kind != kind:
+        raise InputError(f"{path} holds a {found_kind}, not a {kind}.")
+    if is_newer:
+        raise InputError(
+            f"{path} was written by a newer dpgm (format {header['version']}; this one reads up to {version}). "
+            "Upgrade dpgm."
+        )
+    return header, arrays
