@@ -1,0 +1,7 @@
+"""What is asked of a fitted model, as plain functions of arrays."""
+
+from dpgm.analysis.documents import best_documents
+from dpgm.analysis.layout import topic_map, topic_similarity
+from dpgm.analysis.words import relevant_words, word_frequencies
+
+__all__ = ["best_documents", "relevant_words", "topic_map", "topic_similarity", "word_frequencies"]

@@ -1,0 +1,111 @@
+// The chosen topic. The address (#topic-3) says which, so links and the back button work.
+const FIRST_DOCUMENTS = 4;
+
+// The list is in the page already, and is the source of each topic's name, share and colour.
+const rows = [...byId("list").querySelectorAll("a")].map((link) => ({
+  link,
+  number: Number(link.dataset.topic),
+  name: link.querySelector(".name").textContent,
+  words: link.querySelector(".words").textContent,
+  share: link.querySelector(".share").textContent,
+  width: link.querySelector("rect").getAttribute("width"),
+}));
+const rowOf = new Map(rows.map((row) => [row.number, row]));
+let chosen;
+
+function showTopic(number) {
+  chosen = number;
+  const { link, name, share } = rowOf.get(number);
+  const { leads, coherence, similar } = data.topics[number];
+  Object.assign(byId("topic"), { hidden: false, className: link.className });
+  byId("topic-number").textContent = `Topic ${number}`;
+  byId("topic-name").textContent = name;
+  byId("topic-facts").textContent =
+    `${share} of the text, and the main topic of ${counted(leads, data.unit)}. Coherence ${coherence.toFixed(2)}` +
+    (coherence < 0 ? ": its leading words seldom occur together, so read it with care." : ".");
+  byId("similar")?.replaceChildren(...similar.map((other) => element("li", {}, topicLink(other))));
+  showWords();
+  if (data.documents) showDocuments(FIRST_DOCUMENTS);
+  markChosen();
+
+  // Only the list scrolls here; scrollIntoView would move the page too.
+  const list = byId("list");
+  const lowest = link.offsetTop + link.offsetHeight - list.clientHeight;
+  list.scrollTop = Math.min(link.offsetTop, Math.max(list.scrollTop, lowest));
+}
+
+function markChosen() {
+  for (const link of document.querySelectorAll("[data-topic]")) {
+    if (Number(link.dataset.topic) === chosen) link.setAttribute("aria-current", "true");
+    else link.removeAttribute("aria-current");
+  }
+}
+
+function topicLink(number) {
+  const { link, name } = rowOf.get(number);
+  const badge = element("span", { className: "number" }, number);
+  return element("a", { href: `#topic-${number}`, className: link.className }, badge, isolated(name));
+}
+
+function showWords() {
+  const { words, probabilities, ownership, rankings } = data.topics[chosen];
+  const longest = Math.max(...probabilities);
+  const figure = (text) => element("td", { className: "share" }, text);
+  const lines = rankings[byId("slider").value].map((word) => {
+    const bar = element("div", { className: "fill" });
+    bar.style.width = `${(100 * probabilities[word]) / longest}%`;
+    const share = (100 * probabilities[word]).toFixed(probabilities[word] < 0.001 ? 2 : 1);
+    const cells = [element("td", {}, wordButton(words[word])), element("td", {}, bar)];
+    return element("tr", {}, ...cells, figure(`${share}%`), figure(percent(ownership[word])));
+  });
+  byId("words").tBodies[0].replaceChildren(...lines);
+}
+
+function showDocuments(count) {
+  const documents = data.documents[chosen];
+  const figures = documents.slice(0, count).map(({ id, share, pieces }) => {
+    const source = element("span", {}, data.unit === "passage" ? "Passage of " : "Document ", isolated(id));
+    const weight = element("span", { className: "share" }, `${percent(share)} this topic`);
+    const figure = element("figure", { tabIndex: -1 }, element("figcaption", { className: "note" }, source, weight));
+    const text = pieces.map((piece, index) => (index % 2 ? element("mark", {}, piece) : piece));
+    if (text.length) figure.append(element("blockquote", { dir: "auto" }, ...text));
+    return figure;
+  });
+  if (!figures.length) figures.push(element("p", { className: "note" }, `No ${data.unit} is a good example of it.`));
+  byId("documents").replaceChildren(...figures);
+  byId("more").hidden = documents.length <= count;
+  byId("more").textContent = `Show ${documents.length - count} more`;
+}
+
+function followAddress() {
+  const number = Number(location.hash.match(/^#topic-(\d+)$/)?.[1]);
+  if (!rowOf.has(number)) return;
+  showTopic(number);
+  const { top } = byId("topic").getBoundingClientRect();
+  if (top < 0 || top > 0.6 * innerHeight) byId("topic").scrollIntoView();
+}
+
+addEventListener("hashchange", followAddress);
+addEventListener("click", (event) => {
+  const link = event.target.closest("a[href^='#topic-']");
+  if (!link) return;
+  // A link to the address that is already open fires no hashchange.
+  if (link.getAttribute("href") === location.hash) followAddress();
+  if (!byId("list").contains(link)) byId("topic").focus({ preventScroll: true });
+});
+byId("list").addEventListener("keydown", (event) => {
+  const step = { ArrowDown: "nextElementSibling", ArrowUp: "previousElementSibling" }[event.key];
+  const link = step && event.target.closest("li")?.[step]?.firstElementChild;
+  if (!link) return;
+  event.preventDefault();
+  link.focus();
+  location.replace(link.getAttribute("href"));
+});
+byId("slider").addEventListener("input", showWords);
+byId("more")?.addEventListener("click", () => {
+  showDocuments(Infinity);
+  byId("documents").children[FIRST_DOCUMENTS].focus();
+});
+
+showTopic(rows[0].number);
+followAddress();

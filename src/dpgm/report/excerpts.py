@@ -1,0 +1,83 @@
+"""The passage of a document where a topic is densest, with the topic's words marked."""
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from dpgm.data.tokenizer import Tokenizer
+
+_LENGTH = 420  # characters
+_MOST_PROBES = 200
+_PROBE_WORDS = 20
+_SENTENCE_START = re.compile(r"[.!?؟।]\s+|[。！？]|\n\s*\n")
+_SPACE = re.compile(r"\s+")
+
+Span = tuple[int, int, str]
+
+
+def excerpt(text: str, words: Sequence[str], tokenizer: "Tokenizer") -> list[str]:
+    """Return the passage that is richest in `words` (the weightiest first), as plain and marked pieces in turn."""
+    # Scripts of three bytes a character, such as Chinese, say as much in fewer characters.
+    sample = text[:200]
+    length = _LENGTH // 2 if len(sample.encode(errors="replace")) > 2.7 * len(sample) else _LENGTH
+    low, high = _promising_region(text, words[:_PROBE_WORDS], length)
+    wanted = set(words)
+    spans = [(low + start, low + end, term) for start, end, term in tokenizer.spans(text[low:high]) if term in wanted]
+    start, end = _frame(text, _densest(spans, length), low, high, length)
+
+    pieces, position = [], start
+    for span_start, span_end, _ in spans:
+        if position <= span_start and span_end <= end:
+            pieces += [text[position:span_start], text[span_start:span_end]]
+            position = span_end
+    pieces = [_SPACE.sub(" ", piece) for piece in (*pieces, text[position:end])]
+    pieces[0] = ("… " if start > 0 else "") + pieces[0].lstrip()
+    pieces[-1] = pieces[-1].rstrip() + (" …" if end < len(text) else "")
+    return pieces
+
+
+def _promising_region(text: str, words: Sequence[str], length: int) -> tuple[int, int]:
+    """Narrow a long text to a few passages' length by substring search, which costs far less than tokenising."""
+    if len(text) <= 3 * length:
+        return 0, len(text)
+
+    def promise(start: int) -> int:
+        probe = text[start : start + length].lower()
+        return sum(word in probe for word in words)
+
+    best = max(range(0, len(text), max(length, len(text) // _MOST_PROBES)), key=promise)
+    return _word_edge(text, best - length), _word_edge(text, best + 2 * length)
+
+
+def _densest(spans: list[Span], length: int) -> list[Span]:
+    """Return the run of spans within `length` characters that has most different words; repeats count for little."""
+    best: list[Span] = []
+    best_score, last = 0.0, 0
+    for first, (start, _, _) in enumerate(spans):
+        while last < len(spans) and spans[last][1] <= start + length:
+            last += 1
+        run = spans[first:last]
+        score = len({term for _, _, term in run}) + 0.2 * len(run)
+        if score > best_score:
+            best, best_score = run, score
+    return best
+
+
+def _frame(text: str, run: list[Span], low: int, high: int, length: int) -> tuple[int, int]:
+    """Choose the ends of a passage around `run`, starting with a sentence if one starts shortly before it."""
+    if len(text) <= 1.25 * length:
+        return 0, len(text)
+    first, last = (run[0][0], run[-1][1]) if run else (low, low)
+    earliest = max(low, first - length // 3)
+    sentences = [match.end() for match in _SENTENCE_START.finditer(text, earliest, first)]
+    start = 0 if earliest == 0 else sentences[-1] if sentences else min(first, _word_edge(text, first - 30))
+    return start, min(high, max(last, _word_edge(text, start + length)))
+
+
+def _word_edge(text: str, position: int) -> int:
+    """Move forward to the next space, unless the script has none nearby."""
+    if not 0 < position < len(text):
+        return max(0, min(position, len(text)))
+    space = _SPACE.search(text, position, position + 25)
+    return space.start() if space else position

@@ -1,0 +1,35 @@
+"""Users' text and numbers, made fit for the page."""
+
+from jinja2.utils import htmlsafe_json_dumps
+from markupsafe import Markup
+
+WORD_LENGTH = 40
+
+
+def clip(text: object, length: int = WORD_LENGTH) -> str:
+    """Shorten text in the middle, since long ids and words often differ only at the end."""
+    text = str(text)
+    half = (length - 1) // 2
+    return text if len(text) <= length else f"{text[:half]}…{text[-half:]}"
+
+
+def percent(share: float) -> str:
+    return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}" if share < 0.0995 else f"{share:.0%}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")
+
+
+def to_json(value: object) -> Markup:
+    """Return compact JSON that cannot close the script element that holds it."""
+    return htmlsafe_json_dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
+
+
+def to_bytes(text: str) -> bytes:
+    # File names can hold lone surrogates, which UTF-8 cannot.
+    return text.encode(errors="replace")
+
+
+def json_size(value: object) -> int:
+    return len(to_bytes(to_json(value)))

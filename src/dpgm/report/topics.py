@@ -1,0 +1,108 @@
+"""What the page says of each topic: its words, its neighbours and its best documents."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dpgm import metrics
+from dpgm.analysis import best_documents, relevant_words, topic_similarity, word_frequencies
+from dpgm.analysis.words import largest
+from dpgm.report.excerpts import excerpt
+from dpgm.report.text import clip, json_size
+
+if TYPE_CHECKING:
+    from dpgm.data.corpus import Corpus
+
+SLIDER = np.linspace(0, 1, 11)
+_WORDS_SHOWN = 15
+_DOCUMENTS_SHOWN = 8
+_DOCUMENTS_IN_ALL = 1600
+
+
+class Topics:
+    """A fitted model's topics, with the quantities that several sections of the page share."""
+
+    def __init__(self, model: Any, corpus: "Corpus") -> None:
+        self.model, self.corpus = model, corpus
+        self.shares = np.asarray(model.topic_shares_, np.float64)
+        self.frequencies = word_frequencies(model.components_, self.shares, model.background_, model.background_share_)
+        self.rankings = relevant_words(model.components_, self.frequencies, _WORDS_SHOWN, distinctiveness=SLIDER)
+        self.top_words = self.rankings[0]
+        self.similarity = topic_similarity(model.components_)
+        self.coherence = metrics.coherence(self.top_words[:, :10], corpus.counts)
+
+    def __len__(self) -> int:
+        return len(self.shares)
+
+    def spell(self, words: np.ndarray) -> list[str]:
+        return [clip(word) for word in self.model.vocabulary_[words].tolist()]
+
+    def ownership(self, words: np.ndarray) -> np.ndarray:
+        """Return p(topic | word), (K, len(words)), with one more row for the background if there is one."""
+        model = self.model
+        uses = (1 - model.background_share_) * self.shares[:, None] * model.components_[:, words]
+        if model.background_ is not None:
+            uses = np.vstack([uses, model.background_share_ * model.background_[words]])
+        return uses / self.frequencies[words]
+
+    def overview(self) -> list[dict[str, Any]]:
+        """Return the topics, largest first, as the list shows them."""
+        return [
+            {
+                "number": topic,
+                "name": clip(self.model.topic_names_[topic], 100),
+                "share": self.shares[topic],
+                "words": self.spell(self.top_words[topic, :10]),
+            }
+            for topic in largest(self.shares, len(self)).tolist()
+        ]
+
+    def background_words(self) -> list[str]:
+        return [] if self.model.background_ is None else self.spell(largest(self.model.background_, 40))
+
+    def details(self, proportions: np.ndarray) -> list[dict[str, Any]]:
+        """Return what the script shows of a chosen topic, in order of number. It holds no document."""
+        has_words = np.diff(self.corpus.counts.indptr) > 0
+        leads = np.bincount(proportions.argmax(axis=1)[has_words], minlength=len(self))
+        details = []
+        for topic in range(len(self)):
+            words = np.unique(self.rankings[:, topic])
+            details.append(
+                {
+                    "words": self.spell(words),
+                    "probabilities": self.model.components_[topic, words].astype(float).round(6).tolist(),
+                    "ownership": self.ownership(words)[topic].round(3).tolist(),
+                    "rankings": np.searchsorted(words, self.rankings[:, topic]).tolist(),
+                    "similar": [other for other in largest(self.similarity[topic], 4).tolist() if other != topic][:3],
+                    "leads": int(leads[topic]),
+                    "coherence": round(float(self.coherence[topic]), 2),
+                }
+            )
+        return details
+
+    def documents(self, proportions: np.ndarray, budget: int) -> list[list[dict[str, Any]]]:
+        """Return each topic's best documents, within `budget` bytes."""
+        corpus, model = self.corpus, self.model
+        n = min(_DOCUMENTS_SHOWN, max(1, _DOCUMENTS_IN_ALL // len(self)))
+        chosen = best_documents(proportions, corpus.counts, self.top_words, n, groups=corpus.parents)
+        marked = relevant_words(model.components_, self.frequencies, 100)
+        documents = []
+        for topic, rows in enumerate(chosen):
+            words = np.concatenate([self.top_words[topic], marked[topic]])
+            # A small vocabulary puts other topics' words on every list.
+            words = words[model.components_[topic, words] > 0.999 * self.frequencies[words]]
+            terms = model.vocabulary_[words].tolist()
+            entries = [self._document(row, float(proportions[row, topic]), terms) for row in rows.tolist()]
+            while entries and json_size(entries) > budget // len(self):
+                entries.pop()
+            documents.append(entries)
+        return documents
+
+    def _document(self, row: int, share: float, terms: list[str]) -> dict[str, Any]:
+        corpus = self.corpus
+        has_text = corpus.texts is not None and corpus.tokenizer is not None
+        return {
+            "id": clip(corpus.ids[row], 100),
+            "share": round(share, 3),
+            "pieces": excerpt(corpus.texts[row], terms, corpus.tokenizer) if has_text else [],
+        }
