@@ -1,6 +1,7 @@
 """A map on which similar topics lie together. Points of the plane are complex numbers here."""
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from dpgm.analysis.words import TINY
 
@@ -13,10 +14,11 @@ def topic_similarity(topics: np.ndarray) -> np.ndarray:
     This is the Bhattacharyya coefficient, the sum over words of sqrt(p q).
     """
     overlap = np.zeros((len(topics), len(topics)))
-    for start in range(0, topics.shape[1], 4096):
-        roots = np.sqrt(topics[:, start : start + 4096], dtype=np.float64)
-        overlap += roots @ roots.T
-    # The last bits of a matrix product vary with the number of threads, and the map would magnify them.
+    # One thread is quicker on a product this small, and keeps its last bits, which the map magnifies, the same.
+    with threadpool_limits(1, "blas"):
+        for start in range(0, topics.shape[1], 4096):
+            roots = np.sqrt(topics[:, start : start + 4096], dtype=np.float64)
+            overlap += roots @ roots.T
     return overlap.round(5)
 
 
