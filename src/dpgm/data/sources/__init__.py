@@ -1,0 +1,104 @@
+"""From what a user has, on disk or in a table, to `Records`."""
+
+from collections import Counter
+from typing import Any, get_args
+
+from dpgm.data.records import DateStyle, Format, Records, SourceOptions
+from dpgm.data.sources import limits
+from dpgm.data.sources.columns import MISSING, find_column, find_id, find_text
+from dpgm.data.sources.inputs import read_inputs
+from dpgm.data.sources.job import Job, as_list, listing
+from dpgm.data.sources.markup import strip_markup
+from dpgm.data.sources.table import Table, name_key, stack, strings, tidy
+from dpgm.errors import InputError
+
+__all__ = ["read_records"]
+
+
+def read_records(inputs: Any, options: SourceOptions = SourceOptions()) -> Records:  # noqa: B008 - it is frozen
+    """Read one input or a list of them: paths, "-" for standard input, or pandas, Polars or Arrow tables."""
+    for option, choices in (("format", get_args(Format)), ("dates", get_args(DateStyle))):
+        if getattr(options, option) not in (None, *choices):
+            raise InputError(f"--{option} must be one of {', '.join(choices)}, not {getattr(options, option)!r}.")
+    inputs = list(inputs) if isinstance(inputs, list | tuple) else [inputs]
+    if not inputs:
+        raise InputError("No input was given. Name a file or a folder.")
+    job = Job(options)
+    found = read_inputs(inputs, job)
+    records = found if isinstance(found, Records) else _assemble(found, job)
+    for encoding, names in job.guessed_encodings.items():
+        job.warnings.append(f"{listing(names, 3)}: read as {encoding}. If letters look wrong, give --encoding.")
+    records.files, records.warnings = job.files, job.warnings
+    return records
+
+
+def _assemble(tables: list[Table], job: Job) -> Records:
+    import pandas as pd
+
+    if empty := [table.name for table in tables if not len(table)]:
+        if len(empty) == len(tables):
+            raise InputError(f"There are no records in {listing(empty)}. Check that it was saved in full.")
+        job.warnings.append(f"There are no records in {listing(empty)}.")
+    tables = [table for table in tables if len(table)]
+    texts: list[str] = []
+    ids: list[str] = []
+    stamps: list[str] = []
+    chosen: dict[str, Any] = {"text": [], "id": None, "time": None}
+    for table in tables:
+        text, id, time = _choose(table, chosen["text"], job.options)
+        chosen = {
+            "text": list(dict.fromkeys(chosen["text"] + text)),
+            "id": chosen["id"] or id,
+            "time": chosen["time"] or time,
+        }
+        prefix = f"{tidy(table.name).rstrip('/')}/" if len(tables) > 1 and table.is_plain and id == table.id else ""
+        numbers = range(len(ids) + 1, len(ids) + len(table) + 1)
+        ids += [prefix + cell for cell in strings(table.columns[id])] if id else map(str, numbers)
+        texts += _texts(table, text)
+        stamps += strings(table.columns[time]) if time else []
+        rest = {name: cells for name, cells in table.columns.items() if name == time or name not in (*text, id)}
+        table.columns = {"\0": [""] * len(table), **rest}
+    whole = stack(tables, "the input", job, origin="source")
+    del whole.columns[next(iter(whole.columns))]
+    metadata = pd.DataFrame(whole.columns, index=pd.RangeIndex(len(ids)))
+    if len(set(ids)) < len(ids):
+        repeated = [repr(id) for id, count in Counter(ids).items() if count > 1]
+        job.warnings.append(f"Some ids belong to more than one record: {listing(repeated, 3)}. Every record was kept.")
+    records = Records(texts, ids, metadata, columns=chosen, problems=whole.problems)
+    if chosen["time"]:
+        from dpgm.data.dates import parse_times
+
+        cells = ["" if stamp in MISSING else stamp for stamp in stamps]
+        records.times, warnings = parse_times(cells, chosen["time"], job.options.dates)
+        job.warnings += warnings
+    return records
+
+
+def _choose(table: Table, earlier: list[str], options: SourceOptions) -> tuple[list[str], str | None, str | None]:
+    """Return the text, id and time columns. The text is that of the `earlier` inputs, if this one has it too."""
+    id = None if options.id is None else find_column(table, str(options.id), "--id")
+    time = None if options.time is None else find_column(table, str(options.time), "--time")
+    wanted = as_list(options.text)
+    keys = set(map(name_key, table.columns))
+    if len(wanted) == 1 and name_key(wanted[0]) not in keys and keys.issuperset(map(name_key, wanted[0].split(","))):
+        wanted = wanted[0].split(",")
+    wanted = wanted or [name for name in earlier if name_key(name) in keys and not table.text][:1]
+    text = [find_column(table, name, "--text") for name in wanted] or [find_text(table, (id, time))]
+    return text, id or find_id(table, (*text, time)), time
+
+
+def _texts(table: Table, names: list[str]) -> list[str]:
+    columns = []
+    for name in names:
+        cells = strings(table.columns[name])
+        if max(map(len, cells)) > limits.DOCUMENT_CHARACTERS:
+            raise limits.long_document(f"The column {name} of {table.name}")
+        columns.append(cells if table.is_plain else [_plain(cell) for cell in cells])
+    return columns[0] if len(columns) == 1 else ["\n\n".join(filter(None, row)) for row in zip(*columns, strict=True)]
+
+
+def _plain(cell: str) -> str:
+    if len(cell) < 5 and cell in MISSING:
+        return ""
+    stripped = strip_markup(cell)
+    return cell if stripped is cell else tidy(stripped)

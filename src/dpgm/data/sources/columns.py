@@ -1,0 +1,92 @@
+"""Which column holds the text, the id or the time."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from dpgm.data.sources.job import listing
+from dpgm.data.sources.table import Table, name_key, strings
+from dpgm.errors import InputError
+
+TEXT_NAMES = frozenset(
+    "text texts body content contents document abstract fulltext full_text message comment comments review tweet "  # noqa: SIM905
+    "post speech transcript article description response paragraph sentence utterance narrative feedback "
+    "texte texto testo tekst inhalt contenu contenido текст 文本 内容 正文 本文".split()
+)
+_ID_NAMES = ("id", "doc_id", "docid", "document_id", "identifier", "uuid")
+MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N"})
+
+_SAMPLE_ROWS = 500
+_SAMPLE_CHARACTERS = 2000
+# A word stands alone, unlike the letters in a link or a hash. Scripts without spaces count two letters as one.
+_WORD = re.compile(r"(?<!\S)\W{0,2}[^\W\d_][^\s\d/@_=]*(?!\S)|[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]{2}")
+
+
+def count_words(cells: Iterable[str]) -> float:
+    """Estimate the number of words in the cells, from the start of each."""
+    return sum(
+        len(_WORD.findall(cell[:_SAMPLE_CHARACTERS])) * max(1, len(cell) / _SAMPLE_CHARACTERS)
+        for cell in cells
+        if cell not in MISSING
+    )
+
+
+def find_column(table: Table, wanted: str, option: str) -> str:
+    """Return the column that the user means: by its name, in any letter case, or by its number."""
+    names = list(table.columns)
+    if wanted in names:
+        return wanted
+    for name in names:
+        if name_key(name) == name_key(wanted):
+            return name
+    if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
+        return names[int(wanted) - 1]
+    raise InputError(f"{table.name} has no column {wanted!r}. Give {option} one of: {listing(names, 30)}.")
+
+
+def find_text(table: Table, taken: Iterable[str | None]) -> str:
+    """Return the column with clearly the most words, where a name such as "body" counts in its favour."""
+    if table.text or len(table.columns) == 1:
+        return table.text or next(iter(table.columns))
+    samples = {name: _sample(cells) for name, cells in table.columns.items() if name not in taken}
+    words = {name: count_words(sample) for name, sample in samples.items()}
+    scores = {}
+    for name, sample in samples.items():
+        key = name_key(name)
+        if key == "text" and not sample:
+            return name
+        if TEXT_NAMES.intersection([key, *key.split("_")]):
+            scores[name] = words[name] * (20 if key == "text" else 3 if key in TEXT_NAMES else 1.5)
+        elif words[name] > len(sample):  # one word a cell is a label
+            scores[name] = words[name]
+    best = max(scores.values(), default=0)
+    candidates = [name for name, score in scores.items() if 2 * score > best]
+    if not candidates:
+        raise InputError(
+            f"No column of {table.name} holds running text. Name one with --text: {listing(table.columns, 30)}."
+        )
+    if len(candidates) > 1:
+        raise InputError(
+            f"{table.name} has more than one column of text: {listing(candidates, 10)}. "
+            "Choose with --text, or give it more than once to join them."
+        )
+    return candidates[0]
+
+
+def _sample(cells: Any) -> set[str]:
+    """Take distinct values from all over a column, so that a repeated label or notice counts once."""
+    return set(strings(cells[:: len(cells) // _SAMPLE_ROWS + 1])) - MISSING or set(strings(cells)) - MISSING
+
+
+def find_id(table: Table, taken: Iterable[str | None]) -> str | None:
+    """Return a column named "id" or the like, or a first column such as "ticket_id" whose values all differ."""
+    free = {name_key(name): name for name in reversed(table.columns) if name not in taken}
+    for key in _ID_NAMES:
+        if key in free:
+            return free[key]
+    first = next(iter(table.columns))
+    if first in free.values() and re.search(r"(?i:[ _.-]id)$|[a-z]I[dD]$|^column1$", first):
+        cells = strings(table.columns[first])
+        if len(set(cells)) == len(cells) and not any(" " in cell for cell in cells):
+            return first
+    return table.id

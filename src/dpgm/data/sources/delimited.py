@@ -1,0 +1,208 @@
+"""CSV and its kin, MALLET's lines, and one document a line. No row is dropped, merged or shifted in silence."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+
+from dpgm.data.sources import limits
+from dpgm.data.sources.columns import count_words
+from dpgm.data.sources.content import Content
+from dpgm.data.sources.grid import SAMPLE_ROWS, Row, filled, find_header, grid_table, is_value
+from dpgm.data.sources.job import listing
+from dpgm.data.sources.table import Table, tidy
+from dpgm.errors import InputError
+
+_DELIMITERS = "\t,;|"
+_SAMPLE_CHARACTERS = 500_000
+_MALLET_COLUMNS = ("id", "label", "text")
+Numbered = list[tuple[int, Row]]  # each row with the number of its first line
+
+
+def find_delimiter(content: Content) -> str | None:
+    """Return the delimiter that makes the best table, or None if the lines are not split into cells."""
+    if given := content.job.options.delimiter:
+        given = "\t" if given in ("tab", "\\t") else given
+        if len(given) != 1 or given in '"\r\n':
+            raise InputError(f"--delimiter must be one character or 'tab', not {given!r}.")
+        return given
+    sample = content.head(_SAMPLE_CHARACTERS)
+    if declared := re.match(r'"?sep=([^"\n])"?\n', sample):  # Excel's convention
+        return declared[1]
+    scores = {delimiter: _score(sample, delimiter, content) for delimiter in _DELIMITERS if delimiter in sample}
+    return max((delimiter for delimiter in scores if scores[delimiter]), key=scores.__getitem__, default=None)
+
+
+def _score(sample: str, delimiter: str, content: Content) -> float:
+    """Rate a delimiter by how evenly it splits the rows, and by the header it reveals. Zero rules it out."""
+    quoted = list(islice(_reader(io.StringIO(sample), delimiter, strict=False), SAMPLE_ROWS))
+    header, evidence = find_header(quoted, content.job)
+    if header is not None and evidence >= 3:
+        names = quoted[header]
+        if len(names) > 1 and (evidence >= 5 or _evenness(quoted[header:]) > 0.9):
+            return 1 + _evenness(quoted[header:]) + min(evidence, 50) / 100
+        if len(names) == 1 and evidence >= 5 and _evenness(quoted[header + 1 :]) < 1:
+            return 0
+    split = [line.split(delimiter) for line in sample.split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS]]
+    evenness, rows = max((_evenness(rows), rows) for rows in (quoted, split))
+    if delimiter == "\t":  # prose has tabs only as indents
+        return evenness if evenness > 0.5 and any(row[0].strip() for row in rows if len(row) > 1) else 0
+    # In prose, a comma has a space after it and words before it.
+    cut = [row for row in split if len(row) > 1]
+    is_prose = 2 * sum(row[1][:1] == " " and not is_value(row[0]) for row in cut) > len(cut)
+    return 0.99 * evenness if evenness > 0.7 and (not is_prose or header is not None or '"' in sample[:1]) else 0
+
+
+def _evenness(rows: list[Row]) -> float:
+    """Return the share of rows that have the commonest number of cells, above one."""
+    widths = Counter(len(row) for row in rows if filled(row))
+    return max((count / widths.total() for width, count in widths.items() if width > 1), default=0)
+
+
+def _reader(lines: Iterable[str], delimiter: str, *, strict: bool = True, escape: str | None = None) -> Iterator[Row]:
+    csv.field_size_limit(max(csv.field_size_limit(), limits.DOCUMENT_CHARACTERS))
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict, escapechar=escape)
+
+
+def read_delimited(content: Content, delimiter: str | None) -> Table:
+    """Read a table; without a delimiter, one of a single column."""
+    numbered = _parse(content, delimiter or "\x1f")
+    rows = [row if any(map(str.strip, row)) or row == [""] else [] for _, row in numbered]
+    header, _ = find_header(rows, content.job)
+    if delimiter:
+        _even_out(rows, [line for line, _ in numbered], header, delimiter, content)
+    table = grid_table(rows, content.name, content.job)
+    if header is None and delimiter == "\t" and len(table.columns) == 3:
+        ids, _, texts = table.columns.values()
+        if len(set(ids)) == len(ids) and not any(" " in cell for cell in ids) and _ends_with_text(rows, 3):
+            return Table(content.name, dict(zip(_MALLET_COLUMNS, table.columns.values(), strict=True)))
+    return table
+
+
+def _parse(content: Content, delimiter: str) -> Numbered:
+    """Read quotes by the CSV standard, unless they only make sense as part of the text."""
+    try:
+        rows = _parse_quoted(content, delimiter)
+    except limits.LimitError:
+        raise
+    except InputError:
+        if '\\"' in content.open().read():
+            with suppress(InputError):
+                return _parse_quoted(content, delimiter, escape="\\")
+        if by_line := _parse_lines(content, delimiter):
+            return by_line
+        raise
+    # Two stray quotes can be valid CSV and swallow the rows between them. Then every line is a whole row.
+    if any("\n" in cell for _, row in rows for cell in row) and (by_line := _parse_lines(content, delimiter)):
+        starts = [row[0] for _, row in by_line[1:] if filled(row)]
+        if all(map(str.strip if delimiter == "\t" else is_value, starts)):
+            return by_line
+    return rows
+
+
+def _parse_quoted(content: Content, delimiter: str, escape: str | None = None) -> Numbered:
+    reader = _reader(content.open(), delimiter, escape=escape)
+    rows, line = [], 1
+    try:
+        for row in reader:
+            rows.append((line, row if row != [""] or b'""' in content.data else []))
+            line = reader.line_num + 1  # type: ignore[attr-defined]
+    except csv.Error as error:
+        if "field limit" in str(error):
+            raise limits.long_document(f"{content.name}, line {line:,},") from None
+        raise InputError(
+            f"{content.name}, line {line:,}: a cell opens with a quote that does not close at its end, so the rows "
+            'cannot be told apart. Put the whole cell in quotes, and write each quote within it as "".'
+        ) from None
+    return rows
+
+
+def _parse_lines(content: Content, delimiter: str) -> Numbered:
+    """Take each line for a row, with stray quotes as text. Return nothing if some line is then short of cells."""
+    rows, width = [], 0
+    for number, line in enumerate(content.open(), 1):
+        try:
+            row = next(_reader([line], delimiter)) if line.strip() else []
+        except csv.Error:
+            row = line.rstrip("\n").split(delimiter)
+        if row and len(row) < width:
+            return []
+        width = width or (len(row) if len(row) > 1 else 0)
+        rows.append((number, row))
+    return rows
+
+
+def _even_out(rows: list[Row], lines: list[int], header: int | None, delimiter: str, content: Content) -> None:
+    """Mend the rows that have too many cells, where that is safe, and report those with too few."""
+    start = 0 if header is None else header + 1
+    widths = Counter(len(row) for row in islice(rows, start, None) if row)
+    if not widths:
+        return
+    width = widths.most_common(1)[0][0] if header is None else len(rows[header])
+    if set(widths) == {width}:
+        return
+    body = [(line, row) for line, row in islice(zip(lines, rows, strict=True), start, None) if row]
+    if header is not None and set(widths) == {width + 1} and _has_row_names(body, delimiter, content):
+        rows[header].insert(0, "")
+        return
+    long = [(line, row) for line, row in body if any(map(str.strip, row[width:]))]
+    ends_with_text = bool(long) and _ends_with_text(rows[start:], width)
+    for line, row in long:
+        if not (ends_with_text and ((header is None and delimiter == "\t") or all(map(is_value, row[: width - 1])))):
+            raise InputError(
+                f"{content.name}, line {line:,}, has {len(row)} cells where the table has {width} columns. "
+                f"Put quotes around any cell that holds {delimiter!r}."
+            )
+        row[width - 1 :] = [f"{delimiter} ".join(row[width - 1 :])]
+    if long:
+        content.job.warnings.append(
+            f"{content.name}: an unquoted {delimiter!r} was kept as part of the last column on line "
+            f"{listing(line for line, _ in long)}."
+        )
+    if short := [line for line, row in body if len(row) < width]:
+        content.job.warnings.append(
+            f"{content.name}: fewer than {width} cells on line {listing(short)}; the last ones were left empty. "
+            "A text that runs over several lines needs quotes around it."
+        )
+
+
+def _has_row_names(body: Numbered, delimiter: str, content: Content) -> bool:
+    """R's write.table starts each row with its name, and gives that column no header."""
+    is_unique = len({row[0] for _, row in body}) == len(body)
+    return is_unique and any(row[-1] for _, row in body) and (delimiter == "\t" or content.head(1) == '"')
+
+
+def _ends_with_text(rows: list[Row], width: int) -> bool:
+    sample = rows[:SAMPLE_ROWS]
+    before = count_words(cell for row in sample for cell in row[: width - 1])
+    return count_words(cell for row in sample for cell in row[width - 1 :]) > before
+
+
+def is_mallet(content: Content) -> bool:
+    """Do the lines start with a code that never repeats, and then a label that does, set off by spaces?"""
+    rows = [line.split(None, 2) for line in islice(filter(str.strip, content.open()), 1000)]
+    if len(rows) < 3 or not all(len(row) > 1 and re.search(r"\d|[/_]", row[0]) for row in rows):
+        return False
+    labels = Counter(row[1] for row in rows)
+    return len({row[0] for row in rows}) == len(rows) and 3 * list(labels.values()).count(1) <= len(labels)
+
+
+def read_mallet(content: Content) -> Table:
+    lines = filter(str.strip, content.open())
+    rows = [[*line.split("\t" if line.count("\t") > 1 else None, 2), "", ""] for line in lines]
+    return Table(content.name, {name: [tidy(row[i]) for row in rows] for i, name in enumerate(_MALLET_COLUMNS)}, "text")
+
+
+def read_lines(content: Content) -> Table:
+    """Read a document a line. An empty line keeps its row, unless empty lines are how the file spaces its text."""
+    lines = [tidy(line) for line in content.open()]
+    while lines and not lines[-1]:
+        lines.pop()
+    if 3 * lines.count("") >= len(lines) > 3:
+        lines = [line for line in lines if line]
+    if lines and content.job.options.header:
+        return Table(content.name, {lines[0] or "text": lines[1:]})
+    return Table(content.name, {"text": lines})

@@ -1,0 +1,105 @@
+"""Files that are one document each: text, Markdown, HTML, TEI, Word and PDF."""
+
+import io
+import re
+from collections.abc import Callable
+from contextlib import closing
+from importlib import import_module
+from types import ModuleType
+
+from dpgm.data.sources import limits
+from dpgm.data.sources.content import Content, damaged
+from dpgm.data.sources.markup import read_html, read_xml, strip_markup
+from dpgm.data.sources.table import tidy
+from dpgm.errors import InputError
+
+_WORD_XML = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
+
+
+class MissingExtraError(InputError):
+    """A library of an extra is not installed. The fault is not the file's, so it stops the run."""
+
+
+def read_document(content: Content) -> dict[str, str]:
+    """Return a file's "text", and whatever else it says of itself, such as its "title"."""
+    fields = _reader(content)(content)
+    if len(fields["text"]) > limits.DOCUMENT_CHARACTERS:
+        raise limits.long_document(content.name)
+    return {name: tidy(value) for name, value in fields.items()}
+
+
+def _reader(content: Content) -> Callable[[Content], dict[str, str]]:
+    if content.data.startswith(b"%PDF-"):
+        return _read_pdf
+    if content.suffix in READERS:
+        return READERS[content.suffix]
+    if content.data.startswith(b"PK\x03\x04"):
+        return _read_word
+    return _read_text
+
+
+def _read_text(content: Content) -> dict[str, str]:
+    return {"text": strip_markup(content.open().read(limits.DOCUMENT_CHARACTERS + 1))}
+
+
+def _read_markdown(content: Content) -> dict[str, str]:
+    """Leave out the front matter and the targets of links. The other marks are punctuation, and count as none."""
+    text, fields = _read_text(content)["text"], {}
+    if front := re.match(r"---\n(\w+:.*?)\n---\n", text, re.S):
+        fields = {name: value.strip("\"' ") for name, value in re.findall(r"^(\w+): +(.+)", front[1], re.M)}
+        text = text[front.end() :]
+    return {**fields, "text": re.sub(r"!?\[([^\[\]]*+)\]\([^()]*+\)", r"\1", text)}
+
+
+def _extra(module: str, content: Content) -> ModuleType:
+    try:
+        return import_module(module)
+    except ImportError:
+        raise MissingExtraError(
+            f'Reading Word and PDF files such as {content.name} needs an extra: pip install "dpgm[documents]"'
+        ) from None
+
+
+def _read_word(content: Content) -> dict[str, str]:
+    docx = _extra("docx", content)
+    content.open_zip()
+    try:
+        body = docx.Document(io.BytesIO(content.data)).element.body
+    except Exception as error:  # python-docx passes on whatever zipfile and lxml raise
+        raise damaged(content.name, error) from error
+    # Document.paragraphs would miss tables, text boxes and tracked insertions.
+    for copy in list(body.iter("{*}Fallback", _WORD_XML + "moveFrom")):
+        copy.clear()
+    parts = body.iter(_WORD_XML + "p", _WORD_XML + "r")
+    return {"text": "".join("\n\n" if part.tag.endswith("}p") else part.text for part in parts)}
+
+
+def _read_pdf(content: Content) -> dict[str, str]:
+    pdfium = _extra("pypdfium2", content)
+    pages, length = [], 0
+    try:
+        with closing(pdfium.PdfDocument(content.data)) as pdf:
+            for page in pdf:
+                with closing(page):
+                    pages.append(page.get_textpage().get_text_bounded())
+                if (length := length + len(pages[-1])) > limits.DOCUMENT_CHARACTERS:
+                    raise limits.long_document(content.name)
+    except pdfium.PdfiumError as error:
+        raise damaged(content.name, error) from error
+    if not any(map(str.strip, pages)):
+        raise InputError(f"{content.name} has no text, only images. Run it through OCR first.")
+    return {"text": re.sub("[\x02\ufffe]", "", "\n\n".join(pages))}  # PDFium's marks for a hyphen at a line's end
+
+
+def _refuse(content: Content) -> dict[str, str]:
+    raise InputError(f"{content.name} is in a format that dpgm does not read. Save it as .docx or plain text.")
+
+
+READERS: dict[str, Callable[[Content], dict[str, str]]] = {
+    **dict.fromkeys([".md", ".markdown"], _read_markdown),
+    **dict.fromkeys([".html", ".htm", ".xhtml"], read_html),
+    **dict.fromkeys([".xml", ".tei"], read_xml),
+    **dict.fromkeys([".doc", ".rtf", ".odt", ".epub", ".pages"], _refuse),
+    ".docx": _read_word,
+    ".pdf": _read_pdf,
+}

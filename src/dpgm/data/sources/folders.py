@@ -1,0 +1,155 @@
+"""Folders, archives and lists of files: which of their files are input, and the table that those make."""
+
+import io
+import os
+import re
+import tarfile
+import zipfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+from dpgm.data.sources import documents, limits
+from dpgm.data.sources.content import Content, damaged, read_file, read_stream, suffix_of
+from dpgm.data.sources.formats import TABLE_SUFFIXES, find_format, read_table
+from dpgm.data.sources.job import Job, listing
+from dpgm.data.sources.table import Table, stack, tidy
+from dpgm.errors import InputError
+
+Members = dict[str, Callable[[], Content]]  # a path with forward slashes -> how to read it
+
+_MODEL_FILE = "model.dpgm"  # it marks a folder of earlier results
+_CLUTTER = re.compile(r"\.|~\$|(__MACOSX|Thumbs\.db|desktop\.ini|Icon\r)$", re.I)
+_ABOUT = re.compile(r"(readme|licen[cs]e)(\.\w+)?", re.I)
+_TEXT_SUFFIXES = {".txt", ".text", ".rst", ".eml", *documents.READERS}
+
+
+def read_folder(folder: Path, job: Job) -> Table:
+    def refuse(error: OSError) -> None:
+        raise InputError(f"Cannot read {error.filename}: {error.strerror}.")
+
+    members: Members = {}
+    visited = set()
+    for directory, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        here = Path(directory)
+        is_input = here.resolve() not in visited and (here == folder or _MODEL_FILE not in files)
+        visited.add(here.resolve())
+        folders[:] = sorted(name for name in folders if is_input and not _CLUTTER.match(name))
+        prefix = "" if here == folder else here.relative_to(folder).as_posix() + "/"
+        for name in files if is_input else ():
+            path = here / name
+            if path.is_file() or not path.exists():  # a broken link is reported, but a pipe would wait for ever
+                members[prefix + name] = partial(read_file, path, job, prefix + name)
+    if _MODEL_FILE in members:
+        raise InputError(f"{folder} holds dpgm's results ({_MODEL_FILE}). Give the folder or file of documents.")
+    return _read_members(members, str(folder), folder.resolve().name, job)
+
+
+def read_archive(content: Content) -> Table:
+    """Read a zip or tar archive as the folder that it would unpack to. Nothing is written to disk."""
+    job = content.job
+
+    def read(name: str, open_member: Callable[[], io.BufferedIOBase]) -> Content:
+        try:
+            return read_stream(open_member(), name, job, is_stored=False)  # type: ignore[arg-type]
+        except InputError:
+            raise
+        except Exception as error:  # each method of compression has errors of its own
+            raise damaged(name, error) from error
+
+    entries: list[tuple[str, Callable]]
+    if content.data.startswith(b"PK"):
+        archive = content.open_zip()
+        entries = [(_zip_name(item), partial(archive.open, item)) for item in archive.infolist() if not item.is_dir()]
+    else:
+        try:
+            tar = tarfile.TarFile(fileobj=io.BytesIO(content.data))
+            items = [item for item in tar if item.isfile()]
+        except tarfile.TarError as error:
+            raise damaged(content.name, error) from error
+        job.expansion.add(sum(item.size for item in items if item.issparse()), content.name)
+        entries = [(item.name, partial(tar.extractfile, item)) for item in items]
+    paths = [(PurePosixPath(name.replace("\\", "/").lstrip("/")), opener) for name, opener in entries]
+    results = {path.parent for path, _ in paths if path.name == _MODEL_FILE}
+    paths = [
+        (path, opener)
+        for path, opener in paths
+        if results.isdisjoint(path.parents) and not any(map(_CLUTTER.match, path.parts))
+    ]
+    if len(dict(paths)) < len(paths):
+        raise InputError(f"{content.name} holds two files of the same name. Unpack it, and give the folder.")
+    tops = {path.parts[0] if len(path.parts) > 1 else None for path, _ in paths}
+    top = tops.pop() if len(tops) == 1 else None
+    names = {str(path.relative_to(top or "")): opener for path, opener in paths}
+    members: Members = {name: partial(read, name, opener) for name, opener in names.items()}
+    return _read_members(members, content.name, top or Path(content.name).name.partition(".")[0], job)
+
+
+def _zip_name(item: zipfile.ZipInfo) -> str:
+    """macOS writes names in UTF-8 without setting the flag that says so."""
+    try:
+        return item.filename if item.flag_bits & 0x800 else item.filename.encode("cp437").decode()
+    except UnicodeError:
+        return item.filename
+
+
+def _read_members(members: Members, name: str, folder: str, job: Job) -> Table:
+    """Read the documents or else the tables, whichever there are more of, and say what was left out."""
+    paths = sorted((path for path in members if not _CLUTTER.match(path.rpartition("/")[2])), key=tidy)
+    suffixes = {path: suffix_of(path) for path in paths if not _ABOUT.fullmatch(path)}
+    tables = [path for path, suffix in suffixes.items() if suffix in TABLE_SUFFIXES]
+    # What follows the dot in "1790.Washington" or "Mr. Smith" is no extension.
+    texts = [
+        path
+        for path, suffix in suffixes.items()
+        if suffix in _TEXT_SUFFIXES
+        or not (suffix in TABLE_SUFFIXES or re.fullmatch(r"\.[a-z][a-z\d]{0,4}|\.7z", suffix))
+    ]
+    if job.options.format == "document":
+        chosen, are_tables = texts or list(suffixes), False
+    elif job.options.format:
+        is_lines = job.options.format in ("lines", "mallet")
+        chosen, are_tables = (texts or tables) if is_lines else (tables or texts), True
+    else:
+        are_tables = len(tables) >= len(texts)
+        chosen = tables if are_tables else texts
+    if not chosen:
+        held = f"only {listing(paths)}. If those are plain text, give --format document" if paths else "it is empty"
+        raise InputError(f"{name} holds no documents or tables: {held}.")
+    if left_out := sorted(set(paths).difference(chosen)):
+        kind = "tables" if are_tables else "documents"
+        job.warnings.append(f"{name}: its {kind} were read, and these files left out: {listing(left_out)}.")
+    if not are_tables and (len(chosen) > 1 or job.options.format or suffixes[chosen[0]] in documents.READERS):
+        return read_documents({path: members[path] for path in chosen}, name, folder, job)
+    contents = (members[path]() for path in chosen)
+    parts = [read_table(content, find_format(content)) for content in contents]
+    for path, part in zip(chosen, parts, strict=True):
+        if "/" in path and "folder" not in part.columns:
+            part.columns["folder"] = [tidy(path.rpartition("/")[0])] * len(part)
+    table = stack(parts, name, job, origin="file")
+    if len(parts) > 1 and all(len(part) == 1 for part in parts):
+        table.id = list(table.columns)[-1]
+    return table
+
+
+def read_documents(members: Members, name: str, folder: str, job: Job) -> Table:
+    """Make a row of each file. One that cannot be read keeps its row, unless that is true of all."""
+    rows, failures = [], {}
+    for row, (path, read) in enumerate(members.items()):
+        try:
+            fields = documents.read_document(read())
+        except (limits.LimitError, documents.MissingExtraError):
+            raise
+        except InputError as error:
+            fields, failures[row] = {"text": ""}, str(error)
+        rows.append({**fields, "file": tidy(path), "folder": tidy(path.rpartition("/")[0] or folder)})
+    if failures:
+        first = next(iter(failures.values()))
+        if len(failures) == len(rows):
+            raise InputError(first if len(rows) == 1 else f"No file in {name} could be read. {first}")
+        unread = listing(rows[row]["file"] for row in failures)
+        job.warnings.append(f"{len(failures):,} of {len(rows):,} files could not be read: {unread}. {first}")
+    names = dict.fromkeys(["file", "folder", *(column for fields in rows for column in fields)])
+    job.expansion.add_cells(len(names) * len(rows), name)
+    columns = {column: [fields.get(column, "") for fields in rows] for column in names}
+    return Table(name, columns, "text", "file", is_plain=True, problems=dict.fromkeys(failures, "unreadable"))

@@ -1,0 +1,83 @@
+"""Which format a file is in, by its content first and its extension second, and the reader for each."""
+
+import io
+import re
+import zipfile
+from contextlib import suppress
+
+from dpgm.data.sources import delimited, documents
+from dpgm.data.sources.content import Content
+from dpgm.data.sources.json_records import read_json
+from dpgm.data.sources.table import Table
+from dpgm.data.sources.typed import read_parquet, read_workbook
+from dpgm.errors import InputError
+
+COUNT_FORMATS = ("uci", "ldac", "mm")
+TABLE_SUFFIXES = {
+    **dict.fromkeys([".csv", ".tsv", ".tab"], "csv"),
+    **dict.fromkeys([".json", ".jsonl", ".ndjson"], "json"),
+    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "workbook"),
+    ".parquet": "parquet",
+}
+_TEXT_SIGNATURES = {
+    "json": r'\s*(\{\s*"[^"\n]*"\s*:|\[\s*(\{\s*"|\[\s*"|"[^\n]*"\s*[,\]]))',
+    "mm": r"(?i)%%MatrixMarket",
+    "uci": r"(\s*\d+ *\n){3}\s*\d+[ \t]+\d+[ \t]+\S+ *(\n|\Z)",
+    "ldac": r"(0\s*\n)*\s*\d+([ \t]+\d+:[-\d.]+)+[ \t]*(\n|[\d:]*\Z)",
+}
+
+
+def find_format(content: Content) -> str:
+    """Return one of the `format` option's values; or "archive"; or "text" for lines that may be one document."""
+    if packaged := _packaged_format(content):
+        return packaged
+    if content.job.options.format:
+        return content.job.options.format
+    if content.suffix in documents.READERS:
+        return "document"
+    head = content.head()
+    for name, signature in _TEXT_SIGNATURES.items():
+        if re.match(signature, head):
+            return name
+    if TABLE_SUFFIXES.get(content.suffix) == "json":
+        return "json"
+    return "csv" if content.suffix in TABLE_SUFFIXES or content.job.options.delimiter else "text"
+
+
+def _packaged_format(content: Content) -> str | None:
+    """Recognise the binary formats by their first bytes."""
+    data = content.data
+    if data.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        with suppress(zipfile.BadZipFile, NotImplementedError, ValueError):  # the reader reports the damage
+            names = set(zipfile.ZipFile(io.BytesIO(data)).namelist())
+            if "word/document.xml" in names or content.suffix in documents.READERS:
+                return "document"
+            if names & {"xl/workbook.xml", "xl/workbook.bin"} or {"mimetype", "content.xml"} <= names:
+                return "workbook"
+        return "archive"
+    if data.startswith(b"\xd0\xcf\x11\xe0"):  # Microsoft's older container
+        return "document" if content.suffix in documents.READERS else "workbook"
+    if data[257:263] in (b"ustar\0", b"ustar "):
+        return "archive"
+    if data.startswith(b"PAR1\x15"):
+        return "parquet"
+    return "document" if data.startswith(b"%PDF-") else None
+
+
+def read_table(content: Content, format: str) -> Table:
+    """Read a file that holds many records."""
+    if format in ("csv", "text"):
+        delimiter = delimited.find_delimiter(content)
+        if delimiter or format == "csv":
+            return delimited.read_delimited(content, delimiter)
+        format = "mallet" if delimited.is_mallet(content) else "lines"
+    readers = {
+        "json": read_json,
+        "workbook": read_workbook,
+        "parquet": read_parquet,
+        "lines": delimited.read_lines,
+        "mallet": delimited.read_mallet,
+    }
+    if format not in readers:
+        raise InputError(f"{content.name} cannot be read together with other files. Give it as the only input.")
+    return readers[format](content)

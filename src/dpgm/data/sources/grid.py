@@ -1,0 +1,99 @@
+"""From rows of cells, as a delimited file or a sheet holds them, to a table: where its header is, if it has one."""
+
+import re
+from itertools import islice, zip_longest
+from statistics import median_high
+
+from dpgm.data.sources.columns import MISSING, TEXT_NAMES
+from dpgm.data.sources.job import Job, as_list, listing
+from dpgm.data.sources.table import Table, distinct_names, name_key, tidy
+
+Row = list[str]
+
+_COMMON_NAMES = TEXT_NAMES | {"id", "doc_id", "date", "year", "time", "title", "label", "author", "name", "url"}
+_VALUE = re.compile(r"[-+#]?\d[\d\s.,:/TZ+-]*|[^\s\d]{1,12}\d[\d_.-]*")  # a number, a date or a code such as doc12
+_PREAMBLE_ROWS = 30
+SAMPLE_ROWS = 200
+
+
+def is_value(cell: str) -> bool:
+    return len(cell) < 40 and bool(_VALUE.fullmatch(cell.strip()))
+
+
+def filled(row: Row) -> int:
+    return sum(1 for cell in row if cell.strip())
+
+
+def find_header(rows: list[Row], job: Job) -> tuple[int | None, int]:
+    """Return the index of the row of column names, if there is one, and the weight of the evidence for it.
+
+    Only a title or notes may stand above it: rows emptier than the table's, or set off by an empty row.
+    """
+    rows = rows[:SAMPLE_ROWS]
+    sizes = [filled(row) for row in rows]
+    if job.options.header is False or not any(sizes):
+        return None, 0
+    usual = median_high(size for size in sizes if size)
+    first_full = next(index for index, size in enumerate(sizes) if size >= usual)
+    asked = {name_key(name) for name in as_list(job.options.text) + as_list(job.options.time) + as_list(job.options.id)}
+    known = _COMMON_NAMES | {name for name in asked if not name.isdecimal()}
+    evidence = {}
+    for index, row in enumerate(rows[:_PREAMBLE_ROWS]):
+        is_set_off = index > first_full and not sizes[index - 1] and sum(name_key(cell) in known for cell in row[:500])
+        if sizes[index] and (index <= first_full or is_set_off):
+            below = zip_longest(*(cells[:500] for cells in rows[index + 1 : index + 51]), fillvalue="")
+            evidence[index] = sum(
+                _evidence(name.strip(), [cell.strip() for cell in cells or () if cell.strip() not in MISSING], known)
+                for name, cells in zip_longest(row[:500], below, fillvalue="")
+            )
+    best = max(evidence, key=lambda index: (evidence[index], sizes[index]), default=first_full)
+    if evidence.get(best, 0) > 0:
+        return best, evidence[best]
+    return (first_full if job.options.header else None), 0
+
+
+def _evidence(name: str, cells: list[str], known: frozenset[str]) -> int:
+    """Weigh whether `name` names the cells below it (positive) or is one of them (negative)."""
+    if name in MISSING:
+        return 0
+    key = name_key(name[:200])
+    if key in known:
+        return 0 if cells.count(name) > 1 else 5
+    if not cells:
+        return 0
+    if 2 * sum(map(is_value, cells)) > len(cells):
+        same_kind = is_value(name) and any(cell[0].isalpha() == name[0].isalpha() for cell in cells)
+        return -3 if same_kind else 0 if any(map(str.isdigit, name)) and " " in name else 3
+    if name in cells or len(name) > 300:
+        return -3
+    if name.endswith((".", "!", "。")):
+        return -1
+    is_short = len(name.split()) <= 3 and 2 * len(name) < median_high(map(len, cells))
+    return int(is_short or (name.isascii() and name.isidentifier() and all(" " in cell for cell in cells)))
+
+
+def grid_table(rows: list[Row], name: str, job: Job) -> Table:
+    """Make a table of the rows below the header, without the empty rows and the empty unnamed columns."""
+    header, evidence = find_header(rows, job)
+    names: Row = []
+    if header is not None:
+        names = rows[header]
+        if above := [" ".join(row) for row in rows[:header] if filled(row)]:
+            job.warnings.append(f"{name}: what stands above the column names was left out ({listing(above, 3)}).")
+        if evidence < 3 and job.options.header is None:
+            job.warnings.append(
+                f"{name}: the first row ({listing(names)}) was taken for column names. If it is a record, "
+                "give --no-header."
+            )
+    # An empty cell alone on its line was written on purpose, in quotes: it is a record of a one-column table.
+    keep_empty = len(names) <= 1 and all(len(row) <= 1 for row in rows)
+    body = [row for row in islice(rows, 0 if header is None else header + 1, None) if any(row) or (row and keep_empty)]
+    width = max(map(len, [names, *body]))
+    job.expansion.add_cells(width * len(body) - sum(map(len, body)), name)
+    names = names + [""] * (width - len(names))
+    columns = {}
+    for index, column in enumerate(distinct_names(names)):
+        cells = [tidy(row[index]) if index < len(row) else "" for row in body]
+        if names[index].strip() or any(cells):
+            columns[column] = cells
+    return Table(name, columns)

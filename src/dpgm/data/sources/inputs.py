@@ -1,0 +1,86 @@
+"""From each thing that the user names to its table."""
+
+import os
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from dpgm.data.records import Records
+from dpgm.data.sources.content import Content, read_file, read_stream, suffix_of
+from dpgm.data.sources.documents import READERS
+from dpgm.data.sources.folders import Members, read_archive, read_documents, read_folder
+from dpgm.data.sources.formats import COUNT_FORMATS, find_format, read_table
+from dpgm.data.sources.job import Job
+from dpgm.data.sources.table import Table
+from dpgm.data.sources.typed import read_frame
+from dpgm.errors import InputError
+
+_FEW_FILES = 10
+
+
+def read_inputs(inputs: list[Any], job: Job) -> list[Table] | Records:
+    """Return a table for each input, or for each run of files that are one document each; or ready-made counts."""
+    inputs = [found for source in inputs for found in _expanded(source)]
+    parts: list[Table | Members] = []
+    for number, source in enumerate(inputs, 1):
+        if not isinstance(source, Path):
+            parts.append(read_frame(source, "the table" if len(inputs) == 1 else f"table {number}"))
+        elif str(source) != "-" and source.is_dir():
+            parts.append(read_folder(source, job))
+        elif len(inputs) > 1 and suffix_of(source.name) in READERS and source.is_file():
+            _add_document(parts, source.as_posix(), partial(read_file, source, job))
+        else:
+            content = _read_stdin(job) if str(source) == "-" else read_file(source, job)
+            format = find_format(content)
+            if format in COUNT_FORMATS and len(inputs) == 1:
+                from dpgm.data.sources.counts import read_counts
+
+                return read_counts(content, format)
+            if format == "archive":
+                parts.append(read_archive(content))
+            elif format == "document" or (format == "text" and len(inputs) > 1 and not _has_records(content)):
+                _add_document(parts, source.as_posix(), partial(lambda held: held, content))
+            else:
+                parts.append(read_table(content, format))
+    loose = [name for part in parts if isinstance(part, dict) for name in part]
+    if 0 < len(loose) < _FEW_FILES and not job.options.format and any(suffix_of(name) not in READERS for name in loose):
+        job.warnings.append("Each text file was read as one document. For one document a line, give --format lines.")
+    return [
+        part if isinstance(part, Table) else read_documents(part, "the list of files", Path.cwd().name, job)
+        for part in parts
+    ]
+
+
+def _expanded(source: Any) -> list[Any]:
+    """Expand ~ and wildcards, as Python and the Windows shell do not. A file's own name comes first."""
+    if not isinstance(source, str | os.PathLike):
+        return [source]
+    name = os.fspath(source)
+    if "\n" in name or "\0" in name or len(name) > 4096 or not name:
+        raise InputError(f"{name[:40]!r} is not the name of a file. For strings, use Corpus.from_texts.")
+    if os.path.lexists(name):
+        return [Path(name)]
+    import glob
+
+    name = os.path.expanduser(name)  # noqa: PTH111 - Path.expanduser raises on an unknown user
+    return [Path(found) for found in sorted(glob.glob(name, recursive=True)) or [name]]  # noqa: PTH207
+
+
+def _read_stdin(job: Job) -> Content:
+    if sys.stdin is None or sys.stdin.isatty():
+        raise InputError("Nothing was piped to standard input. Give a file's name in place of -.")
+    return read_stream(sys.stdin.buffer, "standard input", job)
+
+
+def _add_document(parts: list[Table | Members], name: str, read: Any) -> None:
+    if parts and isinstance(parts[-1], dict):
+        parts[-1][name] = read
+    else:
+        parts.append({name: read})
+
+
+def _has_records(content: Content) -> bool:
+    """Among several text files, only one with cells between tabs on every line is taken for a table."""
+    lines = [line for line in content.head(100_000).split("\n")[:-1] if line.strip()]
+    return len(lines) > 1 and all("\t" in line.lstrip() for line in lines)

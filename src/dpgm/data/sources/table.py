@@ -1,0 +1,110 @@
+"""Named columns of equal length: what every format but ready-made counts is read into."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from dpgm.data.sources.job import Job
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+@dataclass
+class Table:
+    name: str
+    columns: dict[str, Any]  # lists of tidy strings; or pandas Series, where the source has types
+    text: str | None = None  # set where the format says which column this is
+    id: str | None = None
+    is_plain: bool = False  # its markup is already gone, so what looks like a tag is text
+    problems: dict[int, str] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values()), ()))
+
+
+def tidy(cell: str) -> str:
+    """Remove what depends on how a cell was saved: padding, the kind of line end and the form of its accents."""
+    cell = cell.strip().strip("\0")
+    if "\r" in cell:
+        cell = cell.replace("\r\n", "\n").replace("\r", "\n")
+    if cell.isascii():
+        return cell
+    try:
+        cell.encode()
+    except UnicodeEncodeError:  # half an emoji, as in a truncated tweet, could not be stored
+        cell = _SURROGATE.sub("\ufffd", cell)
+    return unicodedata.normalize("NFC", cell)
+
+
+def name_key(name: str) -> str:
+    """Reduce a column's name to what matters in matching it."""
+    return "_".join(tidy(name).casefold().replace("_", " ").split())
+
+
+def distinct_names(names: Iterable[object]) -> list[str]:
+    """Name blank columns by their number, and tell repeated names apart."""
+    taken: dict[str, None] = {}
+    for number, given in enumerate(names, 1):
+        name = " ".join(tidy(str(given)).split()) or f"column{number}"
+        while name in taken:
+            name = f"{name}_{number}"
+        taken[name] = None
+    return list(taken)
+
+
+def stack(tables: Sequence[Table], name: str, job: Job, *, origin: str | None = None) -> Table:
+    """Put tables end to end, matching columns by name. A new column `origin` says where each row is from."""
+    if len(tables) == 1:
+        return tables[0]
+    spellings: dict[str, str] = {}
+    pieces: dict[str, list[tuple[int, Any]]] = {}
+    stacked, origins = Table(name, {}), list[str]()
+    for table in tables:
+        matched = [spellings.setdefault(name_key(column), column) for column in table.columns]
+        for column, cells in zip(distinct_names(matched), table.columns.values(), strict=True):
+            pieces.setdefault(column, []).append((len(origins), cells))
+        stacked.problems.update({len(origins) + row: problem for row, problem in table.problems.items()})
+        origins += [tidy(table.name)] * len(table)
+    job.expansion.add_cells(len(origins) * len(pieces), name)
+    stacked.columns = {column: _joined(parts, len(origins)) for column, parts in pieces.items()}
+    if origin:
+        stacked.columns[distinct_names([*stacked.columns, origin])[-1]] = origins
+    for role in ("text", "id", "is_plain"):
+        if len({getattr(table, role) for table in tables}) == 1:
+            setattr(stacked, role, getattr(tables[0], role))
+    return stacked
+
+
+def _joined(parts: list[tuple[int, Any]], length: int) -> Any:
+    """Join the parts of a column, each with its first row. Types last only if all rows share one."""
+    types = {str(getattr(cells, "dtype", "")) for _, cells in parts}
+    if len(types) == 1 and types != {""} and sum(len(cells) for _, cells in parts) == length:
+        import pandas as pd
+
+        return pd.concat([cells for _, cells in parts], ignore_index=True)
+    column = [""] * length
+    for start, cells in parts:
+        column[start : start + len(cells)] = strings(cells)
+    return column
+
+
+def strings(cells: Any) -> list[str]:
+    """Return a column as strings, with "" for a missing value."""
+    if isinstance(cells, list):
+        return cells
+    return ["" if missing else as_string(cell) for cell, missing in zip(cells.tolist(), cells.isna(), strict=True)]
+
+
+def as_string(cell: Any) -> str:
+    """Write a typed cell as its owner would: 12 rather than 12.0, and a list of words as a text."""
+    if isinstance(cell, str):
+        return tidy(cell)
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e21:
+        return str(int(cell))
+    if isinstance(cell, bytes):
+        return tidy(cell.decode(errors="replace"))
+    if isinstance(cell, list | tuple) or getattr(cell, "ndim", 0):
+        return " ".join(map(as_string, cell))
+    return "" if cell is None else str(cell)
