@@ -1,0 +1,1 @@
+"""From strings to counts: chunks between spaces, the words in a chunk, and the terms that words count as."""

@@ -1,0 +1,154 @@
+"""Settles a tokenizer and a vocabulary, from the user's options and from the corpus itself."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow.compute as pc
+from scipy.sparse import csr_array, vstack
+
+from dpgm.data.text import languages, repeats, words
+from dpgm.data.text.options import TextOptions, entries, variant_pairs
+from dpgm.data.text.scan import Chunks, Lexicon, to_arrow
+from dpgm.data.text.stream import Stream
+from dpgm.data.text.tokenizer import Tokenizer
+from dpgm.errors import InputError
+
+_SAMPLED_DOCUMENTS = 3000
+
+
+def start(texts: Sequence[str], options: TextOptions) -> Tokenizer:
+    """Return the part of the tokenizer that is needed before any word is read."""
+    blank = Tokenizer(token_pattern=options.token_pattern)
+
+    def parts(entry: str) -> list[str]:
+        """Cut what the user typed as the texts are cut, so that "L'État" finds "état"."""
+        return [term for _, _, term in blank.spans(entry)] or [words.lower(entry)]
+
+    def spellings(entry: str) -> set[str]:
+        return {" ".join(parts(entry)), words.fold(entry).replace("I", "ı")}
+
+    stop_words, keep_words = entries(options.stop_words, "--stop-words"), entries(options.keep_words, "--keep-words")
+    pairs = [(parts(variant), words.lower(standard)) for variant, standard in variant_pairs(options.variants)]
+    phrases = [(parts(entry), words.lower(entry)) for entry in stop_words + keep_words] + pairs
+    variants = {run[0]: term for run, term in pairs if len(run) == 1}
+    return replace(
+        blank,
+        languages=tuple(dict.fromkeys(map(languages.named, _language_names(options)))),
+        keep_stop_words=options.keep_stop_words,
+        stop_words=frozenset(map(words.lower, stop_words)).union(*map(spellings, stop_words)),
+        keep_words=frozenset(map(words.lower, keep_words)).union(*map(spellings, keep_words)),
+        variants=variants,
+        phrases={" ".join(variants.get(word, word) for word in run): term for run, term in phrases if len(run) > 1},
+        boilerplate=repeats.find_boilerplate(texts) if options.drop_boilerplate else frozenset(),
+        paragraphs=options.paragraphs,
+    )
+
+
+def _language_names(options: TextOptions) -> list[str]:
+    return [name for name in entries(options.language, "--language") if name.lower() != "auto"]
+
+
+def mends(chunks: Chunks) -> dict[str, bool]:
+    """Decide each broken word by how the corpus spells it elsewhere: "international", but "well-known"."""
+    broken = chunks.distinct.filter(pc.match_substring_regex(chunks.distinct, r"[\x01\x02]")).to_pylist()
+    halves = sorted({(match[1], match[3]) for chunk in broken for match in words.BROKEN.finditer(chunk)})
+    if not halves:
+        return {}
+    hyphenated = [words.lower(f"{head}-{tail}") for head, tail in halves]
+    spellings = to_arrow(hyphenated + [word.replace("-", "") for word in hyphenated])
+    places = pc.index_in(pc.utf8_lower(pc.ascii_trim(chunks.distinct, words.EDGES)), spellings)
+    seen = set(spellings.take(places.drop_null()).to_pylist())
+    return {word: whole for word in hyphenated if (whole := word.replace("-", "") in seen) or word in seen}
+
+
+def with_languages(tokenizer: Tokenizer, chunks: Chunks, lexicon: Lexicon) -> Tokenizer:
+    """Detect the languages from evenly spread documents, unless the user named them."""
+    if tokenizer.languages:
+        return tokenizer
+    step = math.ceil(sum(map(len, chunks.blocks)) / _SAMPLED_DOCUMENTS) or 1
+    sample = [lexicon.expand(_every(step, block)).counts(len(lexicon.words)) for block in chunks.blocks]
+    found = languages.detect(vstack(sample, format="csr"), tokenizer.spell(lexicon.words, ""))
+    return replace(tokenizer, languages=found)
+
+
+def _every(step: int, block: Stream) -> Stream:
+    """Take the opening of every `step`-th document."""
+    starts = block.bounds[:-1:step]
+    lengths = np.minimum(np.diff(block.bounds)[::step], 300)
+    bounds = np.append(0, lengths.cumsum())
+    return Stream(bounds, block.ids[np.arange(bounds[-1]) + np.repeat(starts - bounds[:-1], lengths)])
+
+
+def with_lemmas(tokenizer: Tokenizer, folded: Sequence[str]) -> Tokenizer:
+    """Write out the lemma of every word in the corpus, so that later counting needs no library."""
+    try:
+        from simplemma import lemmatize
+    except ImportError as error:
+        raise InputError('--lemmas needs an extra package. Install it with: pip install "dpgm[lemmas]"') from error
+    lemmas = {}
+    for language in tokenizer.languages:
+        forms = set(tokenizer.spell(folded, language.code)) - language.stop_words - tokenizer.stop_words - {""}
+        code = {"no": "nb", "hr": "hbs"}.get(language.code, language.code)
+        try:
+            table = {form: words.lower(lemmatize(form, code)) for form in sorted(forms - tokenizer.keep_words)}
+        except ValueError:  # The library has no dictionary for this language.
+            continue
+        lemmas[language.code] = {form: lemma for form, lemma in table.items() if lemma != form}
+    if not lemmas:
+        found = ", ".join(language.name for language in tokenizer.languages) or "an unrecognised language"
+        raise InputError(f"There are no lemmas for texts in {found}. Leave out --lemmas, or set --language.")
+    # Phrases are matched after lemmas, so the user's own must be found in that form too.
+    respelled = {
+        " ".join(table.get(word, word) for word in phrase.split(" ")): term
+        for table in lemmas.values()
+        for phrase, term in tokenizer.phrases.items()
+    }
+    return replace(tokenizer, lemmas=lemmas, phrases=respelled | dict(tokenizer.phrases))
+
+
+def pruned(tokenizer: Tokenizer, vocabulary: Sequence[str]) -> Tokenizer:
+    """Forget the lemmas that make no difference to the counts of `vocabulary`."""
+    if not tokenizer.lemmas:
+        return tokenizer
+    used = {*vocabulary, *tokenizer.stop_words, *" ".join(tokenizer.phrases).split(" ")}
+    used = used.union(*(language.stop_words for language in tokenizer.languages))
+    lemmas = {
+        code: {form: lemma for form, lemma in table.items() if lemma in used or form in used}
+        for code, table in tokenizer.lemmas.items()
+    }
+    return replace(tokenizer, lemmas=lemmas)
+
+
+def vocabulary(
+    counts: csr_array, names: Sequence[str], tokenizer: Tokenizer, options: TextOptions
+) -> tuple[list[str], int]:
+    """Return the terms within the frequency limits, in alphabetical order, and the lower limit that was used."""
+    n_documents = np.count_nonzero(np.diff(counts.indptr))
+    totals = np.ones(counts.shape[0], counts.dtype) @ counts
+    frequencies = np.zeros(len(names), np.int64)
+    np.add.at(frequencies, counts.indices, 1)
+    if options.min_df is None:
+        min_total, min_df = _lower_limits(totals, frequencies, n_documents)
+    else:
+        min_total, min_df = 1, math.ceil(options.min_df * (n_documents if options.min_df < 1 else 1))
+    max_df = options.max_df * (n_documents if options.max_df <= 1 else 1)
+    within = np.flatnonzero((totals >= min_total) & (frequencies >= min_df) & (frequencies <= max_df)).tolist()
+    if len(within) > options.max_words:
+        ranked = sorted(within, key=lambda term: (-frequencies[term], -totals[term], names[term]))
+        within = ranked[: int(options.max_words)]
+    wanted = tokenizer.keep_words and {name for name, total in zip(names, totals, strict=True) if total}
+    return sorted({names[term] for term in within} | (tokenizer.keep_words & wanted)), min_df
+
+
+def _lower_limits(totals: np.ndarray, frequencies: np.ndarray, n_documents: int) -> tuple[int, int]:
+    """Return the fewest uses and documents that a term needs: more in a larger corpus, but never half the text."""
+    n_tokens = totals.sum()
+    if n_tokens >= 500:
+        for least in range(max(2, round(n_tokens**0.5 / 150)), 1, -1):
+            # Among a few long documents, a word that belongs to just one of them still matters.
+            min_df = 1 if n_documents < 20 else min(least, max(2, n_documents // 100))
+            if totals[(totals >= least) & (frequencies >= min_df)].sum() >= n_tokens / 2:
+                return least, min_df
+    return 1, 1

@@ -1,0 +1,122 @@
+"""What a user can ask of the step from texts to counts."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from numbers import Real
+from pathlib import Path
+
+import chardet
+import regex
+
+from dpgm.errors import InputError
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextOptions:
+    """How texts become counts.
+
+    Parameters
+    ----------
+    language
+        The languages whose stop words apply, as codes or names: "de" or "en,fr". Detected by default.
+    stop_words
+        More words to drop: a file with one on each line, or the words with commas between them.
+    keep_words
+        Words to keep even if they are rare or on a language's stop list, given like the stop words.
+    keep_stop_words
+        Do not apply the languages' stop lists.
+    min_df
+        Drop words found in fewer documents than this; below 1, a share of them. By default it suits the corpus's size.
+    max_df
+        Drop words found in more than this share of the documents; above 1, a number of them.
+    max_words
+        Keep at most this many words: those found in the most documents.
+    phrases
+        Count frequent phrases, such as "climate change", as single terms.
+    lemmas
+        Count words under their dictionary forms. Needs the extra dpgm[lemmas].
+    variants
+        Spellings or phrases to count as one term: a file of lines such as "colour = color", or such pairs with
+        commas between them.
+    token_pattern
+        A regular expression whose matches are the words, in place of the built-in rules.
+    drop_boilerplate
+        Skip lines and sentences that recur in many documents, such as signatures and disclaimers.
+    drop_reprints
+        Count only the first of several documents that are the same or nearly so. The others keep their rows.
+    paragraphs
+        Split long texts into paragraphs, fit on those, and roll the results up to each text.
+    """
+
+    language: str | list[str] | None = None
+    stop_words: str | list[str] | None = None
+    keep_words: str | list[str] | None = None
+    keep_stop_words: bool = False
+    min_df: float | None = None
+    max_df: float = 1.0
+    max_words: int = 50_000
+    phrases: bool = False
+    lemmas: bool = False
+    variants: str | list[str] | None = None
+    token_pattern: str | None = None
+    drop_boilerplate: bool = False
+    drop_reprints: bool = False
+    paragraphs: bool = False
+
+    def __post_init__(self) -> None:
+        for name in ("min_df", "max_df", "max_words"):
+            value = getattr(self, name)
+            if not ((isinstance(value, Real) and float(value) > 0) or (name == "min_df" and value is None)):
+                raise InputError(f"--{name.replace('_', '-')} must be a number above 0, not {value!r}.")
+        try:
+            regex.compile(self.token_pattern or "")
+        except regex.error as error:
+            raise InputError(f"--token-pattern is not a regular expression: {error}.") from error
+
+
+def entries(value: str | os.PathLike[str] | Iterable[str] | None, option: str) -> list[str]:
+    """Return the entries of an option that takes a file, entries with commas between them, or a list of either."""
+    if value is None:
+        return []
+    found = []
+    for item in [value] if isinstance(value, str | os.PathLike) else value:
+        if isinstance(item, os.PathLike) or _names_file(str(item), is_alone=item is value):
+            item = _read(Path(item), option)
+        lines = (line for line in str(item).splitlines() if not line.startswith("# "))
+        found += [entry for line in lines for entry in _split_line(line, option)]
+    return found
+
+
+def _names_file(item: str, *, is_alone: bool) -> bool:
+    has_folder = "=" not in item and "," not in item and ("/" in item or "\\" in item)
+    return (
+        item.lower().endswith((".txt", ".csv", ".tsv"))
+        or (is_alone and has_folder)
+        or (
+            (is_alone or has_folder) and os.path.isfile(item)  # noqa: PTH113  Path.is_file raises on a long name.
+        )
+    )
+
+
+def _read(path: Path, option: str) -> str:
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}, given for {option}: {error.strerror}.") from error
+    return data.decode(chardet.detect(data, max_bytes=len(data) or 1)["encoding"] or "utf-8", errors="replace")
+
+
+def _split_line(line: str, option: str) -> list[str]:
+    parts = [part for typed in re.split(r"[,;\t]", line) if (part := typed.strip(' "\ufeff'))]
+    # A spreadsheet saves a variant and its standard form as two cells.
+    return ["=".join(parts)] if option == "--variants" and len(parts) == 2 and "=" not in line else parts
+
+
+def variant_pairs(value: Mapping[str, str] | str | Iterable[str] | None) -> list[tuple[str, str]]:
+    """Return (variant, standard form) pairs. A phrase given alone stands for itself."""
+    if isinstance(value, Mapping):
+        return list(value.items())
+    pairs = (entry.partition("=") for entry in entries(value, "--variants"))
+    return [(variant.strip(), standard.strip() or variant.strip()) for variant, _, standard in pairs]

@@ -1,0 +1,26 @@
+"""Long texts, split into passages."""
+
+import re
+from collections.abc import Iterator
+
+SHORTEST, LONGEST = 200, 3000
+
+# A paragraph ends at a blank line, or at a line that ends with a sentence. Failing that, the next best place is taken.
+_PARAGRAPH_END = re.compile(r"""\n[ \t\r]*\n|[.!?。！？؟।]["'”’»)]?[ \t]*\r?\n""")
+_FALLBACKS = re.compile(r"[.!?؟।]\s|[。！？]"), re.compile(r"(?<!-)\s")
+
+
+def split(text: str) -> Iterator[str]:
+    """Yield one or more passages that add up to `text`. A short paragraph, such as a heading, joins the next."""
+    start = 0
+    while True:
+        match = _PARAGRAPH_END.search(text, start + SHORTEST, start + LONGEST)
+        if not match and len(text) - start > LONGEST:
+            places = (pattern.search(text, start + LONGEST // 2, start + LONGEST) for pattern in _FALLBACKS)
+            match = next(filter(None, places), None)
+        end = match.end() if match else start + LONGEST
+        if len(text) - end < SHORTEST:
+            yield text[start:]
+            return
+        yield text[start:end]
+        start = end

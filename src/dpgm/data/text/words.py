@@ -1,0 +1,144 @@
+"""The words of a text, before any language is known.
+
+A text is cut at ASCII white space into chunks, and a chunk's words depend on that chunk alone. So the
+costly work is done once for each distinct chunk of a corpus. Stored models rely on these rules: a change
+that alters counts needs a new `tokenizer.RULES`.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping
+
+import regex
+
+Span = tuple[int, int, str]
+
+CHUNK = re.compile(r"[^ \t\n\r\f\v]+")
+EDGES = "!\"$%&'()*,-./:;<=>?[\\]^_`{|}~"
+LONGEST_WORD = 50
+ONE_LETTER = "(?i)^(?:" + "|".join(f"{letter}+" for letter in "abcdefghijklmnopqrstuvwxyz") + ")$"
+
+# White space after a word's hyphen is overwritten with these, which keeps both halves in one chunk.
+_SPACE, _LINE_END = "\x01", "\x02"
+_RARE_HYPHENS = "\xad‐¬⸗"
+_GAP = r"(?<=[^\W\d_].)(?:[ \t]{0,80}(?:\r\n?|\n)\s{0,80}| )(?=[^\W\d_])"
+_ASCII_BREAK, _ANY_BREAK = re.compile("-" + _GAP), re.compile(f"[-{_RARE_HYPHENS}]{_GAP}")
+_BREAK = f"[-{_RARE_HYPHENS}][{_SPACE}{_LINE_END}]+"
+BROKEN = regex.compile(rf"(?<![\p{{L}}\p{{M}}])([\p{{L}}\p{{M}}]++)({_BREAK})(?=([\p{{L}}\p{{M}}]+))")
+
+_LINK = regex.compile(
+    r"""(?<![a-z0-9])(?:[a-z]{2,12}://|www\.|mailto:|doi:)[!-~\p{Latin}\p{Cyrillic}\p{Greek}]*
+    | (?<![\p{Latin}\p{M}0-9.+_%!-])[\p{Latin}\p{M}0-9.+_%!-]++@[\p{Latin}\p{M}0-9._-]+
+    | (?<![a-z0-9.-])(?:[a-z0-9-]++\.){1,8}(?:com|org|edu|gov|mil|(?:ac|co|org|gov)\.[a-z]{2}|[a-z]{2}(?=/))
+      (?![a-z0-9])(?:[.:/][!-~]*)?""",
+    regex.VERBOSE | regex.IGNORECASE,
+)
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ーｰﾞﾟ\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+UNSPACED = regex.compile(f"[{_UNSPACED}]")
+_LETTERS = rf"[[\p{{L}}\p{{Nd}}]--[{_UNSPACED}]][[\p{{L}}\p{{M}}\p{{Nd}}\xad\u200c\u200d\u2060]--[{_UNSPACED}]]*+"
+_PREFIXES = r"\p{L}\p{M}*(?:\p{L}\p{M}*)?|anti|inter|intra|mid|multi|neo|non|post|pre|pro|sci|self|semi|sub"
+_ELISIONS = r"[cdjlmnst]|(?:jus|lors|puis|quoi|quel)?qu|(?:a|da|de|ne|su|que)ll|un|quest|anch|senz"
+_WORD = regex.compile(
+    rf"""(?P<unspaced>[[{_UNSPACED}]&&[\p{{L}}\p{{M}}]][[{_UNSPACED}\u3099\u309a]&&[\p{{L}}\p{{M}}]]*+)
+    | (?:(?i:{_ELISIONS})['’ʼ´](?=[\p{{Latin}}--[b-df-gj-np-tv-xz]]))?\K
+      (?:(?:[A-Za-z]\.){{1,5}}[A-Za-z](?![\p{{L}}\p{{M}}])
+       | [CcFf](?:\+\+|\#)(?![A-Za-z])
+       | (?:(?i:{_PREFIXES})[-‐‑][{_SPACE}{_LINE_END}]*(?=\p{{L}}{{2}}))?{_LETTERS}(?:(?:['’´·]|\x00+){_LETTERS})*)""",
+    regex.VERBOSE | regex.VERSION1,
+)
+_WORDLIKE = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{5,}")
+_NAME_WITH_DIGITS = re.compile(r"(?![a-f]\d$)[^\W\d]+\d{1,3}(?:[^\W\d]\d?)?|\d[dgk]")
+_DIGIT = re.compile(r"\d")
+_ENDING = re.compile(r"'(?:s|d|m|ll|re|ve)$")
+_SCRAP = regex.compile(rf"{ONE_LETTER}|^[^\p{{Han}}]\p{{M}}?$(?<![\p{{Hangul}}\p{{Mc}}])|^\p{{Hiragana}}{{2}}$")
+_TIDY = str.maketrans("’ʼ´‐‑İ", "'''--i", f"\x00{_SPACE}{_LINE_END}\xad\u200d\u2060ـ")
+
+
+def bridge(text: str) -> str:
+    """Tie the halves of words that may have been broken at a line's end. Every character keeps its place."""
+    is_plain = text.isascii() or not any(hyphen in text for hyphen in _RARE_HYPHENS)
+    return (_ASCII_BREAK if is_plain else _ANY_BREAK).sub(_fill_gap, text)
+
+
+def _fill_gap(match: re.Match[str]) -> str:
+    hyphen, gap = match[0][0], match[0][1:]
+    return hyphen + (_SPACE if gap == " " and hyphen in "-‐" else _LINE_END) * len(gap)
+
+
+def fold(word: str) -> str:
+    """Normalise and lower a word. A capital I stays, since its small form depends on the language."""
+    if not (word.isascii() and word.isalpha()):
+        # NFKC takes apart the Thai and Lao vowel AM, which nobody types in two pieces.
+        word = unicodedata.normalize("NFKC", word).translate(_TIDY).replace("ํา", "ำ").replace("ໍາ", "ຳ")
+    return "I".join(part.lower() for part in word.split("I")) if "I" in word else word.lower()
+
+
+def lower(word: str) -> str:
+    """Fold a word whose language is not Turkish."""
+    return fold(word).replace("I", "i")
+
+
+def cut(chunk: str, mends: Mapping[str, bool]) -> list[Span]:
+    """Return a chunk's folded words and their places.
+
+    `mends` says whether "inter-national", broken at its hyphen, is one word; by default it is if a line ended there.
+    """
+    core = chunk.strip(EDGES)
+    shift = chunk.find(core)
+    if len(core) >= 20 and _is_encoded(core):
+        return []
+    if "." in core or "@" in core or ":" in core:
+        core = _LINK.sub(lambda link: " " * len(link[0]), core)
+    if _SPACE in core or _LINE_END in core:
+        core = BROKEN.sub(lambda match: _mend(match, mends), core)
+    return [(shift + start, shift + end, word) for start, end, typed in _pieces(core) if (word := _word(typed))]
+
+
+def _is_encoded(chunk: str) -> bool:
+    """Tell uuencoding, Base64 and ASCII art from words that are merely run together."""
+    return chunk.isascii() and chunk.isprintable() and sum(map(len, _WORDLIKE.findall(chunk))) < 0.55 * len(chunk)
+
+
+def _mend(match: regex.Match[str], mends: Mapping[str, bool]) -> str:
+    head, gap, tail = match.groups()
+    by_default = _LINE_END in gap and (tail[0].islower() or head.isupper() == tail.isupper() is True)
+    return head + "\x00" * len(gap) if mends.get(lower(f"{head}-{tail}"), by_default) else match[0]
+
+
+def _pieces(core: str) -> Iterator[Span]:
+    for match in _WORD.finditer(core):
+        start, end = match.span()
+        if not match.lastgroup:
+            yield start, end, match[0]
+            continue
+        from icu4py.breakers import WordBreaker
+
+        for piece in WordBreaker(match[0], "und"):
+            yield start, start + len(piece), piece
+            start += len(piece)
+
+
+def _word(typed: str) -> str:
+    """Return the folded word, or "" for a number or a scrap."""
+    if typed in ("US", "U.S"):
+        return "u.s."
+    word = fold(typed)
+    if not word.isalpha():
+        word = _ENDING.sub("", word)
+        if "." in word:
+            word = word.replace(".", "") if typed.isupper() else word + "."
+        if _DIGIT.search(word) and not _NAME_WITH_DIGITS.fullmatch(word):
+            return ""
+    return "" if len(word) > LONGEST_WORD or _SCRAP.match(word) else word
+
+
+def with_stops(chunk: str, words: list[Span]) -> list[Span]:
+    """Add an empty word wherever punctuation, a number or a link stands, so that no phrase runs across it."""
+    marked, previous = [], 0
+    for span in [*words, (len(chunk), len(chunk), "")]:
+        gap = chunk[previous : span[0]]
+        if gap.strip() and not (gap == "-" and previous and span[2]):
+            marked.append((previous, span[0], ""))
+        marked.append(span)
+        previous = span[1]
+    return marked[:-1]
