@@ -76,7 +76,7 @@ def read_delimited(content: Content, delimiter: str | None) -> Table:
         _even_out(rows, [line for line, _ in numbered], header, delimiter, content)
     table = grid_table(rows, content.name, content.job)
     if header is None and delimiter == "\t" and len(table.columns) == 3:
-        ids, _, texts = table.columns.values()
+        ids = next(iter(table.columns.values()))
         if len(set(ids)) == len(ids) and not any(" " in cell for cell in ids) and _ends_with_text(rows, 3):
             return Table(content.name, dict(zip(_MALLET_COLUMNS, table.columns.values(), strict=True)))
     return table

@@ -120,10 +120,7 @@ def _from_arrow(source: Any) -> Any:
         raise InputError(
             f"Cannot read a {type(source).__name__}. Give paths or tables; for strings, use Corpus.from_texts."
         )
-    if hasattr(source, "schema"):
-        table = pa.table(source)
-    else:
-        table = pa.table({"text": pa.chunked_array(source)})
+    table = pa.table(source) if hasattr(source, "schema") else pa.table({"text": pa.chunked_array(source)})
     while any(pa.types.is_struct(kind) for kind in table.schema.types):
         table = table.flatten()
     # Without these, whole numbers with a gap become floats, and long ids lose their last digits.
