@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from dpgm.data.tokenizer import Tokenizer
+from dpgm.data.text.tokenizer import Tokenizer
+from dpgm.data.text.words import Span
 
 _LENGTH = 420  # characters
 _MOST_PROBES = 200
@@ -13,10 +12,8 @@ _PROBE_WORDS = 20
 _SENTENCE_START = re.compile(r"[.!?؟।]\s+|[。！？]|\n\s*\n")
 _SPACE = re.compile(r"\s+")
 
-Span = tuple[int, int, str]
 
-
-def excerpt(text: str, words: Sequence[str], tokenizer: "Tokenizer") -> list[str]:
+def excerpt(text: str, words: Sequence[str], tokenizer: Tokenizer) -> list[str]:
     """Return the passage that is richest in `words` (the weightiest first), as plain and marked pieces in turn."""
     # Scripts of three bytes a character, such as Chinese, say as much in fewer characters.
     sample = text[:200]

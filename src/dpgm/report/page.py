@@ -3,21 +3,20 @@
 import base64
 import hashlib
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from dpgm import __version__, metrics
+from dpgm.data.corpus import Corpus
 from dpgm.errors import InputError
 from dpgm.report import charts, provenance, text
+from dpgm.report.examples import examples
 from dpgm.report.search import search_index
 from dpgm.report.topics import Topics
 from dpgm.store import StrPath, replacing
-
-if TYPE_CHECKING:
-    from dpgm.data.corpus import Corpus
 
 _HERE = Path(__file__).parent
 _STYLES = ["page.css", "topics.css", "charts.css"]
@@ -30,7 +29,7 @@ _DOCUMENTS_BUDGET = 3_000_000
 
 def write_report(
     model: Any,
-    corpus: "Corpus",
+    corpus: Corpus,
     path: StrPath,
     *,
     excerpts: bool = True,
@@ -61,14 +60,13 @@ def write_report(
     topics = Topics(model, corpus)
     data: dict[str, Any] = {
         "topics": topics.details(proportions),
-        "documents": topics.documents(proportions, _DOCUMENTS_BUDGET) if excerpts else None,
+        "documents": examples(topics, proportions, _DOCUMENTS_BUDGET) if excerpts else None,
         "unit": "document" if corpus.parents is None else "passage",
     }
     data["search"] = search_index(topics, _DATA_BUDGET - text.json_size(data))
     page = _render(
         title=text.clip(title or "Topics in these documents", 200),
         model=model,
-        corpus=corpus,
         excerpts=excerpts,
         has_texts=corpus.texts is not None,
         n_documents=len(corpus.records),

@@ -1,26 +1,38 @@
-"""What was read and how it was fitted, without anything that describes the author's computer."""
+"""Where the topics came from, told without anything that describes the author's computer."""
 
 import os
+import re
 from numbers import Number
-from pathlib import PureWindowsPath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from dpgm.report.text import clip
-
-if TYPE_CHECKING:
-    from dpgm.data.corpus import Corpus
+from dpgm.data.corpus import Corpus
+from dpgm.report.text import clip, counted
 
 _WITHOUT_EFFECT = {"n_jobs", "verbose", "callbacks"}
 _MOST_WARNINGS = 20
+# The folders of an absolute path within a sentence. A name may hold spaces, but does not end in one.
+_FOLDERS = re.compile(r"(?<![\w/\\:.])(?:[A-Za-z]:|\\)?[/\\](?:[^/\\:\n]{0,254}[^/\\:\s][/\\]+)+")
 
 
-def account(corpus: "Corpus", excerpts: bool) -> dict[str, Any]:
+def account(corpus: Corpus, excerpts: bool) -> dict[str, Any]:
     """Return the corpus's account and its warnings."""
-    warnings = corpus.account.warnings
+    # Warnings about the files quote ids and cells, so they go wherever the excerpts go.
+    withheld = set() if excerpts else set(corpus.notes.warnings)
+    warnings = [warning for warning in corpus.account.warnings if warning not in withheld][:_MOST_WARNINGS]
+    if missing := len(corpus.account.warnings) - len(warnings):
+        reason = "for lack of room" if excerpts else "since warnings can quote the input"
+        warnings.append(f"Reading the input gave {counted(missing, 'warning')} that this page leaves out, {reason}.")
     return {
         "lines": [(label, clip(value, 400)) for label, value in corpus.account.lines()],
-        "warnings": [clip(warning, 600) for warning in warnings[:_MOST_WARNINGS]],
+        "warnings": [clip(_FOLDERS.sub("", warning), 600) for warning in warnings],
     }
+
+
+def public_ids(ids: list[str]) -> list[str]:
+    """Shorten the ids that are absolute paths to what follows their common folder, or else to the file's name."""
+    folders = [match[0] if (match := _FOLDERS.match(name)) else "" for name in ids]
+    common = _FOLDERS.match(os.path.commonprefix([folder for folder in folders if folder]))  # noqa: RUF071
+    return [name.removeprefix(common[0] if common else folder) for name, folder in zip(ids, folders, strict=True)]
 
 
 def settings(model: Any) -> list[tuple[str, str]]:
@@ -30,6 +42,6 @@ def settings(model: Any) -> list[tuple[str, str]]:
 
 def _setting(value: object) -> str:
     if isinstance(value, str | os.PathLike):
-        return clip(PureWindowsPath(value).name, 100)  # this class splits at either kind of slash
+        return clip(_FOLDERS.sub("", str(value)), 100)
     # The text of other objects may hold data, paths or a memory address.
     return str(value) if value is None or isinstance(value, Number) else f"given ({type(value).__name__})"

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from dpgm.report.text import clip, json_size
+from dpgm.report.text import json_size
 from dpgm.report.topics import Topics
 
 _SMALLEST_SHARE = 0.02
@@ -17,7 +17,6 @@ def search_index(topics: Topics, budget: int) -> dict[str, Any]:
     In a block, `sizes` says how many of the `topics` and `percents` belong to each word in turn. The
     background is topic K.
     """
-    model = topics.model
     order = np.argsort(-topics.frequencies, kind="stable")
     blocks = []
     for start in range(0, len(order), _BLOCK):
@@ -25,7 +24,7 @@ def search_index(topics: Topics, budget: int) -> dict[str, Any]:
         shares = topics.ownership(words).T
         listed = (shares >= _SMALLEST_SHARE) | (shares == shares.max(axis=1, keepdims=True)) & (shares > 0)
         block = {
-            "words": [clip(word) for word in model.vocabulary_[words].tolist()],
+            "words": topics.spell(words),
             "sizes": listed.sum(axis=1).tolist(),
             "topics": listed.nonzero()[1].tolist(),
             "percents": np.rint(100 * shares[listed]).astype(int).tolist(),

@@ -1,32 +1,27 @@
-"""What the page says of each topic: its words, its neighbours and its best documents."""
+"""What the page says of each topic: its size, its words and its neighbours."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from dpgm import metrics
-from dpgm.analysis import best_documents, relevant_words, topic_similarity, word_frequencies
+from dpgm.analysis import relevant_words, topic_similarity, word_frequencies
 from dpgm.analysis.words import largest
-from dpgm.report.excerpts import excerpt
-from dpgm.report.text import clip, json_size
+from dpgm.data.corpus import Corpus
+from dpgm.report.text import clip
 
-if TYPE_CHECKING:
-    from dpgm.data.corpus import Corpus
-
-SLIDER = np.linspace(0, 1, 11)
+_SLIDER = np.linspace(0, 1, 11)
 _WORDS_SHOWN = 15
-_DOCUMENTS_SHOWN = 8
-_DOCUMENTS_IN_ALL = 1600
 
 
 class Topics:
     """A fitted model's topics, with the quantities that several sections of the page share."""
 
-    def __init__(self, model: Any, corpus: "Corpus") -> None:
+    def __init__(self, model: Any, corpus: Corpus) -> None:
         self.model, self.corpus = model, corpus
         self.shares = np.asarray(model.topic_shares_, np.float64)
         self.frequencies = word_frequencies(model.components_, self.shares, model.background_, model.background_share_)
-        self.rankings = relevant_words(model.components_, self.frequencies, _WORDS_SHOWN, distinctiveness=SLIDER)
+        self.rankings = relevant_words(model.components_, self.frequencies, _WORDS_SHOWN, distinctiveness=_SLIDER)
         self.top_words = self.rankings[0]
         self.similarity = topic_similarity(model.components_)
         self.coherence = metrics.coherence(self.top_words[:, :10], corpus.counts)
@@ -79,30 +74,3 @@ class Topics:
                 }
             )
         return details
-
-    def documents(self, proportions: np.ndarray, budget: int) -> list[list[dict[str, Any]]]:
-        """Return each topic's best documents, within `budget` bytes."""
-        corpus, model = self.corpus, self.model
-        n = min(_DOCUMENTS_SHOWN, max(1, _DOCUMENTS_IN_ALL // len(self)))
-        chosen = best_documents(proportions, corpus.counts, self.top_words, n, groups=corpus.parents)
-        marked = relevant_words(model.components_, self.frequencies, 100)
-        documents = []
-        for topic, rows in enumerate(chosen):
-            words = np.concatenate([self.top_words[topic], marked[topic]])
-            # A small vocabulary puts other topics' words on every list.
-            words = words[model.components_[topic, words] > 0.999 * self.frequencies[words]]
-            terms = model.vocabulary_[words].tolist()
-            entries = [self._document(row, float(proportions[row, topic]), terms) for row in rows.tolist()]
-            while entries and json_size(entries) > budget // len(self):
-                entries.pop()
-            documents.append(entries)
-        return documents
-
-    def _document(self, row: int, share: float, terms: list[str]) -> dict[str, Any]:
-        corpus = self.corpus
-        has_text = corpus.texts is not None and corpus.tokenizer is not None
-        return {
-            "id": clip(corpus.ids[row], 100),
-            "share": round(share, 3),
-            "pieces": excerpt(corpus.texts[row], terms, corpus.tokenizer) if has_text else [],
-        }

@@ -64,7 +64,7 @@ function showWords() {
 function showDocuments(count) {
   const documents = data.documents[chosen];
   const figures = documents.slice(0, count).map(({ id, share, pieces }) => {
-    const source = element("span", {}, data.unit === "passage" ? "Passage of " : "Document ", isolated(id));
+    const source = element("span", {}, data.unit === "passage" ? "From document " : "Document ", isolated(id));
     const weight = element("span", { className: "share" }, `${percent(share)} this topic`);
     const figure = element("figure", { tabIndex: -1 }, element("figcaption", { className: "note" }, source, weight));
     const text = pieces.map((piece, index) => (index % 2 ? element("mark", {}, piece) : piece));
