@@ -36,7 +36,7 @@ class Account:
 def statuses(texts: Sequence[str], counted: Counted) -> np.ndarray:
     """Say for each text why it has no counts, or that it is fine."""
     status = np.full(len(texts), OK, object)
-    for row in np.flatnonzero(np.diff(counted.counts.indptr) == 0):
+    for row in np.flatnonzero(np.diff(counted.counts.indptr) == 0).tolist():
         if not texts[row].strip():
             status[row] = EMPTY
         elif counted.is_reprint[row]:
@@ -80,7 +80,7 @@ def of_counting(texts: Sequence[str], counted: Counted) -> Account:
         account.facts["Boilerplate"] = f"{_count(len(tokenizer.boilerplate), 'recurring sentence')} skipped"
     if n_kept < n_terms / 2:
         account.warnings.append(
-            f"Most of the text was thrown away: {_percent(1 - n_kept / n_terms)} of the words, not counting stop words, "
+            f"Most of the text was thrown away: {_percent(1 - n_kept / n_terms)} of the words, stop words apart, "
             "are outside the frequency limits. Check --min-df, --max-df and --max-words."
         )
     # Prose has a word in every 6 or 7 characters, and seldom less than a third of them are content words.

@@ -14,6 +14,8 @@ from scipy.sparse import csr_array, issparse
 from dpgm.data.text.options import TextOptions
 from dpgm.errors import InputError
 
+TOKEN_LISTS = r"[^\t]+"
+
 
 def counts(given: Any) -> csr_array:
     """Return a CSR array with sorted indices and no duplicates or zeros. The caller's own is never changed."""
@@ -47,6 +49,21 @@ def vocabulary(given: Iterable[Any], n_columns: int) -> list[str]:
     return words
 
 
+def is_numbered(words: Iterable[str]) -> bool:
+    """Whether a vocabulary is only the numbers of its columns."""
+    return all(word == str(column) for column, word in enumerate(words))
+
+
+def model(like: Any, options: TextOptions) -> None:
+    """Check that texts can be counted as `like` counts them."""
+    if not (hasattr(like, "vocabulary_") and hasattr(like, "tokenizer_")):
+        raise InputError("`like` must be a fitted topic model.")
+    if options != TextOptions():
+        raise InputError("A fitted model counts words by its own settings. Leave out the options for words, or refit.")
+    if like.tokenizer_ is None and is_numbered(like.vocabulary_):
+        raise InputError("The model was fitted on counts without a vocabulary, so it cannot read texts. Give counts.")
+
+
 def texts(given: Iterable[Any]) -> list[str]:
     return documents(given)[0]
 
@@ -68,7 +85,7 @@ def documents(given: Iterable[Any]) -> tuple[list[str], str | None]:
             items[row] = ""
         else:
             raise InputError(f"Text {row} is of type {type(item).__name__}. Give strings, or lists of tokens.")
-    return items, r"[^\t]+" if has_tokens else None
+    return items, TOKEN_LISTS if has_tokens else None
 
 
 def table(given: Any, n_rows: int) -> pd.DataFrame:

@@ -16,6 +16,7 @@ from dpgm.data.text import counting, learning, passages
 from dpgm.data.text.options import TextOptions
 from dpgm.data.text.tokenizer import Tokenizer
 from dpgm.errors import InputError
+from dpgm.parallel import Workers
 from dpgm.store import StrPath
 
 
@@ -105,21 +106,20 @@ class Corpus:
         texts, token_pattern = checks.documents(documents)
         if not texts:
             raise InputError("There are no documents to read.")
+        rows = cls(csr_array((len(texts), 0)), **per_record)
         if like is None:
             tokenizer = learning.start(texts, replace(options, token_pattern=token_pattern or options.token_pattern))
         else:
+            checks.model(like, options)
             tokenizer = like.tokenizer_ or Tokenizer()
-        rows = cls(csr_array((len(texts), 0)), **per_record)
+            tokenizer = replace(tokenizer, token_pattern=token_pattern) if token_pattern else tokenizer
         if tokenizer.paragraphs:
             pieces = [list(passages.split(text)) for text in texts]
             parents = np.repeat(np.arange(len(texts)), [len(row) for row in pieces])
             rows, texts = rows[parents]._with(parents=parents), [piece for row in pieces for piece in row]
         if like is None:
             return rows._counted(texts, counting.learn(texts, tokenizer, options, n_jobs))
-        reader = replace(tokenizer, token_pattern=token_pattern) if token_pattern else tokenizer
-        return rows._counted(
-            texts, replace(counting.count(texts, reader, like.vocabulary_, n_jobs), tokenizer=tokenizer)
-        )
+        return rows._counted(texts, counting.count(texts, tokenizer, like.vocabulary_, n_jobs))
 
     def require_words(self) -> Self:
         """Return the corpus, or raise an error that says why it has no words."""
@@ -190,19 +190,22 @@ class Corpus:
     def aligned(self, vocabulary: Iterable[str], tokenizer: Tokenizer | None, n_jobs: int | None = None) -> Self:
         """Return the same rows, counted as a model with this vocabulary and tokenizer counts them."""
         vocabulary = [str(word) for word in vocabulary]
+        if tokenizer is not None and self.tokenizer is not None and self.tokenizer.token_pattern == checks.TOKEN_LISTS:
+            tokenizer = replace(tokenizer, token_pattern=checks.TOKEN_LISTS)
         can_recount = self.texts is not None and self.tokenizer is not None and tokenizer is not None
         if vocabulary == self.vocabulary and (tokenizer == self.tokenizer or not can_recount):
             return self
         if self.texts is not None and tokenizer is not None:
             return self._counted(self.texts, counting.count(self.texts, tokenizer, vocabulary, n_jobs))
-        if not self.has_vocabulary or vocabulary == [str(column) for column in range(len(vocabulary))]:
+        if not self.has_vocabulary or checks.is_numbered(vocabulary):
             if len(vocabulary) != len(self.vocabulary):
                 raise InputError(
                     f"The counts have {len(self.vocabulary):,} columns, but the model has {len(vocabulary):,} words. "
                     "Give both their vocabularies, so that the columns can be matched by word."
                 )
             return self._with(vocabulary=vocabulary)
-        counts = counting.by_word(self.counts, self.vocabulary, vocabulary)
+        with Workers(n_jobs) as workers:
+            counts = counting.by_word(self.counts, self.vocabulary, vocabulary, workers)
         is_emptied = (np.diff(counts.indptr) == 0) & (np.diff(self.counts.indptr) > 0)
         return self._with(
             counts=counts,

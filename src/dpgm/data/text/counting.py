@@ -9,9 +9,11 @@ from scipy.sparse import csr_array, vstack
 from dpgm.data.text import learning, phrases, repeats
 from dpgm.data.text.options import TextOptions
 from dpgm.data.text.scan import Chunks, Lexicon
-from dpgm.data.text.stream import Stream
+from dpgm.data.text.stream import Stream, balanced_slices
 from dpgm.data.text.tokenizer import Terms, Tokenizer
 from dpgm.parallel import Workers
+
+_BLOCK_COUNTS = 250_000
 
 
 @dataclass
@@ -32,7 +34,8 @@ def count(texts: Sequence[str], tokenizer: Tokenizer, vocabulary: Sequence[str],
     """Count the words of `vocabulary`. A row depends on its own text alone."""
     with Workers(n_jobs) as workers:
         chunks = Chunks(texts, tokenizer, workers, with_stops=bool(tokenizer.phrases))
-        return _select(_count_terms(chunks, Lexicon(chunks, tokenizer), tokenizer, workers), list(vocabulary))
+        counted = _count_terms(chunks, Lexicon(chunks, tokenizer), tokenizer, workers)
+        return _select(counted, list(map(str, vocabulary)), workers)
 
 
 def learn(texts: Sequence[str], tokenizer: Tokenizer, options: TextOptions, n_jobs: int | None = None) -> Counted:
@@ -42,6 +45,7 @@ def learn(texts: Sequence[str], tokenizer: Tokenizer, options: TextOptions, n_jo
         tokenizer = replace(tokenizer, mends=learning.mends(chunks))
         lexicon = Lexicon(chunks, tokenizer)
         tokenizer = learning.with_languages(tokenizer, chunks, lexicon)
+        tokenizer = learning.with_capitals(tokenizer, chunks, lexicon.words)
         if options.lemmas:
             tokenizer = learning.with_lemmas(tokenizer, lexicon.words)
         counted = _count_terms(chunks, lexicon, tokenizer, workers)
@@ -55,7 +59,7 @@ def learn(texts: Sequence[str], tokenizer: Tokenizer, options: TextOptions, n_jo
             counted.counts.eliminate_zeros()
         vocabulary, counted.min_df = learning.vocabulary(counted.counts, counted.vocabulary, tokenizer, options)
         counted.tokenizer = learning.pruned(tokenizer, vocabulary)
-        return _select(counted, vocabulary)
+        return _select(counted, vocabulary, workers)
 
 
 def _count_terms(chunks: Chunks, lexicon: Lexicon, tokenizer: Tokenizer, workers: Workers) -> Counted:
@@ -83,15 +87,22 @@ def _with_phrases(counted: Counted, chunks: Chunks, lexicon: Lexicon) -> Tokeniz
     return replace(counted.tokenizer, phrases=found | dict(counted.tokenizer.phrases))
 
 
-def _select(counted: Counted, vocabulary: list[str]) -> Counted:
-    return replace(counted, counts=by_word(counted.counts, counted.vocabulary, vocabulary), vocabulary=vocabulary)
+def _select(counted: Counted, vocabulary: list[str], workers: Workers) -> Counted:
+    counts = by_word(counted.counts, counted.vocabulary, vocabulary, workers)
+    return replace(counted, counts=counts, vocabulary=vocabulary)
 
 
-def by_word(counts: csr_array, words: Sequence[str], vocabulary: Sequence[str]) -> csr_array:
+def by_word(counts: csr_array, words: Sequence[str], vocabulary: Sequence[str], workers: Workers) -> csr_array:
     """Move the columns of `counts`, which are `words`, to their places in `vocabulary`, and drop the rest."""
     places = {word: place for place, word in enumerate(vocabulary)}
-    columns = np.array([places.get(word, -1) for word in words], counts.indices.dtype).take(counts.indices)
-    is_known = columns >= 0
-    bounds = counts.indptr - np.searchsorted(np.flatnonzero(~is_known), counts.indptr).astype(counts.indptr.dtype)
-    moved = csr_array((counts.data[is_known], columns[is_known], bounds), shape=(counts.shape[0], len(vocabulary)))
-    return moved.tocsc().tocsr()  # Sorts the columns in linear time.
+    columns = np.array([places.get(word, -1) for word in words], np.int32)
+
+    def move(rows: slice) -> csr_array:
+        bounds = counts.indptr[rows.start : rows.stop + 1]
+        moved = Stream(bounds - bounds[0], columns.take(counts.indices[bounds[0] : bounds[-1]]))
+        is_known = moved.ids >= 0
+        known, data = moved.where(is_known), counts.data[bounds[0] : bounds[-1]][is_known]
+        block = csr_array((data, known.ids, known.bounds.astype(np.int32)), shape=(len(known), len(vocabulary)))
+        return block.tocsc().tocsr()  # Sorts the columns in linear time.
+
+    return vstack(workers.map(move, balanced_slices(counts.indptr[1:], _BLOCK_COUNTS)), format="csr")

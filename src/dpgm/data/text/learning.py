@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array, vstack
 
@@ -16,31 +17,36 @@ from dpgm.data.text.tokenizer import Tokenizer
 from dpgm.errors import InputError
 
 _SAMPLED_DOCUMENTS = 3000
+_AS_CAPITALS = str.maketrans(dict(zip("άέήίόύώΐΰß", [*"αεηιουωϊϋ", "ss"], strict=True)))
 
 
 def start(texts: Sequence[str], options: TextOptions) -> Tokenizer:
     """Return the part of the tokenizer that is needed before any word is read."""
-    blank = Tokenizer(token_pattern=options.token_pattern)
-
-    def parts(entry: str) -> list[str]:
-        """Cut what the user typed as the texts are cut, so that "L'État" finds "état"."""
-        return [term for _, _, term in blank.spans(entry)] or [words.lower(entry)]
-
-    def spellings(entry: str) -> set[str]:
-        return {" ".join(parts(entry)), words.fold(entry).replace("I", "ı")}
-
     stop_words, keep_words = entries(options.stop_words, "--stop-words"), entries(options.keep_words, "--keep-words")
-    pairs = [(parts(variant), words.lower(standard)) for variant, standard in variant_pairs(options.variants)]
-    phrases = [(parts(entry), words.lower(entry)) for entry in stop_words + keep_words] + pairs
-    variants = {run[0]: term for run, term in pairs if len(run) == 1}
+    pairs = variant_pairs(options.variants)
+    # A standard form, a stop word or a kept word that is a phrase stands for itself.
+    pairs = [(entry, entry) for entry in [*stop_words, *keep_words, *(standard for _, standard in pairs)]] + pairs
+    spared = frozenset() if options.token_pattern else frozenset().union(*(words.scraps(entry) for entry, _ in pairs))
+    blank = Tokenizer(token_pattern=options.token_pattern, spared=spared)
+
+    def cut(entry: str) -> list[str]:
+        """Cut what the user typed as the texts are cut, so that "L'État" finds "état"."""
+        return [term for _, _, term in blank.spans(entry)]
+
+    def term(entry: str) -> str:
+        return run[0] if len(run := cut(entry)) == 1 else words.lower(entry)
+
+    runs = [(cut(entry), term(standard)) for entry, standard in pairs]
+    variants = {run[0]: standard for run, standard in runs if len(run) == 1 and run[0] != standard}
+    kept = frozenset(map(term, keep_words))
     return replace(
         blank,
         languages=tuple(dict.fromkeys(map(languages.named, _language_names(options)))),
         keep_stop_words=options.keep_stop_words,
-        stop_words=frozenset(map(words.lower, stop_words)).union(*map(spellings, stop_words)),
-        keep_words=frozenset(map(words.lower, keep_words)).union(*map(spellings, keep_words)),
+        stop_words=frozenset(map(term, stop_words)) | (spared - kept - set(variants.values())),
+        keep_words=kept,
         variants=variants,
-        phrases={" ".join(variants.get(word, word) for word in run): term for run, term in phrases if len(run) > 1},
+        phrases={" ".join(variants.get(word, word) for word in run): name for run, name in runs if len(run) > 1},
         boilerplate=repeats.find_boilerplate(texts) if options.drop_boilerplate else frozenset(),
         paragraphs=options.paragraphs,
     )
@@ -57,10 +63,16 @@ def mends(chunks: Chunks) -> dict[str, bool]:
     if not halves:
         return {}
     hyphenated = [words.lower(f"{head}-{tail}") for head, tail in halves]
-    spellings = to_arrow(hyphenated + [word.replace("-", "") for word in hyphenated])
-    places = pc.index_in(pc.utf8_lower(pc.ascii_trim(chunks.distinct, words.EDGES)), spellings)
-    seen = set(spellings.take(places.drop_null()).to_pylist())
+    seen = _found(
+        hyphenated + [word.replace("-", "") for word in hyphenated], pc.ascii_trim(chunks.distinct, words.EDGES)
+    )
     return {word: whole for word in hyphenated if (whole := word.replace("-", "") in seen) or word in seen}
+
+
+def _found(spellings: Sequence[str], chunks: pa.Array) -> set[str]:
+    """Return those of the lower-case `spellings` that are among `chunks` in any case."""
+    wanted = to_arrow(spellings)
+    return set(wanted.take(pc.index_in(pc.utf8_lower(chunks), wanted).drop_null()).to_pylist())
 
 
 def with_languages(tokenizer: Tokenizer, chunks: Chunks, lexicon: Lexicon) -> Tokenizer:
@@ -79,6 +91,19 @@ def _every(step: int, block: Stream) -> Stream:
     lengths = np.minimum(np.diff(block.bounds)[::step], 300)
     bounds = np.append(0, lengths.cumsum())
     return Stream(bounds, block.ids[np.arange(bounds[-1]) + np.repeat(starts - bounds[:-1], lengths)])
+
+
+def with_capitals(tokenizer: Tokenizer, chunks: Chunks, folded: Sequence[str]) -> Tokenizer:
+    """Give back to words in capitals what capitals lose: ΟΔΟΣ counts as οδός and STRASSE as straße, if those occur."""
+    if tokenizer.token_pattern or not {"de", "el"}.intersection(language.code for language in tokenizer.languages):
+        return tokenizer
+    spellings = set(tokenizer.spell(folded, ""))
+    full = {bare: word for word in sorted(spellings) if (bare := word.translate(_AS_CAPITALS)) != word}
+    trimmed = pc.ascii_trim(chunks.distinct, words.EDGES)
+    # "Masse" is not "Maße": a bare spelling that is also typed in small letters is a word of its own.
+    own = _found(sorted(full.keys() & spellings), trimmed.filter(pc.invert(pc.utf8_is_upper(trimmed))))
+    restored = {bare: full[bare] for bare in sorted((full.keys() & spellings) - own)}
+    return replace(tokenizer, variants=restored | dict(tokenizer.variants))
 
 
 def with_lemmas(tokenizer: Tokenizer, folded: Sequence[str]) -> Tokenizer:
@@ -125,7 +150,7 @@ def vocabulary(
     counts: csr_array, names: Sequence[str], tokenizer: Tokenizer, options: TextOptions
 ) -> tuple[list[str], int]:
     """Return the terms within the frequency limits, in alphabetical order, and the lower limit that was used."""
-    n_documents = np.count_nonzero(np.diff(counts.indptr))
+    n_documents = int(np.count_nonzero(np.diff(counts.indptr)))
     totals = np.ones(counts.shape[0], counts.dtype) @ counts
     frequencies = np.zeros(len(names), np.int64)
     np.add.at(frequencies, counts.indices, 1)
@@ -138,8 +163,9 @@ def vocabulary(
     if len(within) > options.max_words:
         ranked = sorted(within, key=lambda term: (-frequencies[term], -totals[term], names[term]))
         within = ranked[: int(options.max_words)]
-    wanted = tokenizer.keep_words and {name for name, total in zip(names, totals, strict=True) if total}
-    return sorted({names[term] for term in within} | (tokenizer.keep_words & wanted)), min_df
+    if tokenizer.keep_words:
+        within += [term for term, name in enumerate(names) if name in tokenizer.keep_words and totals[term]]
+    return sorted({names[term] for term in within}), min_df
 
 
 def _lower_limits(totals: np.ndarray, frequencies: np.ndarray, n_documents: int) -> tuple[int, int]:

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
 
-import chardet
 import regex
 
+from dpgm.data.records import SourceOptions
 from dpgm.errors import InputError
 
 
@@ -80,32 +80,24 @@ def entries(value: str | os.PathLike[str] | Iterable[str] | None, option: str) -
     """Return the entries of an option that takes a file, entries with commas between them, or a list of either."""
     if value is None:
         return []
-    found = []
-    for item in [value] if isinstance(value, str | os.PathLike) else value:
-        if isinstance(item, os.PathLike) or _names_file(str(item), is_alone=item is value):
-            item = _read(Path(item), option)
-        lines = (line for line in str(item).splitlines() if not line.startswith("# "))
-        found += [entry for line in lines for entry in _split_line(line, option)]
-    return found
+    items = [value] if isinstance(value, str | os.PathLike) else list(value)
+    texts = [_read(Path(item)) if _names_file(item, is_alone=len(items) == 1) else str(item) for item in items]
+    lines = (line for text in texts for line in text.splitlines() if not line.startswith("# "))
+    return [entry for line in lines for entry in _split_line(line, option)]
 
 
-def _names_file(item: str, *, is_alone: bool) -> bool:
-    has_folder = "=" not in item and "," not in item and ("/" in item or "\\" in item)
-    return (
-        item.lower().endswith((".txt", ".csv", ".tsv"))
-        or (is_alone and has_folder)
-        or (
-            (is_alone or has_folder) and os.path.isfile(item)  # noqa: PTH113  Path.is_file raises on a long name.
-        )
-    )
+def _names_file(item: str | os.PathLike[str], *, is_alone: bool) -> bool:
+    if isinstance(item, os.PathLike) or str(item).lower().endswith((".txt", ".csv", ".tsv")):
+        return True
+    # Unlike pathlib's, these tests do not raise on a long list of words.
+    return is_alone and (os.path.isfile(str(item)) or os.path.isdir(os.path.dirname(str(item))))  # noqa: PTH112, PTH113, PTH120
 
 
-def _read(path: Path, option: str) -> str:
-    try:
-        data = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read {path}, given for {option}: {error.strerror}.") from error
-    return data.decode(chardet.detect(data, max_bytes=len(data) or 1)["encoding"] or "utf-8", errors="replace")
+def _read(path: Path) -> str:
+    from dpgm.data.sources.content import read_file
+    from dpgm.data.sources.job import Job
+
+    return read_file(path, Job(SourceOptions())).open().read()
 
 
 def _split_line(line: str, option: str) -> list[str]:

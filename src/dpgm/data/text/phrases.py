@@ -41,7 +41,7 @@ class Matcher:
         self._openings = np.array(sorted({run[0] << 32 | run[1] for run in runs}), np.int64)
 
     def merge(self, stream: Stream) -> dict[int, int]:
-        """Overwrite each phrase, leftmost and longest first, with its term and zeros. Map its first place to its last."""
+        """Overwrite each phrase, leftmost and longest first, with its term and zeros. Map its start to its end."""
         if not self._runs:
             return {}
         terms = stream.ids

@@ -1,7 +1,7 @@
 """Many texts at once: chunks are found and numbered at native speed, and each distinct one is cut once."""
 
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Sequence
+from string import ascii_lowercase
 
 import numpy as np
 import pyarrow as pa
@@ -9,14 +9,15 @@ import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
 from dpgm.data.text import words
-from dpgm.data.text.stream import Stream
+from dpgm.data.text.stream import Stream, balanced_slices
 from dpgm.data.text.tokenizer import Tokenizer
 from dpgm.parallel import Workers
 
 BLOCK_CHARACTERS = 2_000_000
 
-# `words.cut` would only lower such a chunk, and would find no word in a chunk of the second kind.
-_PLAIN = f"^[A-HJ-Za-z][a-z]{{1,{words.LONGEST_WORD - 1}}}$"
+# Short cuts: `words.cut` would only fold a plain chunk that is not special, and find nothing in a letterless one.
+_PLAIN = f"^[A-Za-z]{{2,{words.SHORTEST_ENCODED - 1}}}$"
+_SPECIAL = "^(?:US|(?i:" + "|".join(f"{letter}+" for letter in ascii_lowercase) + "))$"
 _LETTERLESS = r"^[ -@\[-`{-~]*$"
 
 
@@ -33,7 +34,8 @@ class Chunks:
 
     def __init__(self, texts: Sequence[str], tokenizer: Tokenizer, workers: Workers, *, with_stops: bool) -> None:
         self.with_stops = with_stops
-        parts = workers.map(partial(self._split, tokenizer), _blocks(texts))
+        blocks = balanced_slices(np.cumsum([len(text) + 8 for text in texts], dtype=np.int64), BLOCK_CHARACTERS)
+        parts = workers.map(lambda rows: self._split(texts[rows], tokenizer), blocks)
         merged = pa.concat_arrays([distinct for _, distinct in parts]).dictionary_encode()
         self.distinct: pa.Array = merged.dictionary
         self.blocks = [block for block, _ in parts]
@@ -42,7 +44,7 @@ class Chunks:
             lambda pair: pair[1].take(pair[0].ids, out=pair[0].ids), zip(self.blocks, renumbering, strict=False)
         )
 
-    def _split(self, tokenizer: Tokenizer, texts: Sequence[str]) -> tuple[Stream, pa.Array]:
+    def _split(self, texts: Sequence[str], tokenizer: Tokenizer) -> tuple[Stream, pa.Array]:
         prepared = [tokenizer.prepare(text) for text in texts]
         if tokenizer.token_pattern:
             lists = [[match[0] for match in tokenizer.chunks(text)] for text in prepared]
@@ -57,27 +59,22 @@ class Chunks:
         return Stream(bounds, encoded.indices.to_numpy().copy()), distinct
 
 
-def _blocks(texts: Sequence[str]) -> Iterator[Sequence[str]]:
-    ends = np.cumsum([len(text) + 8 for text in texts], dtype=np.int64)
-    cuts = (np.flatnonzero(np.diff(ends // BLOCK_CHARACTERS)) + 1).tolist()
-    return (texts[start:stop] for start, stop in zip([0, *cuts], [*cuts, len(texts)], strict=True))
-
-
 class Lexicon:
     """The distinct words of some chunks, and the way from a stream of chunks to a stream of words."""
 
     def __init__(self, chunks: Chunks, tokenizer: Tokenizer) -> None:
         distinct = chunks.distinct
-        is_plain = _matches(distinct, _PLAIN) & ~_matches(distinct, words.ONE_LETTER)
+        is_plain = _matches(distinct, _PLAIN) & ~_matches(distinct, _SPECIAL)
         needs_cutting = ~is_plain
-        if not (chunks.with_stops or tokenizer.token_pattern):
+        if not (chunks.with_stops or tokenizer.token_pattern or tokenizer.spared):
             needs_cutting &= ~_matches(distinct, _LETTERLESS)
         sizes, found = [], []
         for chunk in distinct.filter(needs_cutting).to_pylist():
             spans = tokenizer.cut(chunk, with_stops=chunks.with_stops)
             sizes.append(len(spans))
             found += [word for _, _, word in spans]
-        plain = pc.ascii_lower(distinct.filter(is_plain))
+        plain = pc.ascii_lower(pc.replace_substring(distinct.filter(is_plain), "I", "|"))
+        plain = pc.replace_substring(plain, "|", "I")
         encoded = pa.concat_arrays([plain, to_arrow(found)]).dictionary_encode()
         self.words: list[str] = encoded.dictionary.to_pylist()
 

@@ -26,7 +26,16 @@ class Stream:
 
     def counts(self, width: int) -> csr_array:
         """Count each id in each document."""
-        ones = np.ones(len(self.ids), np.int32)
-        counts = csr_array((ones, self.ids.astype(np.int32), self.bounds.astype(np.int32)), shape=(len(self), width))
-        counts.sum_duplicates()
-        return counts
+        openings = np.arange(len(self) + 1, dtype=np.int64) << 32
+        keys = self.spread(openings[:-1]) | self.ids
+        keys.sort()  # Vectorised, unlike SciPy's sort of each row.
+        firsts = np.flatnonzero(np.diff(keys, prepend=-1) != 0)
+        distinct = keys.take(firsts)
+        parts = np.diff(firsts, append=len(keys)), distinct, np.searchsorted(distinct, openings)
+        return csr_array(tuple(part.astype(np.int32) for part in parts), shape=(len(self), width))
+
+
+def balanced_slices(ends: np.ndarray, size: int) -> list[slice]:
+    """Cover items whose sizes add up to `ends` with one or more slices of about `size` each."""
+    cuts = (np.flatnonzero(np.diff(ends // size)) + 1).tolist()
+    return list(map(slice, [0, *cuts], [*cuts, len(ends)]))

@@ -26,6 +26,7 @@ class Tokenizer:
     ----------
     languages : the corpus's languages, the commonest first, with their function words.
     stop_words, keep_words : terms that are dropped, or kept, in every language.
+    spared : numbers and single letters that are read as words, because the user's own terms hold them.
     mends : whether a word that is broken at its hyphen, as in "inter-national", is one word.
     variants : word -> the spelling that it counts as.
     lemmas : language code -> word -> lemma.
@@ -39,6 +40,7 @@ class Tokenizer:
     keep_stop_words: bool = False
     stop_words: frozenset[str] = frozenset()
     keep_words: frozenset[str] = frozenset()
+    spared: frozenset[str] = frozenset()
     mends: Mapping[str, bool] = field(default_factory=dict, repr=False)
     variants: Mapping[str, str] = field(default_factory=dict, repr=False)
     lemmas: Mapping[str, Mapping[str, str]] = field(default_factory=dict, repr=False)
@@ -58,7 +60,9 @@ class Tokenizer:
         try:
             if settings.pop("rules") <= RULES:
                 languages = tuple(Language.from_json(language) for language in settings.pop("languages"))
-                sets = {name: frozenset(value) for name, value in settings.items() if isinstance(value, list)}
+                sets: dict[str, Any] = {
+                    name: frozenset(value) for name, value in settings.items() if isinstance(value, list)
+                }
                 return cls(languages=languages, **settings | sets)
         except (KeyError, TypeError) as error:
             raise InputError("The stored settings for words are damaged. Copy the file again, or refit.") from error
@@ -95,7 +99,7 @@ class Tokenizer:
     def cut(self, chunk: str, *, with_stops: bool) -> list[Span]:
         if self.token_pattern:
             return [(0, len(chunk), " ".join(words.fold(chunk).split()))]
-        found = words.cut(chunk, self.mends)
+        found = words.cut(chunk, self.mends, self.spared)
         return words.with_stops(chunk, found) if with_stops else found
 
     def spell(self, folded: Sequence[str], code: str) -> list[str]:

@@ -7,7 +7,7 @@ that alters counts needs a new `tokenizer.RULES`.
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 
 import regex
 
@@ -15,8 +15,8 @@ Span = tuple[int, int, str]
 
 CHUNK = re.compile(r"[^ \t\n\r\f\v]+")
 EDGES = "!\"$%&'()*,-./:;<=>?[\\]^_`{|}~"
-LONGEST_WORD = 50
-ONE_LETTER = "(?i)^(?:" + "|".join(f"{letter}+" for letter in "abcdefghijklmnopqrstuvwxyz") + ")$"
+_LONGEST_WORD = 50
+SHORTEST_ENCODED = 20
 
 # White space after a word's hyphen is overwritten with these, which keeps both halves in one chunk.
 _SPACE, _LINE_END = "\x01", "\x02"
@@ -35,22 +35,37 @@ _LINK = regex.compile(
 )
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ーｰﾞﾟ\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 UNSPACED = regex.compile(f"[{_UNSPACED}]")
-_LETTERS = rf"[[\p{{L}}\p{{Nd}}]--[{_UNSPACED}]][[\p{{L}}\p{{M}}\p{{Nd}}\xad\u200c\u200d\u2060]--[{_UNSPACED}]]*+"
-_PREFIXES = r"\p{L}\p{M}*(?:\p{L}\p{M}*)?|anti|inter|intra|mid|multi|neo|non|post|pre|pro|sci|self|semi|sub"
 _ELISIONS = r"[cdjlmnst]|(?:jus|lors|puis|quoi|quel)?qu|(?:a|da|de|ne|su|que)ll|un|quest|anch|senz"
+_PREFIXES = r"anti|inter|intra|mid|multi|neo|non|post|pre|pro|sci|self|semi|sub"
+
+
+def _word_pattern(letter: str, run: str) -> str:
+    """Match a word as group 1, given patterns for one letter and for a run of letters and digits."""
+    return rf"""
+        (?:(?i:{_ELISIONS})['’ʼ´](?![b-df-gj-np-tv-xz])(?={letter}))?
+        ( (?:[A-Za-z]\.){{1,5}}[A-Za-z](?!{letter})                    # U.N., e.g.
+        | [CcFf](?:\+\+|\#)(?![A-Za-z])                                # C++
+        | (?:(?<![^\W\d]-)(?:(?:{letter}){{1,2}}|(?i:{_PREFIXES}))     # e-mail, non-proliferation; not up-to-date
+             [-‐‑][{_SPACE}{_LINE_END}]*(?=(?:{letter}){{2}}(?!-)))?
+          {run}(?:(?:['’´·]|\x00+){run})*                              # don't; mended words
+        )"""
+
+
+# One pattern, compiled twice: `regex` knows marks and scripts, and `re` is several times as fast on ASCII.
+_ASCII_WORD = re.compile(_word_pattern("[A-Za-z]", "[A-Za-z0-9]++"), re.VERBOSE)
 _WORD = regex.compile(
-    rf"""(?P<unspaced>[[{_UNSPACED}]&&[\p{{L}}\p{{M}}]][[{_UNSPACED}\u3099\u309a]&&[\p{{L}}\p{{M}}]]*+)
-    | (?:(?i:{_ELISIONS})['’ʼ´](?=[\p{{Latin}}--[b-df-gj-np-tv-xz]]))?\K
-      (?:(?:[A-Za-z]\.){{1,5}}[A-Za-z](?![\p{{L}}\p{{M}}])
-       | [CcFf](?:\+\+|\#)(?![A-Za-z])
-       | (?:(?i:{_PREFIXES})[-‐‑][{_SPACE}{_LINE_END}]*(?=\p{{L}}{{2}}))?{_LETTERS}(?:(?:['’´·]|\x00+){_LETTERS})*)""",
+    _word_pattern(
+        rf"[\p{{L}}--[{_UNSPACED}]]\p{{M}}*+",
+        rf"[[\p{{L}}\p{{Nd}}]--[{_UNSPACED}]][[\p{{L}}\p{{M}}\p{{Nd}}\xad\u200c\u200d\u2060]--[{_UNSPACED}]]*+",
+    )
+    + rf"| ([[{_UNSPACED}]&&\p{{L}}][[{_UNSPACED}\u3099\u309a]&&[\p{{L}}\p{{M}}]]*+)",
     regex.VERBOSE | regex.VERSION1,
 )
 _WORDLIKE = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{5,}")
-_NAME_WITH_DIGITS = re.compile(r"(?![a-f]\d$)[^\W\d]+\d{1,3}(?:[^\W\d]\d?)?|\d[dgk]")
+_NAME_WITH_DIGITS = re.compile(r"(?![a-f]\d$)[^\W\d]{1,20}\d{1,3}(?:[^\W\d]\d?)?|\d[dgk]")
 _DIGIT = re.compile(r"\d")
 _ENDING = re.compile(r"'(?:s|d|m|ll|re|ve)$")
-_SCRAP = regex.compile(rf"{ONE_LETTER}|^[^\p{{Han}}]\p{{M}}?$(?<![\p{{Hangul}}\p{{Mc}}])|^\p{{Hiragana}}{{2}}$")
+_SYLLABLE = regex.compile(r"[^\p{Han}\p{Hangul}]|\p{Hiragana}{2}")
 _TIDY = str.maketrans("’ʼ´‐‑İ", "'''--i", f"\x00{_SPACE}{_LINE_END}\xad\u200d\u2060ـ")
 
 
@@ -78,20 +93,27 @@ def lower(word: str) -> str:
     return fold(word).replace("I", "i")
 
 
-def cut(chunk: str, mends: Mapping[str, bool]) -> list[Span]:
+def cut(chunk: str, mends: Mapping[str, bool], spared: Container[str]) -> list[Span]:
     """Return a chunk's folded words and their places.
 
     `mends` says whether "inter-national", broken at its hyphen, is one word; by default it is if a line ended there.
+    Numbers and single letters are not words unless they are `spared`.
     """
     core = chunk.strip(EDGES)
     shift = chunk.find(core)
-    if len(core) >= 20 and _is_encoded(core):
+    if len(core) >= SHORTEST_ENCODED and _is_encoded(core):
         return []
     if "." in core or "@" in core or ":" in core:
         core = _LINK.sub(lambda link: " " * len(link[0]), core)
     if _SPACE in core or _LINE_END in core:
         core = BROKEN.sub(lambda match: _mend(match, mends), core)
-    return [(shift + start, shift + end, word) for start, end, typed in _pieces(core) if (word := _word(typed))]
+    found = ((shift + start, shift + end, _word(typed)) for start, end, typed in _pieces(core))
+    return [span for span in found if not _is_scrap(span[2]) or span[2].replace("I", "i") in spared]
+
+
+def scraps(text: str) -> set[str]:
+    """Return the numbers, single letters and the like that `cut` finds in `text` only if they are spared."""
+    return {word.replace("I", "i") for _, _, typed in _pieces(text) if _is_scrap(word := _word(typed))}
 
 
 def _is_encoded(chunk: str) -> bool:
@@ -101,25 +123,24 @@ def _is_encoded(chunk: str) -> bool:
 
 def _mend(match: regex.Match[str], mends: Mapping[str, bool]) -> str:
     head, gap, tail = match.groups()
-    by_default = _LINE_END in gap and (tail[0].islower() or head.isupper() == tail.isupper() is True)
+    by_default = _LINE_END in gap and (tail[0].islower() or (head + tail).isupper())
     return head + "\x00" * len(gap) if mends.get(lower(f"{head}-{tail}"), by_default) else match[0]
 
 
 def _pieces(core: str) -> Iterator[Span]:
-    for match in _WORD.finditer(core):
-        start, end = match.span()
-        if not match.lastgroup:
-            yield start, end, match[0]
+    for match in _ASCII_WORD.finditer(core) if core.isascii() else _WORD.finditer(core):
+        if match.lastindex == 1:
+            yield match.start(1), match.end(), match[1]
             continue
         from icu4py.breakers import WordBreaker
 
+        start = match.start()
         for piece in WordBreaker(match[0], "und"):
             yield start, start + len(piece), piece
             start += len(piece)
 
 
 def _word(typed: str) -> str:
-    """Return the folded word, or "" for a number or a scrap."""
     if typed in ("US", "U.S"):
         return "u.s."
     word = fold(typed)
@@ -127,9 +148,15 @@ def _word(typed: str) -> str:
         word = _ENDING.sub("", word)
         if "." in word:
             word = word.replace(".", "") if typed.isupper() else word + "."
-        if _DIGIT.search(word) and not _NAME_WITH_DIGITS.fullmatch(word):
-            return ""
-    return "" if len(word) > LONGEST_WORD or _SCRAP.match(word) else word
+    return word
+
+
+def _is_scrap(word: str) -> bool:
+    if not word.isalpha() and _DIGIT.search(word):
+        return not _NAME_WITH_DIGITS.fullmatch(word)
+    if word.isascii():
+        return len(word) > _LONGEST_WORD or not word.strip(word[:1])  # "x", "xxx"
+    return len(word) > _LONGEST_WORD or _SYLLABLE.fullmatch(word) is not None
 
 
 def with_stops(chunk: str, words: list[Span]) -> list[Span]:
