@@ -47,7 +47,7 @@ def learn(texts: Sequence[str], tokenizer: Tokenizer, options: TextOptions, n_jo
         tokenizer = learning.with_languages(tokenizer, chunks, lexicon)
         tokenizer = learning.with_capitals(tokenizer, chunks, lexicon.words)
         if options.lemmas:
-            tokenizer = learning.with_lemmas(tokenizer, lexicon.words)
+            tokenizer = learning.with_lemmas(tokenizer, chunks, lexicon.words)
         counted = _count_terms(chunks, lexicon, tokenizer, workers)
         if options.phrases:
             tokenizer = _with_phrases(counted, chunks, lexicon)

@@ -77,9 +77,12 @@ def detect(counts: csr_array, words: Sequence[str]) -> tuple[Language, ...]:
         hits, rival_hits = counts @ is_own, counts @ np.array([word in rival for word in words], np.int32)
         is_claimed = (hits > rival_hits) & (hits >= 0.03 * lengths)
         variety = np.count_nonzero((is_claimed @ counts) * is_own)
-        # A few stray names such as "van der" or "de la" do not make a language.
-        is_real = variety >= min(4, hits[is_claimed].sum() ** 0.5) if not found else variety >= 4
-        return hits[is_claimed].sum() if is_real and is_claimed.mean() >= 0.002 else 0
+        total = hits[is_claimed].sum()
+        if found:  # A few stray names such as "van der" or "de la" do not make a language.
+            needed = 4 if min(candidate.markers) < _AFTER_LATIN else 3
+        else:  # A language that has no list here may share a marker or two with one that has.
+            needed = 1 if total < 10 or candidate.code == "en" else 3
+        return total if variety >= needed and is_claimed.mean() >= 0.002 else 0
 
     while True:
         strength, code = max(((support(language), code) for code, language in known().items()), key=lambda x: x[0])

@@ -63,9 +63,7 @@ def mends(chunks: Chunks) -> dict[str, bool]:
     if not halves:
         return {}
     hyphenated = [words.lower(f"{head}-{tail}") for head, tail in halves]
-    seen = _found(
-        hyphenated + [word.replace("-", "") for word in hyphenated], pc.ascii_trim(chunks.distinct, words.EDGES)
-    )
+    seen = _found(hyphenated + [word.replace("-", "") for word in hyphenated], chunks.trimmed)
     return {word: whole for word in hyphenated if (whole := word.replace("-", "") in seen) or word in seen}
 
 
@@ -99,25 +97,32 @@ def with_capitals(tokenizer: Tokenizer, chunks: Chunks, folded: Sequence[str]) -
         return tokenizer
     spellings = set(tokenizer.spell(folded, ""))
     full = {bare: word for word in sorted(spellings) if (bare := word.translate(_AS_CAPITALS)) != word}
-    trimmed = pc.ascii_trim(chunks.distinct, words.EDGES)
     # "Masse" is not "Maße": a bare spelling that is also typed in small letters is a word of its own.
-    own = _found(sorted(full.keys() & spellings), trimmed.filter(pc.invert(pc.utf8_is_upper(trimmed))))
+    own = _found(sorted(full.keys() & spellings), chunks.trimmed.filter(pc.invert(pc.utf8_is_upper(chunks.trimmed))))
     restored = {bare: full[bare] for bare in sorted((full.keys() & spellings) - own)}
     return replace(tokenizer, variants=restored | dict(tokenizer.variants))
 
 
-def with_lemmas(tokenizer: Tokenizer, folded: Sequence[str]) -> Tokenizer:
+def with_lemmas(tokenizer: Tokenizer, chunks: Chunks, folded: Sequence[str]) -> Tokenizer:
     """Write out the lemma of every word in the corpus, so that later counting needs no library."""
     try:
         from simplemma import lemmatize
     except ImportError as error:
         raise InputError('--lemmas needs an extra package. Install it with: pip install "dpgm[lemmas]"') from error
+    typed = set(chunks.trimmed.to_pylist())
+
+    def as_typed(form: str) -> str:
+        """A German noun is in the dictionary under its capital."""
+        return form.capitalize() if form not in typed and form.capitalize() in typed else form
+
     lemmas = {}
     for language in tokenizer.languages:
         forms = set(tokenizer.spell(folded, language.code)) - language.stop_words - tokenizer.stop_words - {""}
         code = {"no": "nb", "hr": "hbs"}.get(language.code, language.code)
         try:
-            table = {form: words.lower(lemmatize(form, code)) for form in sorted(forms - tokenizer.keep_words)}
+            table = {
+                form: words.lower(lemmatize(as_typed(form), code)) for form in sorted(forms - tokenizer.keep_words)
+            }
         except ValueError:  # The library has no dictionary for this language.
             continue
         lemmas[language.code] = {form: lemma for form, lemma in table.items() if lemma != form}

@@ -7,7 +7,7 @@ SHORTEST, LONGEST = 200, 3000
 
 # A paragraph ends at a blank line, or at a line that ends with a sentence. Failing that, the next best place is taken.
 _PARAGRAPH_END = re.compile(r"""\n[ \t\r]*\n|[.!?。！？؟।]["'”’»)]?[ \t]*\r?\n""")
-_FALLBACKS = re.compile(r"[.!?؟।]\s|[。！？]"), re.compile(r"(?<!-)\s")
+_FALLBACKS = [re.compile(place) for place in (r"[.!?؟।]\s|[。！？]", r"(?<!-)\n", r"(?<![-\s])\s")]
 
 
 def split(text: str) -> Iterator[str]:

@@ -8,15 +8,17 @@ that alters counts needs a new `tokenizer.RULES`.
 import re
 import unicodedata
 from collections.abc import Container, Iterator, Mapping
+from functools import lru_cache
 
 import regex
 
 Span = tuple[int, int, str]
 
-CHUNK = re.compile(r"[^ \t\n\r\f\v]+")
+SPACES = "".join(map(chr, range(ord("\t"), ord(" ") + 1)))  # With the control characters between them.
+CHUNK = re.compile(f"[^{SPACES}]+")
 EDGES = "!\"$%&'()*,-./:;<=>?[\\]^_`{|}~"
 _LONGEST_WORD = 50
-SHORTEST_ENCODED = 20
+SHORTEST_ENCODED = 25
 
 # White space after a word's hyphen is overwritten with these, which keeps both halves in one chunk.
 _SPACE, _LINE_END = "\x01", "\x02"
@@ -26,17 +28,20 @@ _ASCII_BREAK, _ANY_BREAK = re.compile("-" + _GAP), re.compile(f"[-{_RARE_HYPHENS
 _BREAK = f"[-{_RARE_HYPHENS}][{_SPACE}{_LINE_END}]+"
 BROKEN = regex.compile(rf"(?<![\p{{L}}\p{{M}}])([\p{{L}}\p{{M}}]++)({_BREAK})(?=([\p{{L}}\p{{M}}]+))")
 
+_DOMAINS = r"com|org|edu|gov|mil|(?:ac|co)\.[a-z][a-z]"
 _LINK = regex.compile(
     r"""(?<![a-z0-9])(?:[a-z]{2,12}://|www\.|mailto:|doi:)[!-~\p{Latin}\p{Cyrillic}\p{Greek}]*
     | (?<![\p{Latin}\p{M}0-9.+_%!-])[\p{Latin}\p{M}0-9.+_%!-]++@[\p{Latin}\p{M}0-9._-]+
-    | (?<![a-z0-9.-])(?:[a-z0-9-]++\.){1,8}(?:com|org|edu|gov|mil|(?:ac|co|org|gov)\.[a-z]{2}|[a-z]{2}(?=/))
-      (?![a-z0-9])(?:[.:/][!-~]*)?""",
+    | (?<![a-z0-9.-])(?:[a-z0-9-]++\.){1,8}"""
+    rf"(?:{_DOMAINS}|[a-z][a-z](?=/))(?![a-z0-9])(?:[.:/][!-~]*)?",
     regex.VERBOSE | regex.IGNORECASE,
 )
+LINK_SIGN = rf"[:@]|www\.|\.(?:{_DOMAINS}|[a-z][a-z]/)"  # A quick test that every link passes.
+_LINK_SIGN = re.compile(LINK_SIGN, re.IGNORECASE)
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ーｰﾞﾟ\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 UNSPACED = regex.compile(f"[{_UNSPACED}]")
 _ELISIONS = r"[cdjlmnst]|(?:jus|lors|puis|quoi|quel)?qu|(?:a|da|de|ne|su|que)ll|un|quest|anch|senz"
-_PREFIXES = r"anti|inter|intra|mid|multi|neo|non|post|pre|pro|sci|self|semi|sub"
+PREFIXES = r"anti|inter|intra|mid|multi|neo|non|post|pre|pro|sci|self|semi|sub"
 
 
 def _word_pattern(letter: str, run: str) -> str:
@@ -45,7 +50,7 @@ def _word_pattern(letter: str, run: str) -> str:
         (?:(?i:{_ELISIONS})['’ʼ´](?![b-df-gj-np-tv-xz])(?={letter}))?
         ( (?:[A-Za-z]\.){{1,5}}[A-Za-z](?!{letter})                    # U.N., e.g.
         | [CcFf](?:\+\+|\#)(?![A-Za-z])                                # C++
-        | (?:(?<![^\W\d]-)(?:(?:{letter}){{1,2}}|(?i:{_PREFIXES}))     # e-mail, non-proliferation; not up-to-date
+        | (?:(?<![^\W\d]-)(?:(?:{letter}){{1,2}}|(?i:{PREFIXES}))     # e-mail, non-proliferation; not up-to-date
              [-‐‑][{_SPACE}{_LINE_END}]*(?=(?:{letter}){{2}}(?!-)))?
           {run}(?:(?:['’´·]|\x00+){run})*                              # don't; mended words
         )"""
@@ -65,7 +70,8 @@ _WORDLIKE = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{5,}")
 _NAME_WITH_DIGITS = re.compile(r"(?![a-f]\d$)[^\W\d]{1,20}\d{1,3}(?:[^\W\d]\d?)?|\d[dgk]")
 _DIGIT = re.compile(r"\d")
 _ENDING = re.compile(r"'(?:s|d|m|ll|re|ve)$")
-_SYLLABLE = regex.compile(r"[^\p{Han}\p{Hangul}]|\p{Hiragana}{2}")
+# The commonest Japanese particles pass, since they tell the language. Its stop list drops them.
+_SYLLABLE = regex.compile(r"[^\p{Han}\p{Hangul}のはをにがとで]|\p{Hiragana}{2}")
 _TIDY = str.maketrans("’ʼ´‐‑İ", "'''--i", f"\x00{_SPACE}{_LINE_END}\xad\u200d\u2060ـ")
 
 
@@ -82,7 +88,7 @@ def _fill_gap(match: re.Match[str]) -> str:
 
 def fold(word: str) -> str:
     """Normalise and lower a word. A capital I stays, since its small form depends on the language."""
-    if not (word.isascii() and word.isalpha()):
+    if not (word.isascii() and word.isprintable()):
         # NFKC takes apart the Thai and Lao vowel AM, which nobody types in two pieces.
         word = unicodedata.normalize("NFKC", word).translate(_TIDY).replace("ํา", "ำ").replace("ໍາ", "ຳ")
     return "I".join(part.lower() for part in word.split("I")) if "I" in word else word.lower()
@@ -103,28 +109,38 @@ def cut(chunk: str, mends: Mapping[str, bool], spared: Container[str]) -> list[S
     shift = chunk.find(core)
     if len(core) >= SHORTEST_ENCODED and _is_encoded(core):
         return []
-    if "." in core or "@" in core or ":" in core:
+    if _LINK_SIGN.search(core):
         core = _LINK.sub(lambda link: " " * len(link[0]), core)
     if _SPACE in core or _LINE_END in core:
         core = BROKEN.sub(lambda match: _mend(match, mends), core)
-    found = ((shift + start, shift + end, _word(typed)) for start, end, typed in _pieces(core))
-    return [span for span in found if not _is_scrap(span[2]) or span[2].replace("I", "i") in spared]
+    found = []
+    for start, end, typed in _pieces(core):
+        word, is_scrap = _judge(typed)
+        if not is_scrap or word.replace("I", "i") in spared:
+            found.append((shift + start, shift + end, word))
+    return found
 
 
 def scraps(text: str) -> set[str]:
     """Return the numbers, single letters and the like that `cut` finds in `text` only if they are spared."""
-    return {word.replace("I", "i") for _, _, typed in _pieces(text) if _is_scrap(word := _word(typed))}
+    judged = (_judge(typed) for _, _, typed in _pieces(text))
+    return {word.replace("I", "i") for word, is_scrap in judged if is_scrap}
 
 
 def _is_encoded(chunk: str) -> bool:
     """Tell uuencoding, Base64 and ASCII art from words that are merely run together."""
-    return chunk.isascii() and chunk.isprintable() and sum(map(len, _WORDLIKE.findall(chunk))) < 0.55 * len(chunk)
+    visible = chunk.replace(_LINE_END, "")
+    return visible.isascii() and sum(map(len, _WORDLIKE.findall(visible))) < 0.55 * len(visible) - 2
 
 
 def _mend(match: regex.Match[str], mends: Mapping[str, bool]) -> str:
     head, gap, tail = match.groups()
-    by_default = _LINE_END in gap and (tail[0].islower() or (head + tail).isupper())
-    return head + "\x00" * len(gap) if mends.get(lower(f"{head}-{tail}"), by_default) else match[0]
+    is_whole = mends.get(lower(f"{head}-{tail}"))
+    if is_whole is None and _SPACE in gap:  # "pre- and post-war"
+        return head + " " * len(gap)
+    if is_whole is None:
+        is_whole = not tail[0].isupper() or head.isupper()
+    return head + "\x00" * len(gap) if is_whole else match[0]
 
 
 def _pieces(core: str) -> Iterator[Span]:
@@ -140,15 +156,17 @@ def _pieces(core: str) -> Iterator[Span]:
             start += len(piece)
 
 
-def _word(typed: str) -> str:
+@lru_cache(1 << 16)
+def _judge(typed: str) -> tuple[str, bool]:
+    """Return the folded word, and whether it is a number or a scrap."""
     if typed in ("US", "U.S"):
-        return "u.s."
+        return "u.s.", False
     word = fold(typed)
     if not word.isalpha():
         word = _ENDING.sub("", word)
         if "." in word:
             word = word.replace(".", "") if typed.isupper() else word + "."
-    return word
+    return word, _is_scrap(word)
 
 
 def _is_scrap(word: str) -> bool:
