@@ -150,3 +150,10 @@ def test_a_language_without_a_list_is_refused():
 def test_markers_are_not_content_words_of_english():
     content = {"war", "man", "die", "hat", "car", "son", "men", "door", "pain", "come", "era", "ton", "bin", "mit"}
     assert not content & set().union(*(language.markers for language in languages.known().values()))
+
+
+def test_chinese_names_that_the_dictionary_lacks_are_put_together():
+    others = ["研究经济政策", "参加国际比赛", "喜欢音乐电影", "支持教育改革", "访问日本东京", "讨论环境问题"]
+    corpus = Corpus.from_texts([f"姚明{other}" for other in others] + others * 5)
+    assert "姚明" in corpus.vocabulary
+    assert not {"姚", "明", "经济政策"} & set(corpus.vocabulary)

@@ -81,7 +81,7 @@ def test_encoded_files_leave_next_to_nothing():
 
 
 def test_broken_words_follow_the_spelling_of_the_corpus():
-    texts = ["well-\nknown inter- national twenty- fifth", "well-known international"]
+    texts = ["well-\nknown inter- national twenty- fifth", "well-known well-known wellknown international"]
     corpus = Corpus.from_texts(texts)
     assert counted(corpus, 0) == dict.fromkeys(["well", "known", "international", "twenty", "fifth"], 1)
 

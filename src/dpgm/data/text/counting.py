@@ -41,7 +41,8 @@ def count(texts: Sequence[str], tokenizer: Tokenizer, vocabulary: Sequence[str],
 def learn(texts: Sequence[str], tokenizer: Tokenizer, options: TextOptions, n_jobs: int | None = None) -> Counted:
     """Complete a tokenizer from `learning.start` with what only the texts can tell, choose a vocabulary, and count."""
     with Workers(n_jobs) as workers:
-        chunks = Chunks(texts, tokenizer, workers, with_stops=options.phrases or bool(tokenizer.phrases))
+        finds_phrases = options.phrases or (not tokenizer.token_pattern and phrases.has_uncut_chinese(texts))
+        chunks = Chunks(texts, tokenizer, workers, with_stops=finds_phrases or bool(tokenizer.phrases))
         tokenizer = replace(tokenizer, mends=learning.mends(chunks))
         lexicon = Lexicon(chunks, tokenizer)
         tokenizer = learning.with_languages(tokenizer, chunks, lexicon)
@@ -49,8 +50,8 @@ def learn(texts: Sequence[str], tokenizer: Tokenizer, options: TextOptions, n_jo
         if options.lemmas:
             tokenizer = learning.with_lemmas(tokenizer, chunks, lexicon.words)
         counted = _count_terms(chunks, lexicon, tokenizer, workers)
-        if options.phrases:
-            tokenizer = _with_phrases(counted, chunks, lexicon)
+        if finds_phrases:
+            tokenizer = _with_phrases(counted, chunks, lexicon, only_repairs=not options.phrases)
             counted = _count_terms(chunks, lexicon, tokenizer, workers)
         del chunks
         if options.drop_reprints:
@@ -79,11 +80,11 @@ def _count_terms(chunks: Chunks, lexicon: Lexicon, tokenizer: Tokenizer, workers
     return Counted(vstack(blocks, format="csr"), terms.names, tokenizer, n_words, n_terms, languages, is_reprint)
 
 
-def _with_phrases(counted: Counted, chunks: Chunks, lexicon: Lexicon) -> Tokenizer:
+def _with_phrases(counted: Counted, chunks: Chunks, lexicon: Lexicon, *, only_repairs: bool) -> Tokenizer:
     terms = Terms(counted.tokenizer, lexicon.words)
     readings = ((stream, terms.read(stream)) for stream in map(lexicon.expand, chunks.blocks))
     blocks = ((Stream(stream.bounds, reading.terms), reading.is_counted) for stream, reading in readings)
-    found = phrases.discover(blocks, terms.names, counted.counts.sum(axis=0))
+    found = phrases.discover(blocks, terms.names, counted.counts.sum(axis=0), only_repairs=only_repairs)
     return replace(counted.tokenizer, phrases=found | dict(counted.tokenizer.phrases))
 
 

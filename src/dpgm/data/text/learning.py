@@ -1,11 +1,11 @@
 """Settles a tokenizer and a vocabulary, from the user's options and from the corpus itself."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array, vstack
 
@@ -63,14 +63,20 @@ def mends(chunks: Chunks) -> dict[str, bool]:
     if not halves:
         return {}
     hyphenated = [words.lower(f"{head}-{tail}") for head, tail in halves]
-    seen = _found(hyphenated + [word.replace("-", "") for word in hyphenated], chunks.trimmed)
-    return {word: whole for word in hyphenated if (whole := word.replace("-", "") in seen) or word in seen}
+    uses = _uses(hyphenated + [word.replace("-", "") for word in hyphenated], chunks)
+    rivals = {word: (uses[word.replace("-", "")], uses[word]) for word in hyphenated}
+    return {word: whole >= apart for word, (whole, apart) in rivals.items() if whole or apart}
 
 
-def _found(spellings: Sequence[str], chunks: pa.Array) -> set[str]:
-    """Return those of the lower-case `spellings` that are among `chunks` in any case."""
-    wanted = to_arrow(spellings)
-    return set(wanted.take(pc.index_in(pc.utf8_lower(chunks), wanted).drop_null()).to_pylist())
+def _uses(spellings: Sequence[str], chunks: Chunks, *, in_capitals: bool = True) -> Counter[str]:
+    """Count the chunks that are one of the lower-case `spellings` in any case, or in any but all capitals."""
+    places = pc.index_in(pc.utf8_lower(chunks.trimmed), to_arrow(spellings)).fill_null(-1).to_numpy()
+    is_wanted = places >= 0
+    if not in_capitals:
+        is_wanted &= ~pc.utf8_is_upper(chunks.trimmed).to_numpy(zero_copy_only=False)
+    found = (places[block.ids[is_wanted.take(block.ids)]] for block in chunks.blocks)
+    totals = sum((np.bincount(part, minlength=len(spellings)) for part in found), np.zeros(len(spellings), int))
+    return Counter({word: total for word, total in zip(spellings, totals.tolist(), strict=True) if total})
 
 
 def with_languages(tokenizer: Tokenizer, chunks: Chunks, lexicon: Lexicon) -> Tokenizer:
@@ -98,8 +104,9 @@ def with_capitals(tokenizer: Tokenizer, chunks: Chunks, folded: Sequence[str]) -
     spellings = set(tokenizer.spell(folded, ""))
     full = {bare: word for word in sorted(spellings) if (bare := word.translate(_AS_CAPITALS)) != word}
     # "Masse" is not "Maße": a bare spelling that is also typed in small letters is a word of its own.
-    own = _found(sorted(full.keys() & spellings), chunks.trimmed.filter(pc.invert(pc.utf8_is_upper(chunks.trimmed))))
-    restored = {bare: full[bare] for bare in sorted((full.keys() & spellings) - own)}
+    candidates = sorted(full.keys() & spellings)
+    own = _uses(candidates, chunks, in_capitals=False)
+    restored = {bare: full[bare] for bare in candidates if not own[bare]}
     return replace(tokenizer, variants=restored | dict(tokenizer.variants))
 
 

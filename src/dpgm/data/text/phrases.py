@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
+import regex
 from scipy.sparse import csr_array
 
 from dpgm.data.text.stream import Stream
@@ -12,6 +13,7 @@ from dpgm.data.text.words import UNSPACED
 # A phrase must account for this share of the uses of its rarer word, and be this much likelier than chance (NPMI).
 _SHARE, _ASSOCIATION = 0.2, 0.5
 _MOST_PHRASES = 10_000
+_CHINESE = regex.compile(r"\p{Han}{6}")
 
 
 class Phrases:
@@ -61,10 +63,13 @@ def _pairs(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return left.astype(np.int64) << 32 | right
 
 
-def discover(blocks: Iterable[tuple[Stream, np.ndarray]], names: Sequence[str], totals: np.ndarray) -> dict[str, str]:
+def discover(
+    blocks: Iterable[tuple[Stream, np.ndarray]], names: Sequence[str], totals: np.ndarray, *, only_repairs: bool
+) -> dict[str, str]:
     """Find the frequent phrases of two or three words that begin and end with a counted term.
 
     A block is a stream of terms, with 0 at punctuation, and a mask of the counted ones. `totals` counts those.
+    With `only_repairs`, find just the Chinese words that the dictionary lacks and so left in pieces, such as names.
     """
     least = max(3, round(totals.sum() ** 0.5 / 75))
     width = len(names)
@@ -86,10 +91,18 @@ def discover(blocks: Iterable[tuple[Stream, np.ndarray]], names: Sequence[str], 
     # Three counted words in a row must hold together as a whole, or every pair would drag in its neighbours.
     is_phrase &= (association >= _ASSOCIATION) & ((totals[middle] == 0) | (count >= _SHARE * totals[middle]))
     chosen = np.flatnonzero(is_phrase)
-    chosen = chosen[np.argsort(-count[chosen], kind="stable")[:_MOST_PHRASES]]
+    chosen = chosen[np.argsort(-count[chosen], kind="stable")]
     runs = [[names[term] for term in (first[index], middle[index], last[index]) if term] for index in chosen]
-    return {" ".join(run): ("" if _is_unspaced(run) else " ").join(run) for run in runs}
+    if only_repairs:
+        runs = [run for run in runs if sum(map(len, run)) <= len(run) + 1 and _is_unspaced(run)]
+    return {" ".join(run): ("" if _is_unspaced(run) else " ").join(run) for run in runs[:_MOST_PHRASES]}
 
 
 def _is_unspaced(run: list[str]) -> bool:
     return all(UNSPACED.match(word) for word in run)
+
+
+def has_uncut_chinese(texts: Sequence[str]) -> bool:
+    """Whether many of the texts have long runs of Chinese characters, which nobody has cut into words."""
+    sample = [text[:1000] for text in texts[:: len(texts) // 200 + 1]]
+    return sum(not text.isascii() and bool(_CHINESE.search(text)) for text in sample) > len(sample) / 10
