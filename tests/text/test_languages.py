@@ -157,3 +157,8 @@ def test_chinese_names_that_the_dictionary_lacks_are_put_together():
     corpus = Corpus.from_texts([f"姚明{other}" for other in others] + others * 5)
     assert "姚明" in corpus.vocabulary
     assert not {"姚", "明", "经济政策"} & set(corpus.vocabulary)
+
+
+def test_documents_without_markers_lose_the_stop_words_that_are_content_nowhere():
+    corpus = Corpus.from_texts(["The war and the peace", SAMPLES["de"][0], "war can also end"] * 6)
+    assert words_of(corpus, 2) == {"war", "end"}

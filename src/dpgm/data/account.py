@@ -55,8 +55,9 @@ def of_counting(texts: Sequence[str], counted: Counted) -> Account:
     """Tell what only the step from texts to counts knows: the languages, and how much was thrown away."""
     tokenizer, account = counted.tokenizer, Account()
     names = [language.name for language in tokenizer.languages]
-    if len(names) > 1 and counted.n_words.any():
-        shares = np.bincount(counted.languages[counted.n_words > 0], minlength=len(names)) / np.sum(counted.n_words > 0)
+    told = counted.languages[counted.languages >= 0]
+    if len(names) > 1 and len(told):
+        shares = np.bincount(told, minlength=len(names)) / len(told)
         names = [f"{names[index]} ({_percent(shares[index])})" for index in np.argsort(-shares, kind="stable")]
     account.facts["Languages"] = ", ".join(names) or "not recognised"
     n_words, n_terms = counted.n_words[~counted.is_reprint].sum(), counted.n_terms[~counted.is_reprint].sum()

@@ -25,7 +25,7 @@ class Counted:
     tokenizer: Tokenizer
     n_words: np.ndarray  # Stop words included.
     n_terms: np.ndarray  # Stop words left out.
-    languages: np.ndarray  # Indices into the tokenizer's languages.
+    languages: np.ndarray  # Indices into the tokenizer's languages; -1 where a text does not tell.
     is_reprint: np.ndarray
     min_df: int | None = None
 
@@ -50,6 +50,9 @@ def learn(texts: Sequence[str], tokenizer: Tokenizer, options: TextOptions, n_jo
         if options.lemmas:
             tokenizer = learning.with_lemmas(tokenizer, chunks, lexicon.words)
         counted = _count_terms(chunks, lexicon, tokenizer, workers)
+        if strays := learning.stray_stop_words(counted.counts, counted.vocabulary, counted.languages, tokenizer):
+            tokenizer = replace(tokenizer, stop_words=tokenizer.stop_words | strays)
+            counted = _count_terms(chunks, lexicon, tokenizer, workers)
         if finds_phrases:
             tokenizer = _with_phrases(counted, chunks, lexicon, only_repairs=not options.phrases)
             counted = _count_terms(chunks, lexicon, tokenizer, workers)

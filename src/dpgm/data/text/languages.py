@@ -78,10 +78,10 @@ def detect(counts: csr_array, words: Sequence[str]) -> tuple[Language, ...]:
         is_claimed = (hits > rival_hits) & (hits >= 0.03 * lengths)
         variety = np.count_nonzero((is_claimed @ counts) * is_own)
         total = hits[is_claimed].sum()
-        if found:  # A few stray names such as "van der" or "de la" do not make a language.
-            needed = 4 if min(candidate.markers) < _AFTER_LATIN else 3
-        else:  # A language that has no list here may share a marker or two with one that has.
-            needed = 1 if total < 10 or candidate.code == "en" else 3
+        # A stray "van der" or "de la" does not make a language, and one without a list may share a marker or two.
+        needed = 2 if candidate.code == "en" else 3
+        if not found and (total < 10 or candidate.code == "en"):
+            needed = 1
         return total if variety >= needed and is_claimed.mean() >= 0.002 else 0
 
     while True:
@@ -128,10 +128,11 @@ class StopWords:
         return np.array([self._owners.get(word.replace("I", "i"), -1) for word in folded], np.int8)
 
     def decide(self, stream: Stream, evidence: np.ndarray | None) -> tuple[np.ndarray, np.ndarray | None]:
-        """Return each document's main language, and the bit set of those whose lists apply (None: all do)."""
+        """Return each document's main language (-1: no marker), and the bit set of those whose lists apply."""
         if evidence is None:
             return np.zeros(len(stream), np.int64), None
         votes = evidence.take(stream.ids)
         hits = Stream(stream.bounds, votes).where(votes >= 0).counts(self._count).toarray()
         applies = (hits > 0) & (2 * hits >= hits.max(axis=1, keepdims=True))
-        return hits.argmax(axis=1), applies @ (1 << np.arange(self._count, dtype=np.uint64)) | np.uint64(_ANY)
+        main = np.where(applies.any(axis=1), hits.argmax(axis=1), -1)
+        return main, applies @ (1 << np.arange(self._count, dtype=np.uint64)) | np.uint64(_ANY)

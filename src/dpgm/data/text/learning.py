@@ -145,6 +145,19 @@ def with_lemmas(tokenizer: Tokenizer, chunks: Chunks, folded: Sequence[str]) -> 
     return replace(tokenizer, lemmas=lemmas, phrases=respelled | dict(tokenizer.phrases))
 
 
+def stray_stop_words(counts: csr_array, names: Sequence[str], main: np.ndarray, tokenizer: Tokenizer) -> set[str]:
+    """Return the stop words that are left almost only in documents too short to tell their language.
+
+    Another language's content word, such as "war", would also be left in that language's documents.
+    """
+    is_untold = main < 0
+    if tokenizer.keep_stop_words or not is_untold.any():
+        return set()
+    untold, told = (mask.astype(counts.dtype) @ counts for mask in (is_untold, ~is_untold))
+    strays = {names[term] for term in np.flatnonzero(untold >= np.maximum(5, 10 * told)).tolist()}
+    return strays & set().union(*(language.stop_words for language in tokenizer.languages)) - tokenizer.keep_words
+
+
 def pruned(tokenizer: Tokenizer, vocabulary: Sequence[str]) -> Tokenizer:
     """Forget the lemmas that make no difference to the counts of `vocabulary`."""
     if not tokenizer.lemmas:

@@ -156,7 +156,7 @@ class Terms:
         if len(self._spellings) == 1:
             terms = self._spellings[0].take(stream.ids)
         else:
-            terms = self._spellings[stream.spread(self._spelling_of[main]), stream.ids]
+            terms = self._spellings[stream.spread(self._spelling_of[main.clip(0)]), stream.ids]
         phrase_ends = self._phrases.merge(Stream(stream.bounds, terms))
         dropped = self._dropped_in.take(terms)
         if applied is not None:
