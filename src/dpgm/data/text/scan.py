@@ -46,6 +46,8 @@ class Chunks:
         workers.map(
             lambda pair: pair[1].take(pair[0].ids, out=pair[0].ids), zip(self.blocks, renumbering, strict=False)
         )
+        del parts, merged, renumbering
+        pa.default_memory_pool().release_unused()  # Arrow would hold on to it, and the rest of a fit uses NumPy.
 
     @property
     def trimmed(self) -> pa.Array:
