@@ -87,11 +87,9 @@ def _read_numbers(values: list[str], column: str, style: str | None) -> list[Mom
         floor = 3000 if middle >= 10_000 else 1
         return [_after(_SPREADSHEET_EPOCH, round(n * 86_400)) if n >= floor else int(n) for n in numbers]
     if style == "unix":  # seconds, or their thousandths, millionths or billionths; zero stands for unknown
-        units = [1000 ** sum(abs(size) >= limit for limit in (1e11, 1e14, 1e17)) for size in [middle, *numbers]]
-        return [
-            _after(_UNIX_EPOCH, n // (unit if n > 1e8 else units[0])) if n else None
-            for n, unit in zip(numbers, units[1:], strict=True)
-        ]
+        sizes = [number if number > 1e8 else abs(middle) for number in numbers]
+        units = [1000 ** sum(size >= limit for limit in (1e11, 1e14, 1e17)) for size in sizes]
+        return [_after(_UNIX_EPOCH, n // unit) if n else None for n, unit in zip(numbers, units, strict=True)]
     if all(number.is_integer() for number in numbers):
         return [int(number) for number in numbers]
     if 1000 <= middle < 3000:  # 1990.5 is the middle of 1990

@@ -28,7 +28,7 @@ def read_records(inputs: Any, options: SourceOptions = SourceOptions()) -> Recor
     records = found if isinstance(found, Records) else _assemble(found, job)
     for encoding, names in job.guessed_encodings.items():
         job.warnings.append(f"{listing(names, 3)}: read as {encoding}. If letters look wrong, give --encoding.")
-    records.files, records.warnings = job.files, job.warnings
+    records.files, records.warnings = job.files, [tidy(warning) for warning in job.warnings]
     return records
 
 
@@ -56,10 +56,10 @@ def _assemble(tables: list[Table], job: Job) -> Records:
         ids += [prefix + cell for cell in strings(table.columns[id])] if id else map(str, numbers)
         texts += _texts(table, text)
         stamps += strings(table.columns[time]) if time else []
-        rest = {name: cells for name, cells in table.columns.items() if name == time or name not in (*text, id)}
-        table.columns = {"\0": [""] * len(table), **rest}
+        table.columns = {
+            name: cells for name, cells in table.columns.items() if name == time or name not in (*text, id)
+        }
     whole = stack(tables, "the input", job, origin="source")
-    del whole.columns[next(iter(whole.columns))]
     metadata = pd.DataFrame(whole.columns, index=pd.RangeIndex(len(ids)))
     if len(set(ids)) < len(ids):
         repeated = [repr(id) for id, count in Counter(ids).items() if count > 1]

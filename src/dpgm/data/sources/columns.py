@@ -13,13 +13,14 @@ TEXT_NAMES = frozenset(
     "post speech transcript article description response paragraph sentence utterance narrative feedback "
     "texte texto testo tekst inhalt contenu contenido текст 文本 内容 正文 本文".split()
 )
+COMMON_NAMES = TEXT_NAMES | {"id", "doc_id", "date", "year", "time", "title", "label", "author", "name", "url"}
 _ID_NAMES = ("id", "doc_id", "docid", "document_id", "identifier", "uuid")
 MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N"})
 
 _SAMPLE_ROWS = 500
-_SAMPLE_CHARACTERS = 2000
+_SAMPLE_CHARACTERS = 400
 # A word stands alone, unlike the letters in a link or a hash. Scripts without spaces count two letters as one.
-_WORD = re.compile(r"(?<!\S)\W{0,2}[^\W\d_][^\s\d/@_=]*(?!\S)|[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]{2}")
+_WORD = re.compile(r"[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]{2}|(?<!\S)\W{0,2}[^\W\d_][^\s/@=]{0,29}+(?!\S)")
 
 
 def count_words(cells: Iterable[str]) -> float:
@@ -49,16 +50,15 @@ def find_text(table: Table, taken: Iterable[str | None]) -> str:
     if table.text or len(table.columns) == 1:
         return table.text or next(iter(table.columns))
     samples = {name: _sample(cells) for name, cells in table.columns.items() if name not in taken}
-    words = {name: count_words(sample) for name, sample in samples.items()}
     scores = {}
     for name, sample in samples.items():
-        key = name_key(name)
-        if key == "text" and not sample:
+        key, words = name_key(name), count_words(sample)
+        if key == "text" and not words:
             return name
-        if TEXT_NAMES.intersection([key, *key.split("_")]):
-            scores[name] = words[name] * (20 if key == "text" else 3 if key in TEXT_NAMES else 1.5)
-        elif words[name] > len(sample):  # one word a cell is a label
-            scores[name] = words[name]
+        if key in TEXT_NAMES:
+            scores[name] = words * (20 if key == "text" else 3)
+        elif words > len(sample):  # one word a cell is a label
+            scores[name] = words * (1 if TEXT_NAMES.isdisjoint(key.split("_")) else 2)
     best = max(scores.values(), default=0)
     candidates = [name for name, score in scores.items() if 2 * score > best]
     if not candidates:
@@ -80,6 +80,8 @@ def _sample(cells: Any) -> set[str]:
 
 def find_id(table: Table, taken: Iterable[str | None]) -> str | None:
     """Return a column named "id" or the like, or a first column such as "ticket_id" whose values all differ."""
+    if table.text and table.id:
+        return table.id
     free = {name_key(name): name for name in reversed(table.columns) if name not in taken}
     for key in _ID_NAMES:
         if key in free:

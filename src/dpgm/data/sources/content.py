@@ -42,6 +42,10 @@ class Content:
     data: bytes
     job: Job
 
+    def __post_init__(self) -> None:
+        if self.data.startswith(b"```") and (fenced := re.fullmatch(rb"```\w*\r?\n(.*\n)```\s*", self.data, re.S)):
+            self.data = fenced[1]  # copied from a chat or a README
+
     @property
     def suffix(self) -> str:
         return suffix_of(self.name)
@@ -121,7 +125,7 @@ def read_file(path: Path, job: Job, name: str | None = None) -> Content:
 
 def read_stream(stream: IO[bytes], name: str, job: Job, *, is_stored: bool = True) -> Content:
     """Read to the end and undo gzip, xz or bzip2. `is_stored` is false for a member of an archive."""
-    data = _gather(_chunks(stream), name)
+    data = _gather(_chunks(stream), name, None if is_stored else job.expansion)
     module = next((module for magic, module in _COMPRESSIONS.items() if re.match(magic, data)), None)
     if module is None:
         job.expansion.stored += is_stored * len(data)
@@ -135,7 +139,7 @@ def read_stream(stream: IO[bytes], name: str, job: Job, *, is_stored: bool = Tru
             yield chunk
 
     try:
-        return Content(name, _gather(unpacked(), name), job)
+        return Content(name, _gather(unpacked(), name, job.expansion), job)
     except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
         raise damaged(name, error) from error
 
@@ -144,8 +148,8 @@ def _chunks(stream: IO[bytes]) -> Iterator[bytes]:
     return iter(lambda: stream.read(_CHUNK), b"")
 
 
-def _gather(chunks: Iterator[bytes], name: str) -> bytes:
-    """Join the chunks, and stop as soon as a line has passed the limit."""
+def _gather(chunks: Iterator[bytes], name: str, expansion: limits.Expansion | None) -> bytes:
+    """Join the chunks, and stop as soon as a line, or the `expansion` of packed ones, has passed its limit."""
     whole, line, has_lines = io.BytesIO(), 0, True
     for chunk in chunks:
         if not whole.tell():
@@ -155,5 +159,7 @@ def _gather(chunks: Iterator[bytes], name: str) -> bytes:
             raise limits.LimitError(
                 f"{name} has a line longer than the limit of {limits.LINE_BYTES // 10**6} MB. Split it into parts."
             )
+        if expansion:  # in memory, a row or a cell takes far more than the one byte that ends it
+            expansion.add(100 * chunk.count(b"\n") + 20 * (len(chunk) - len(chunk.translate(None, b",;|\t\r"))), name)
         whole.write(chunk)
     return whole.getvalue()

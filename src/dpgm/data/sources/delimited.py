@@ -9,15 +9,16 @@ from contextlib import suppress
 from itertools import islice
 
 from dpgm.data.sources import limits
-from dpgm.data.sources.columns import count_words
+from dpgm.data.sources.columns import TEXT_NAMES, count_words
 from dpgm.data.sources.content import Content
-from dpgm.data.sources.grid import SAMPLE_ROWS, Row, filled, find_header, grid_table, is_value
+from dpgm.data.sources.grid import SAMPLE_ROWS, Row, filled, find_header, first_record, grid_table, is_value
 from dpgm.data.sources.job import listing
-from dpgm.data.sources.table import Table, tidy
+from dpgm.data.sources.table import Table, name_key, tidy
 from dpgm.errors import InputError
 
-_DELIMITERS = "\t,;|"
+_DELIMITERS = "\t;,|"  # the first wins a tie: a file with decimal commas splits evenly at those too
 _SAMPLE_CHARACTERS = 500_000
+_DECLARATION = re.compile(r'"?sep=([^"\n])"?\n')  # a first line for Excel
 _MALLET_COLUMNS = ("id", "label", "text")
 Numbered = list[tuple[int, Row]]  # each row with the number of its first line
 
@@ -30,7 +31,7 @@ def find_delimiter(content: Content) -> str | None:
             raise InputError(f"--delimiter must be one character or 'tab', not {given!r}.")
         return given
     sample = content.head(_SAMPLE_CHARACTERS)
-    if declared := re.match(r'"?sep=([^"\n])"?\n', sample):  # Excel's convention
+    if declared := _DECLARATION.match(sample):
         return declared[1]
     scores = {delimiter: _score(sample, delimiter, content) for delimiter in _DELIMITERS if delimiter in sample}
     return max((delimiter for delimiter in scores if scores[delimiter]), key=scores.__getitem__, default=None)
@@ -41,19 +42,22 @@ def _score(sample: str, delimiter: str, content: Content) -> float:
     quoted = list(islice(_reader(io.StringIO(sample), delimiter, strict=False), SAMPLE_ROWS))
     header, evidence = find_header(quoted, content.job)
     if header is not None and evidence >= 3:
-        names = quoted[header]
-        if len(names) > 1 and (evidence >= 5 or _evenness(quoted[header:]) > 0.9):
-            return 1 + _evenness(quoted[header:]) + min(evidence, 50) / 100
+        names, evenness = quoted[header], _evenness(quoted[header:])
+        if len(names) > 1 and (evenness > 0.9 or (evidence >= 5 and count_words(names) <= 2 * len(names))):
+            return 1 + evenness + min(evidence, 50) / 100
         if len(names) == 1 and evidence >= 5 and _evenness(quoted[header + 1 :]) < 1:
             return 0
     split = [line.split(delimiter) for line in sample.split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS]]
-    evenness, rows = max((_evenness(rows), rows) for rows in (quoted, split))
-    if delimiter == "\t":  # prose has tabs only as indents
-        return evenness if evenness > 0.5 and any(row[0].strip() for row in rows if len(row) > 1) else 0
-    # In prose, a comma has a space after it and words before it.
+    evenness = max(_evenness(quoted), _evenness(split) if delimiter == "\t" and _evenness(quoted) else 0)
     cut = [row for row in split if len(row) > 1]
-    is_prose = 2 * sum(row[1][:1] == " " and not is_value(row[0]) for row in cut) > len(cut)
-    return 0.99 * evenness if evenness > 0.7 and (not is_prose or header is not None or '"' in sample[:1]) else 0
+    if delimiter == "\t":  # prose has tabs only as indents
+        return evenness if evenness > 0.5 and any(row[0].strip() for row in cut) else 0
+    # In prose, a comma has words before it and a space after it.
+    is_prose = 2 * sum(row[1][:1] == " " and not is_value(row[0].strip('"')) for row in cut) > len(cut)
+    if evenness <= 0.7 or (is_prose and evidence < 2 and f'"{delimiter} "' not in sample):
+        return 0
+    # A wrong delimiter leaves the true one's quotes inside its cells.
+    return evenness - (0.02 if any(cell.count('"') % 2 for row in quoted for cell in row) else 0.01)
 
 
 def _evenness(rows: list[Row]) -> float:
@@ -71,6 +75,8 @@ def read_delimited(content: Content, delimiter: str | None) -> Table:
     """Read a table; without a delimiter, one of a single column."""
     numbered = _parse(content, delimiter or "\x1f")
     rows = [row if any(map(str.strip, row)) or row == [""] else [] for _, row in numbered]
+    if _DECLARATION.match(content.head()):
+        rows[0] = []
     header, _ = find_header(rows, content.job)
     if delimiter:
         _even_out(rows, [line for line, _ in numbered], header, delimiter, content)
@@ -92,23 +98,36 @@ def _parse(content: Content, delimiter: str) -> Numbered:
         if '\\"' in content.open().read():
             with suppress(InputError):
                 return _parse_quoted(content, delimiter, escape="\\")
-        if by_line := _parse_lines(content, delimiter):
-            return by_line
-        raise
+        if not (by_line := _parse_lines(content, delimiter)):
+            raise
+        if delimiter != "\t":  # files with tabs seldom use quotes at all
+            content.job.warnings.append(f"{content.name} has stray quotes, so each line was read as one row.")
+        return by_line
     # Two stray quotes can be valid CSV and swallow the rows between them. Then every line is a whole row.
-    if any("\n" in cell for _, row in rows for cell in row) and (by_line := _parse_lines(content, delimiter)):
-        starts = [row[0] for _, row in by_line[1:] if filled(row)]
-        if all(map(str.strip if delimiter == "\t" else is_value, starts)):
-            return by_line
+    line = next((line for line, row in rows if any("\n" in cell for cell in row)), None)
+    if line is None or not (by_line := _parse_lines(content, delimiter)):
+        return rows
+    width = Counter(len(row) for _, row in rows if row).most_common(1)[0][0]
+    if width == 1 or not all(len(row) >= width and row[0] for _, row in by_line[line - 1 :] if row):
+        return rows
+    if delimiter == "\t":
+        content.job.warnings.append(f"{content.name}, line {line:,}: a quote that stays open was read as text.")
+        return by_line
+    if all(is_value(row[0]) for _, row in by_line[line:] if row):
+        content.job.warnings.append(
+            f"{content.name}, line {line:,}: a quoted cell runs over lines that look like rows. "
+            "If they are, remove the stray quote."
+        )
     return rows
 
 
 def _parse_quoted(content: Content, delimiter: str, escape: str | None = None) -> Numbered:
     reader = _reader(content.open(), delimiter, escape=escape)
     rows, line = [], 1
+    has_empty_cells = re.search(rb'"\0?"', content.data)  # or else [""] is a line of spaces
     try:
         for row in reader:
-            rows.append((line, row if row != [""] or b'""' in content.data else []))
+            rows.append((line, row if row != [""] or has_empty_cells else []))
             line = reader.line_num + 1  # type: ignore[attr-defined]
     except csv.Error as error:
         if "field limit" in str(error):
@@ -137,7 +156,7 @@ def _parse_lines(content: Content, delimiter: str) -> Numbered:
 
 def _even_out(rows: list[Row], lines: list[int], header: int | None, delimiter: str, content: Content) -> None:
     """Mend the rows that have too many cells, where that is safe, and report those with too few."""
-    start = 0 if header is None else header + 1
+    start = first_record(rows, header)
     widths = Counter(len(row) for row in islice(rows, start, None) if row)
     if not widths:
         return
@@ -148,7 +167,14 @@ def _even_out(rows: list[Row], lines: list[int], header: int | None, delimiter: 
     if header is not None and set(widths) == {width + 1} and _has_row_names(body, delimiter, content):
         rows[header].insert(0, "")
         return
-    long = [(line, row) for line, row in body if any(map(str.strip, row[width:]))]
+    # An empty cell too many is a stray delimiter, unless it may be the last column's own, pushed along.
+    usual = max(width, widths.most_common(1)[0][0])
+    may_be_pushed = any(len(row) == width and not row[-1] for _, row in body)
+    long = [
+        (line, row)
+        for line, row in body
+        if any(map(str.strip, row[width:])) or (may_be_pushed and len(row) > usual and row[width - 1])
+    ]
     ends_with_text = bool(long) and _ends_with_text(rows[start:], width)
     for line, row in long:
         if not (ends_with_text and ((header is None and delimiter == "\t") or all(map(is_value, row[: width - 1])))):
@@ -181,6 +207,17 @@ def _ends_with_text(rows: list[Row], width: int) -> bool:
     return count_words(cell for row in sample for cell in row[width - 1 :]) > before
 
 
+def has_header(content: Content) -> bool:
+    """Is the first line a name such as "text", and so the header of a one-column table?"""
+    return name_key(content.head().partition("\n")[0].strip('"')) in TEXT_NAMES
+
+
+def has_tabs(content: Content) -> bool:
+    """Are there cells between tabs on every line? Only then is a text file among others taken for a table."""
+    lines = [line for line in content.head(100_000).split("\n")[:-1] if line.strip()]
+    return len(lines) > 1 and all("\t" in line.lstrip() for line in lines)
+
+
 def is_mallet(content: Content) -> bool:
     """Do the lines start with a code that never repeats, and then a label that does, set off by spaces?"""
     rows = [line.split(None, 2) for line in islice(filter(str.strip, content.open()), 1000)]
@@ -203,6 +240,4 @@ def read_lines(content: Content) -> Table:
         lines.pop()
     if 3 * lines.count("") >= len(lines) > 3:
         lines = [line for line in lines if line]
-    if lines and content.job.options.header:
-        return Table(content.name, {lines[0] or "text": lines[1:]})
     return Table(content.name, {"text": lines})

@@ -13,6 +13,7 @@ from dpgm.data.sources.markup import read_html, read_xml, strip_markup
 from dpgm.data.sources.table import tidy
 from dpgm.errors import InputError
 
+MARKUP_START = r"(?i)\s*<(!doctype html|html|\?xml|TEI)\b"
 _WORD_XML = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 
 
@@ -35,11 +36,16 @@ def _reader(content: Content) -> Callable[[Content], dict[str, str]]:
         return READERS[content.suffix]
     if content.data.startswith(b"PK\x03\x04"):
         return _read_word
+    if start := re.match(MARKUP_START, content.head()):
+        return read_html if "html" in start[0].lower() else read_xml
     return _read_text
 
 
 def _read_text(content: Content) -> dict[str, str]:
-    return {"text": strip_markup(content.open().read(limits.DOCUMENT_CHARACTERS + 1))}
+    text = content.open().read()
+    if len(text) > limits.DOCUMENT_CHARACTERS:
+        raise limits.long_document(content.name)
+    return {"text": strip_markup(text)}
 
 
 def _read_markdown(content: Content) -> dict[str, str]:

@@ -18,8 +18,9 @@ from dpgm.errors import InputError
 
 Members = dict[str, Callable[[], Content]]  # a path with forward slashes -> how to read it
 
+_FEW_FILES = 5
 _MODEL_FILE = "model.dpgm"  # it marks a folder of earlier results
-_CLUTTER = re.compile(r"\.|~\$|(__MACOSX|Thumbs\.db|desktop\.ini|Icon\r)$", re.I)
+_CLUTTER = re.compile(r"\.[^.]|~\$|(__MACOSX|Thumbs\.db|desktop\.ini|Icon\r)$", re.I)
 _ABOUT = re.compile(r"(readme|licen[cs]e)(\.\w+)?", re.I)
 _TEXT_SUFFIXES = {".txt", ".text", ".rst", ".eml", *documents.READERS}
 
@@ -82,6 +83,10 @@ def read_archive(content: Content) -> Table:
     top = tops.pop() if len(tops) == 1 else None
     names = {str(path.relative_to(top or "")): opener for path, opener in paths}
     members: Members = {name: partial(read, name, opener) for name, opener in names.items()}
+    if len(members) == 1 and top is None:  # one file, zipped only to make it smaller
+        only = next(iter(members.values()))()
+        if (format := find_format(only)) != "document":
+            return read_table(only, format)
     return _read_members(members, content.name, top or Path(content.name).name.partition(".")[0], job)
 
 
@@ -119,7 +124,7 @@ def _read_members(members: Members, name: str, folder: str, job: Job) -> Table:
     if left_out := sorted(set(paths).difference(chosen)):
         kind = "tables" if are_tables else "documents"
         job.warnings.append(f"{name}: its {kind} were read, and these files left out: {listing(left_out)}.")
-    if not are_tables and (len(chosen) > 1 or job.options.format or suffixes[chosen[0]] in documents.READERS):
+    if not are_tables:
         return read_documents({path: members[path] for path in chosen}, name, folder, job)
     contents = (members[path]() for path in chosen)
     parts = [read_table(content, find_format(content)) for content in contents]
@@ -149,6 +154,9 @@ def read_documents(members: Members, name: str, folder: str, job: Job) -> Table:
             raise InputError(first if len(rows) == 1 else f"No file in {name} could be read. {first}")
         unread = listing(rows[row]["file"] for row in failures)
         job.warnings.append(f"{len(failures):,} of {len(rows):,} files could not be read: {unread}. {first}")
+    are_few = len(rows) < _FEW_FILES and all(suffix_of(path) == ".txt" for path in members)
+    if are_few and not job.options.format and any(fields["text"].count("\n") > 100 for fields in rows):
+        job.warnings.append("Each file was read as one document. For one document a line, give --format lines.")
     names = dict.fromkeys(["file", "folder", *(column for fields in rows for column in fields)])
     job.expansion.add_cells(len(names) * len(rows), name)
     columns = {column: [fields.get(column, "") for fields in rows] for column in names}

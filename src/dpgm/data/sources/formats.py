@@ -21,6 +21,7 @@ TABLE_SUFFIXES = {
 }
 _TEXT_SIGNATURES = {
     "json": r'\s*(\{\s*"[^"\n]*"\s*:|\[\s*(\{\s*"|\[\s*"|"[^\n]*"\s*[,\]]))',
+    "document": documents.MARKUP_START,
     "mm": r"(?i)%%MatrixMarket",
     "uci": r"(\s*\d+ *\n){3}\s*\d+[ \t]+\d+[ \t]+\S+ *(\n|\Z)",
     "ldac": r"(0\s*\n)*\s*\d+([ \t]+\d+:[-\d.]+)+[ \t]*(\n|[\d:]*\Z)",
@@ -68,7 +69,7 @@ def read_table(content: Content, format: str) -> Table:
     """Read a file that holds many records."""
     if format in ("csv", "text"):
         delimiter = delimited.find_delimiter(content)
-        if delimiter or format == "csv":
+        if delimiter or format == "csv" or content.job.options.header or delimited.has_header(content):
             return delimited.read_delimited(content, delimiter)
         format = "mallet" if delimited.is_mallet(content) else "lines"
     readers = {

@@ -1,16 +1,15 @@
 """From rows of cells, as a delimited file or a sheet holds them, to a table: where its header is, if it has one."""
 
 import re
-from itertools import islice, zip_longest
+from itertools import compress, islice, zip_longest
 from statistics import median_high
 
-from dpgm.data.sources.columns import MISSING, TEXT_NAMES
+from dpgm.data.sources.columns import COMMON_NAMES, MISSING
 from dpgm.data.sources.job import Job, as_list, listing
 from dpgm.data.sources.table import Table, distinct_names, name_key, tidy
 
 Row = list[str]
 
-_COMMON_NAMES = TEXT_NAMES | {"id", "doc_id", "date", "year", "time", "title", "label", "author", "name", "url"}
 _VALUE = re.compile(r"[-+#]?\d[\d\s.,:/TZ+-]*|[^\s\d]{1,12}\d[\d_.-]*")  # a number, a date or a code such as doc12
 _PREAMBLE_ROWS = 30
 SAMPLE_ROWS = 200
@@ -36,7 +35,7 @@ def find_header(rows: list[Row], job: Job) -> tuple[int | None, int]:
     usual = median_high(size for size in sizes if size)
     first_full = next(index for index, size in enumerate(sizes) if size >= usual)
     asked = {name_key(name) for name in as_list(job.options.text) + as_list(job.options.time) + as_list(job.options.id)}
-    known = _COMMON_NAMES | {name for name in asked if not name.isdecimal()}
+    known = COMMON_NAMES | {name for name in asked if not name.isdecimal()}
     evidence = {}
     for index, row in enumerate(rows[:_PREAMBLE_ROWS]):
         is_set_off = index > first_full and not sizes[index - 1] and sum(name_key(cell) in known for cell in row[:500])
@@ -72,22 +71,31 @@ def _evidence(name: str, cells: list[str], known: frozenset[str]) -> int:
     return int(is_short or (name.isascii() and name.isidentifier() and all(" " in cell for cell in cells)))
 
 
-def grid_table(rows: list[Row], name: str, job: Job) -> Table:
-    """Make a table of the rows below the header, without the empty rows and the empty unnamed columns."""
-    header, evidence = find_header(rows, job)
-    names: Row = []
+def first_record(rows: list[Row], header: int | None) -> int:
+    """Return the index of the row after the header; without one, after the lines of a title."""
     if header is not None:
-        names = rows[header]
-        if above := [" ".join(row) for row in rows[:header] if filled(row)]:
-            job.warnings.append(f"{name}: what stands above the column names was left out ({listing(above, 3)}).")
-        if evidence < 3 and job.options.header is None:
-            job.warnings.append(
-                f"{name}: the first row ({listing(names)}) was taken for column names. If it is a record, "
-                "give --no-header."
-            )
+        return header + 1
+    start = next((index for index, row in enumerate(rows[:_PREAMBLE_ROWS]) if filled(row) > 1), 0)
+    is_title = all(not row or " " in row[0].strip() for row in rows[:start])
+    return start if start and is_title and len(rows[start - 1]) <= 1 else 0
+
+
+def grid_table(rows: list[Row], name: str, job: Job) -> Table:
+    """Make a table of the records among the rows, without the empty rows and the empty unnamed columns."""
+    header, evidence = find_header(rows, job)
+    start = first_record(rows, header)
+    names = [] if header is None else rows[header]
+    if names and evidence < 3 and job.options.header is None:
+        job.warnings.append(
+            f"{name}: the row {listing(names)} was taken for column names. If it is a record, give --no-header."
+        )
     # An empty cell alone on its line was written on purpose, in quotes: it is a record of a one-column table.
     keep_empty = len(names) <= 1 and all(len(row) <= 1 for row in rows)
-    body = [row for row in islice(rows, 0 if header is None else header + 1, None) if any(row) or (row and keep_empty)]
+    body = [row for row in islice(rows, start, None) if any(row) or (row and keep_empty)]
+    extras = [row for row in rows[: start - bool(names)] if row] + _remove_extras(body, names)
+    if extras:
+        shown = listing((f'"{" ".join(row).strip()}"' for row in extras), 3)
+        job.warnings.append(f"{name}: rows that are not records were left out: {shown}.")
     width = max(map(len, [names, *body]))
     job.expansion.add_cells(width * len(body) - sum(map(len, body)), name)
     names = names + [""] * (width - len(names))
@@ -97,3 +105,20 @@ def grid_table(rows: list[Row], name: str, job: Job) -> Table:
         if names[index].strip() or any(cells):
             columns[column] = cells
     return Table(name, columns)
+
+
+def _remove_extras(body: list[Row], names: Row) -> list[Row]:
+    """Remove and return further rows of the header, its repeats where files were joined, and a last row of totals."""
+    extras: list[Row] = []
+    if len(names) > 1 and body:
+        is_qualtrics = len(body) > 1 and body[1][0].startswith('{"ImportId"')
+        has_units = all(re.fullmatch(r"-?|\(.{1,15}\)|\[.{1,15}\]", cell.strip()) for cell in body[0])
+        extras += [body.pop(0) for _ in range(2 if is_qualtrics else has_units)]
+        # A repeat may begin with a byte-order mark, which also keeps its first cell's quotes from being read.
+        repeats = [row[1:] == names[1:] and row[0].strip('\ufeff"') == names[0] for row in body]
+        extras += compress(body, repeats)
+        body[:] = [row for row, is_repeat in zip(body, repeats, strict=True) if not is_repeat]
+    label, *sums = [cell.strip() for row in body[-1:] for cell in row if cell.strip()] or [""]
+    if sums and re.fullmatch(r"(?i)(grand )?(totals?|sum):?", label) and all(map(is_value, sums)):
+        extras.append(body.pop())
+    return extras

@@ -8,6 +8,7 @@ from typing import Any
 
 from dpgm.data.records import Records
 from dpgm.data.sources.content import Content, read_file, read_stream, suffix_of
+from dpgm.data.sources.delimited import has_tabs
 from dpgm.data.sources.documents import READERS
 from dpgm.data.sources.folders import Members, read_archive, read_documents, read_folder
 from dpgm.data.sources.formats import COUNT_FORMATS, find_format, read_table
@@ -15,8 +16,6 @@ from dpgm.data.sources.job import Job
 from dpgm.data.sources.table import Table
 from dpgm.data.sources.typed import read_frame
 from dpgm.errors import InputError
-
-_FEW_FILES = 10
 
 
 def read_inputs(inputs: list[Any], job: Job) -> list[Table] | Records:
@@ -39,13 +38,10 @@ def read_inputs(inputs: list[Any], job: Job) -> list[Table] | Records:
                 return read_counts(content, format)
             if format == "archive":
                 parts.append(read_archive(content))
-            elif format == "document" or (format == "text" and len(inputs) > 1 and not _has_records(content)):
+            elif format == "document" or (format == "text" and len(inputs) > 1 and not has_tabs(content)):
                 _add_document(parts, source.as_posix(), partial(lambda held: held, content))
             else:
                 parts.append(read_table(content, format))
-    loose = [name for part in parts if isinstance(part, dict) for name in part]
-    if 0 < len(loose) < _FEW_FILES and not job.options.format and any(suffix_of(name) not in READERS for name in loose):
-        job.warnings.append("Each text file was read as one document. For one document a line, give --format lines.")
     return [
         part if isinstance(part, Table) else read_documents(part, "the list of files", Path.cwd().name, job)
         for part in parts
@@ -78,9 +74,3 @@ def _add_document(parts: list[Table | Members], name: str, read: Any) -> None:
         parts[-1][name] = read
     else:
         parts.append({name: read})
-
-
-def _has_records(content: Content) -> bool:
-    """Among several text files, only one with cells between tabs on every line is taken for a table."""
-    lines = [line for line in content.head(100_000).split("\n")[:-1] if line.strip()]
-    return len(lines) > 1 and all("\t" in line.lstrip() for line in lines)

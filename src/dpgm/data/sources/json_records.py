@@ -1,12 +1,13 @@
 """JSON and JSON Lines. Numbers stay as they were typed."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
 from dpgm.data.sources import limits
-from dpgm.data.sources.columns import TEXT_NAMES
+from dpgm.data.sources.columns import COMMON_NAMES, TEXT_NAMES
 from dpgm.data.sources.content import Content
 from dpgm.data.sources.grid import grid_table
 from dpgm.data.sources.job import as_list, listing
@@ -14,59 +15,74 @@ from dpgm.data.sources.table import Table, distinct_names, name_key, tidy
 from dpgm.errors import InputError
 
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str, strict=False)
+_NEXT_VALUE = re.compile(r"[^\s,\ufeff]")  # files that were joined keep their byte-order marks
+_OWN_TEXT_NAMES = TEXT_NAMES - {"comment", "description", "message", "response"}  # these may describe a whole export
 
 
 def read_json(content: Content) -> Table:
-    starts = list(islice(filter(str.strip, content.open()), 2))
-    if len(starts) == 2 and starts[0].rstrip()[-1] in '}]"' and starts[1].lstrip()[0] not in ",]}":
+    if _is_json_lines(content):
         lines = enumerate(content.open(), 1)
-        return _table((_parse(line, content, number) for number, line in lines if not line.isspace()), content)
-    del starts
-    text = content.open().read()
-    return _table(_records(_parse(text, content), content) if text.strip() else [], content)
+        return _table((value for number, line in lines for value in _parse(line, content, number)), content)
+    values = _parse(content.open().read(), content)
+    return _table(_records(values[0], content) if len(values) == 1 else values, content)
 
 
-def _parse(text: str, content: Content, line: int | None = None) -> Any:
+def _is_json_lines(content: Content) -> bool:
+    lines = list(islice(filter(None, map(str.strip, content.open())), 2))
+    return len(lines) == 2 and lines[0][0] == lines[1][0] and lines[0][-1] not in "[{" and not lines[0].endswith("],")
+
+
+def _parse(text: str, content: Content, first_line: int = 1) -> list[Any]:
+    """Return the values that follow one another in the text."""
+    values, position = [], 0
     try:
-        return _DECODER.decode(text.lstrip("\ufeff"))  # files that were joined keep their byte-order marks
+        while start := _NEXT_VALUE.search(text, position):
+            value, position = _DECODER.raw_decode(text, start.start())
+            values.append(value)
     except RecursionError:
         raise limits.too_deep(content.name, limits.JSON_DEPTH) from None
     except json.JSONDecodeError as error:
+        line = first_line + text.count("\n", 0, min(error.pos, len(text) - 1))
         raise InputError(
-            f"{content.name}, line {line or error.lineno:,}, is not valid JSON ({error.msg.removesuffix(' at')} at "
-            f"character {error.colno:,}). Mend or remove that line."
+            f"{content.name}, line {line:,}, is not valid JSON ({error.msg.removesuffix(' at')}). Mend that line."
         ) from None
+    return values
 
 
 def _records(value: Any, content: Content) -> Iterable[Any]:
     """Find the records in a JSON file, in the layouts that web services and pandas write."""
     if not isinstance(value, dict):
         return value if isinstance(value, list) else [value]
-    if isinstance(value.get("columns"), list) and _all(list, value.get("data")):
-        return (dict(zip(map(str, value["columns"]), row, strict=False)) for row in value["data"])
-    names = TEXT_NAMES.union(map(name_key, as_list(content.job.options.text)))
-    if any(name_key(key) in names and isinstance(item, str) for key, item in value.items()) and not _lists(value):
-        return [value]
+    names = _OWN_TEXT_NAMES.union(map(name_key, as_list(content.job.options.text)))
     members = list(value.values())
-    if lists := _lists(value):
-        most = max(map(len, lists.values()))
-        if len(rivals := [path for path, items in lists.items() if 2 * len(items) > most]) > 1:
-            return ({"list": path, **record} for path in lists for record in lists[path])
-        if others := [path for path in lists if path not in rivals]:
-            content.job.warnings.append(f"{content.name}: {rivals[0]} was read, and {listing(others)} left out.")
-        return lists[rivals[0]]
-    if _all(list, members) and len(set(map(len, members))) == 1:
+
+    def is_record(item: dict[str, Any]) -> bool:
+        return any(name_key(key) in names and isinstance(cell, str) for key, cell in item.items())
+
+    if is_record(value):
+        return [value]
+    if isinstance(value.get("columns"), list) and _all(list, value.get("data")):
+        return [value["columns"], *value["data"]]
+    lists = {} if _all(dict, members) and all(map(is_record, members)) else _lists(value)
+    if lists:
+        # Lists that hold a text are all read, such as "train" and "test". Failing those, "data" or the longest is.
+        chosen = [path for path, items in lists.items() if is_record(items[0])]
+        chosen = chosen or [max(lists, key=lambda path: (path == "data", len(lists[path])))]
+        if others := [path for path in lists if path not in chosen]:
+            content.job.warnings.append(f"{content.name}: {listing(chosen)} was read, and {listing(others)} left out.")
+        if len(chosen) == 1:
+            return lists[chosen[0]]
+        return ({"list": path, **record} for path in chosen for record in lists[path])
+    if _all(list, members) and len(set(map(len, members))) == 1:  # column -> cells
         return (dict(zip(value, row, strict=True)) for row in zip(*members, strict=True))
+    has_columns = not COMMON_NAMES.union(names).isdisjoint(map(name_key, value))
     if _all(dict, members):
         rows = dict.fromkeys(key for member in members for key in member)
-        if all(map(str.isdecimal, rows)) or names.intersection(map(name_key, value)):  # column -> row -> cell
+        if has_columns or all(map(str.isdecimal, rows)):  # column -> row -> cell
             content.job.expansion.add_cells(len(rows) * len(value), content.name)
             return ({name: cells.get(row) for name, cells in value.items()} for row in rows)
         return ({"key" if "id" in record else "id": key, **record} for key, record in value.items())
-    texts = [member for member in members if isinstance(member, list)]
-    if len(texts) == 1 and any(isinstance(text, str) and " " in text for text in texts[0]):
-        return texts[0]
-    if all(isinstance(member, str | None) for member in members):
+    if not has_columns and all(isinstance(member, str | None) for member in members):
         return ({"id": key, "text": text} for key, text in value.items())
     return [value]
 

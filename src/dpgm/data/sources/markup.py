@@ -2,6 +2,7 @@
 
 import html
 import re
+from html.entities import html5
 from typing import Any
 
 from dpgm.data.sources import limits
@@ -12,7 +13,7 @@ _INLINE = frozenset(
     "a abbr b big code em font i ins mark s small span strike strong sub sup tt u wbr "  # noqa: SIM905
     "add c choice corr damage ex expan g hi orig reg seg sic supplied unclear".split()
 )
-_UNCLOSED = frozenset({"br", "hr", "p", "li", "wbr"})
+_UNCLOSED = frozenset({"br", "hr", "img", "p", "li", "wbr"})
 _TAG = re.compile(
     r"""</?([a-zA-Z][\w:-]*+)((?:\s++[\w:-]++(?:\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'|[^\s"'<>]++))?)*+\s*+/?)>"""
 )
@@ -45,7 +46,7 @@ def strip_markup(text: str) -> str:
 
 def _unescape(entity: str) -> str:
     # html.unescape alone would read "&notes;" as "¬es;".
-    return html.unescape(entity) if entity[1] == "#" else html.entities.html5.get(entity[1:], entity)
+    return html.unescape(entity) if entity[1] == "#" else html5.get(entity[1:], entity)
 
 
 def read_html(content: Content) -> dict[str, str]:
@@ -78,7 +79,7 @@ def read_xml(content: Content) -> dict[str, str]:
         if "depth" in str(error):
             raise limits.too_deep(content.name, limits.MARKUP_DEPTH) from None
         raise damaged(content.name, error) from error
-    fields = {}
+    fields: dict[str, str] = {}
     if (header := root.find("{*}teiHeader")) is not None:
         paths = {
             "title": ["titleStmt//{*}title"],

@@ -20,8 +20,11 @@ class Table:
     is_plain: bool = False  # its markup is already gone, so what looks like a tag is text
     problems: dict[int, str] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        self.length = len(next(iter(self.columns.values()), ()))
+
     def __len__(self) -> int:
-        return len(next(iter(self.columns.values()), ()))
+        return self.length
 
 
 def tidy(cell: str) -> str:
@@ -54,23 +57,23 @@ def distinct_names(names: Iterable[object]) -> list[str]:
     return list(taken)
 
 
-def stack(tables: Sequence[Table], name: str, job: Job, *, origin: str | None = None) -> Table:
+def stack(tables: Sequence[Table], name: str, job: Job, *, origin: str) -> Table:
     """Put tables end to end, matching columns by name. A new column `origin` says where each row is from."""
     if len(tables) == 1:
         return tables[0]
     spellings: dict[str, str] = {}
     pieces: dict[str, list[tuple[int, Any]]] = {}
-    stacked, origins = Table(name, {}), list[str]()
+    problems, origins = {}, list[str]()
     for table in tables:
         matched = [spellings.setdefault(name_key(column), column) for column in table.columns]
         for column, cells in zip(distinct_names(matched), table.columns.values(), strict=True):
             pieces.setdefault(column, []).append((len(origins), cells))
-        stacked.problems.update({len(origins) + row: problem for row, problem in table.problems.items()})
+        problems.update({len(origins) + row: problem for row, problem in table.problems.items()})
         origins += [tidy(table.name)] * len(table)
     job.expansion.add_cells(len(origins) * len(pieces), name)
-    stacked.columns = {column: _joined(parts, len(origins)) for column, parts in pieces.items()}
-    if origin:
-        stacked.columns[distinct_names([*stacked.columns, origin])[-1]] = origins
+    columns = {column: _joined(parts, len(origins)) for column, parts in pieces.items()}
+    columns[distinct_names([*columns, origin])[-1]] = origins
+    stacked = Table(name, columns, problems=problems)
     for role in ("text", "id", "is_plain"):
         if len({getattr(table, role) for table in tables}) == 1:
             setattr(stacked, role, getattr(tables[0], role))
@@ -105,6 +108,6 @@ def as_string(cell: Any) -> str:
         return str(int(cell))
     if isinstance(cell, bytes):
         return tidy(cell.decode(errors="replace"))
-    if isinstance(cell, list | tuple) or getattr(cell, "ndim", 0):
+    if isinstance(cell, list | tuple) or (isinstance(cell, Iterable) and hasattr(cell, "tolist")):
         return " ".join(map(as_string, cell))
     return "" if cell is None else str(cell)

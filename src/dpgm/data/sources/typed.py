@@ -8,6 +8,7 @@ from dpgm.data.sources.columns import count_words
 from dpgm.data.sources.content import Content, damaged
 from dpgm.data.sources.grid import Row, grid_table
 from dpgm.data.sources.job import as_list, listing
+from dpgm.data.sources.limits import LimitError
 from dpgm.data.sources.table import Table, as_string, distinct_names, name_key, stack
 from dpgm.errors import InputError
 
@@ -30,6 +31,11 @@ def read_workbook(content: Content) -> Table:
             job.expansion.add_cells(sheet.height * sheet.width, content.name)
             sheets[name] = [[_sheet_cell(cell) for cell in row] for row in sheet.to_python()]
     except CalamineError as error:
+        if "limit exceeded" in str(error):
+            raise LimitError(
+                f"{content.name} has a sheet that spans more than the limit of 100,000,000 cells. "
+                "Clear any stray cell far from the table."
+            ) from None
         raise damaged(content.name, error) from error
     if len(sheets) > 1 and not job.options.sheet:
         sheets = _main_sheet(sheets, content)
