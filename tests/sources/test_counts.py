@@ -40,7 +40,10 @@ def test_the_vocabulary_may_be_named_or_absent(write, load):
         load(UCI, "a.txt", vocabulary_file=write("terms", "a\nb"))
 
 
-@pytest.mark.parametrize("content", [UCI[:-6], UCI.replace("3 2 3", "3 9 3"), LDAC + "2 1:1\n", BANNER + "3 4\n"])
+@pytest.mark.parametrize(
+    "content",
+    [UCI[:-6], UCI[:-1] + ",5\n", UCI[:-1] + "\0\n", UCI.replace("3 2 3", "3 9 3"), LDAC + "2 1:1\n", BANNER + "3 4\n"],
+)
 def test_damaged_counts(load, content):
     with pytest.raises(InputError, match="is not a whole"):
         load(content, "a.txt")

@@ -78,7 +78,7 @@ def test_a_sheet_with_a_cell_far_away(tmp_path, read):
     book = openpyxl.Workbook()
     book.active["A1"], book.active["XFD1048576"] = "text", "stray"
     book.save(tmp_path / "a.xlsx")
-    with pytest.raises(InputError, match="limit of 100,000,000 cells"):
+    with pytest.raises(InputError, match="limit of 30,000,000 cells"):
         read(tmp_path / "a.xlsx")
 
 

@@ -116,6 +116,11 @@ def test_a_header_of_unknown_names(load):
     assert load(content, header=False).texts == ["Äußerung", A, B]
 
 
+def test_columns_that_pandas_numbered(load):
+    assert load(pd.DataFrame([[5, A], [6, B]]).to_csv(index=False)).texts == [A, B]
+    assert load(pd.Series([A, B]).to_csv()).texts == [A, B]
+
+
 def test_row_names_as_r_writes_them(load):
     records = load(f'"year"\t"text"\n"a"\t1990\t"{A}"\n"b"\t1991\t"{B}"\n')
     assert (records.ids, records.texts, list(records.metadata)) == (["a", "b"], [A, B], ["year"])

@@ -1,6 +1,9 @@
 """From what a user has, on disk or in a table, to `Records`."""
 
+import gc
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, get_args
 
 from dpgm.data.records import DateStyle, Format, Records, SourceOptions
@@ -24,12 +27,25 @@ def read_records(inputs: Any, options: SourceOptions = SourceOptions()) -> Recor
     if not inputs:
         raise InputError("No input was given. Name a file or a folder.")
     job = Job(options)
-    found = read_inputs(inputs, job)
-    records = found if isinstance(found, Records) else _assemble(found, job)
+    with _collector_paused():
+        found = read_inputs(inputs, job)
+        records = found if isinstance(found, Records) else _assemble(found, job)
     for encoding, names in job.guessed_encodings.items():
         job.warnings.append(f"{listing(names, 3)}: read as {encoding}. If letters look wrong, give --encoding.")
     records.files, records.warnings = job.files, [tidy(warning) for warning in job.warnings]
     return records
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Rows hold no cycles, yet searching them for some takes half the time of reading many short ones."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _assemble(tables: list[Table], job: Job) -> Records:

@@ -56,7 +56,7 @@ def find_text(table: Table, taken: Iterable[str | None]) -> str:
         if key == "text" and not words:
             return name
         if key in TEXT_NAMES:
-            scores[name] = words * (20 if key == "text" else 3)
+            scores[name] = words * (20 if key == "text" else 4)
         elif words > len(sample):  # one word a cell is a label
             scores[name] = words * (1 if TEXT_NAMES.isdisjoint(key.split("_")) else 2)
     best = max(scores.values(), default=0)

@@ -58,6 +58,10 @@ def _read_matrix_market(content: Content) -> coo_array:
 
 
 def _parse_matrix_market(data: bytes, content: Content) -> coo_array:
+    # SciPy would read "2,5" as 2, and crashes on a NUL.
+    body = re.sub(rb"\A(\s*%[^\n]*)*+", b"", data)
+    if strays := body.translate(None, b"0123456789.eE+- \t\n"):
+        raise ValueError(f"it has {strays[:1].decode(errors='replace')!r} among its numbers")
     *_, entries, _, field, _ = mminfo(io.BytesIO(data))
     if field == "complex":
         raise ValueError("its numbers are complex")

@@ -45,6 +45,8 @@ def find_header(rows: list[Row], job: Job) -> tuple[int | None, int]:
                 _evidence(name.strip(), [cell.strip() for cell in cells or () if cell.strip() not in MISSING], known)
                 for name, cells in zip_longest(row[:500], below, fillvalue="")
             )
+    if (first := [cell for cell in rows[0] if cell]) and first == list(map(str, range(len(first)))):  # from pandas
+        evidence[0] = 5
     best = max(evidence, key=lambda index: (evidence[index], sizes[index]), default=first_full)
     if evidence.get(best, 0) > 0:
         return best, evidence[best]

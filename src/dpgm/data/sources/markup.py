@@ -60,8 +60,6 @@ def read_html(content: Content) -> dict[str, str]:
         return {"text": ""}
     title = root.findtext("head/title")
     etree.strip_elements(root, "head", "script", "style", "template", "noscript", "nav", "svg", with_tail=False)
-    for element in root.iter():  # in HTML, the line ends of the source are only spaces
-        element.text, element.tail = (re.sub(r"\s+", " ", part or "") for part in (element.text, element.tail))
     return {"text": _flow(root), **({"title": title} if title else {})}
 
 
@@ -116,7 +114,7 @@ def _flow(root: Any) -> str:
             pieces.append("\n" if re.fullmatch(r"p|div\d?|h\d|head|lg|sp|blockquote", name) else " ")
             pieces.append("\n" if name in ("br", "lb", "l", "li", "tr") and event == "start" else "")
         if text := text.lstrip() if joins else text:
-            pieces.append(text)
+            pieces.append(text.replace("\n", " "))  # the source's own line ends are only spaces
             joins = False
     lines = (" ".join(line.split()) for line in "".join(pieces).split("\n"))
     return re.sub(r"\n{3,}", "\n\n", "\n".join(lines))

@@ -97,6 +97,8 @@ def strings(cells: Any) -> list[str]:
     """Return a column as strings, with "" for a missing value."""
     if isinstance(cells, list):
         return cells
+    if cells.dtype.kind == "M":  # far quicker than making an object of each date
+        cells = cells.astype("string")
     return ["" if missing else as_string(cell) for cell, missing in zip(cells.tolist(), cells.isna(), strict=True)]
 
 

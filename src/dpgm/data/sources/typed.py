@@ -1,23 +1,26 @@
 """Sources whose cells have types: workbooks, Parquet, and pandas, Polars and Arrow tables."""
 
 import io
+import re
 from datetime import datetime, time
 from typing import Any
 
+from dpgm.data.sources import limits
 from dpgm.data.sources.columns import count_words
 from dpgm.data.sources.content import Content, damaged
 from dpgm.data.sources.grid import Row, grid_table
 from dpgm.data.sources.job import as_list, listing
-from dpgm.data.sources.limits import LimitError
 from dpgm.data.sources.table import Table, as_string, distinct_names, name_key, stack
 from dpgm.errors import InputError
+
+_FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,7})"[^<>/]*+><[^/]')
 
 
 def read_workbook(content: Content) -> Table:
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     if content.data.startswith(b"PK"):
-        content.open_zip()
+        _check_spans(content)
     job, sheets = content.job, {}
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content.data))
@@ -28,14 +31,13 @@ def read_workbook(content: Content) -> Table:
         ]
         for name in _named_sheets(book.sheet_names, visible, content) or visible:
             sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-            job.expansion.add_cells(sheet.height * sheet.width, content.name)
-            sheets[name] = [[_sheet_cell(cell) for cell in row] for row in sheet.to_python()]
+            if sheet.height * sheet.width > limits.SHEET_CELLS:
+                raise _vast_sheet(content)
+            cells = sheet.iter_rows() if sheet.height else ()
+            sheets[name] = [list(map(_sheet_cell, row)) if row.count("") < len(row) else [] for row in cells]
     except CalamineError as error:
-        if "limit exceeded" in str(error):
-            raise LimitError(
-                f"{content.name} has a sheet that spans more than the limit of 100,000,000 cells. "
-                "Clear any stray cell far from the table."
-            ) from None
+        if "limit exceeded" in str(error):  # calamine's own, which is higher
+            raise _vast_sheet(content) from None
         raise damaged(content.name, error) from error
     if len(sheets) > 1 and not job.options.sheet:
         sheets = _main_sheet(sheets, content)
@@ -44,6 +46,28 @@ def read_workbook(content: Content) -> Table:
         tables.append(grid_table([row if any(row) else [] for row in rows], content.name, job))
         tables[-1].name = name if len(sheets) > 1 else content.name
     return stack(tables, content.name, job, origin="sheet")
+
+
+def _check_spans(content: Content) -> None:
+    """Measure each Excel sheet first: calamine sets memory aside for every cell out to the farthest value."""
+    archive = content.open_zip()
+    for name in archive.namelist():
+        if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
+            try:
+                cells = _FILLED_CELL.findall(archive.read(name))
+            except Exception as error:  # each method of compression has errors of its own
+                raise damaged(content.name, error) from error
+            last = max((letters for letters, _ in cells), key=lambda letters: (len(letters), letters), default=b"")
+            width = sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(last)))
+            if cells and width * int(cells[-1][1]) > limits.SHEET_CELLS:
+                raise _vast_sheet(content)
+
+
+def _vast_sheet(content: Content) -> limits.LimitError:
+    return limits.LimitError(
+        f"{content.name} has a sheet that spans more than the limit of {limits.SHEET_CELLS:,} cells. "
+        "Clear any stray cell far from the table, or save it as CSV."
+    )
 
 
 def _sheet_cell(cell: Any) -> str:
@@ -91,10 +115,13 @@ def read_parquet(content: Content) -> Table:
         content.job.expansion.add_cells(file.metadata.num_rows, content.name)
         for batch in file.iter_batches(batch_size=1024):
             content.job.expansion.add(batch.nbytes, content.name)
+            batch.validate(full=True)
             batches.append(batch)
-    except (pa.ArrowException, OSError) as error:
+        return read_frame(pa.Table.from_batches(batches, file.schema_arrow), content.name)
+    except InputError:
+        raise
+    except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
         raise damaged(content.name, error) from error
-    return read_frame(pa.Table.from_batches(batches, file.schema_arrow), content.name)
 
 
 def read_frame(frame: Any, name: str) -> Table:
