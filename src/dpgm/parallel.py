@@ -1,10 +1,15 @@
 """Threads for work that releases the GIL, with results that do not depend on their number."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from itertools import pairwise
 from typing import Self, TypeVar
 
+import numpy as np
 from joblib import cpu_count
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -36,3 +41,37 @@ class Workers:
 def slices(length: int, size: int) -> Iterator[slice]:
     """Cover range(length) with consecutive slices of at most `size`."""
     return (slice(start, min(start + size, length)) for start in range(0, length, size))
+
+
+def balanced_rows(indptr: np.ndarray, n_blocks: int) -> list[slice]:
+    """Cut the rows of a CSR matrix into at most `n_blocks` slices with about as many entries each."""
+    inner = np.searchsorted(indptr, np.arange(1, n_blocks) * int(indptr[-1]) // n_blocks)
+    edges = np.unique([0, *inner, len(indptr) - 1]).tolist()
+    return [slice(start, stop) for start, stop in pairwise(edges)]
+
+
+class _SerialBlas:
+    """Hold BLAS to one thread while any fit runs: its own threads would make sums depend on the core count."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._n_users = 0
+
+    @cached_property
+    def _controller(self) -> ThreadpoolController:
+        return ThreadpoolController()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._n_users:
+                self._limit = self._controller.limit(limits=1, user_api="blas")
+            self._n_users += 1
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._n_users -= 1
+            if not self._n_users:
+                self._limit.restore_original_limits()
+
+
+serial_blas = _SerialBlas()

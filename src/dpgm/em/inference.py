@@ -1,0 +1,50 @@
+"""Topic proportions for documents, with the topics held fixed."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from dpgm.kernels import lanes
+from dpgm.kernels.sparse import as_kernel_input, row_arrays
+from dpgm.kernels.topics import expect
+from dpgm.parallel import Workers, balanced_rows
+
+_MAX_PASSES = 50
+_TOLERANCE = 0.002
+_MOMENTUM = 0.5
+
+
+def posterior_counts(counts: csr_array, topics: np.ndarray, prior: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
+    """Return each document's expected tokens in each of `topics` (topics x words), plus the Dirichlet `prior`.
+
+    A row depends on its own document alone.
+    """
+    counts = as_kernel_input(counts)
+    n_topics = len(topics)
+    weights, scales, pseudo_counts = (
+        lanes.padded(topics.T),
+        lanes.padded(np.ones((1, n_topics))),
+        lanes.padded(prior[None]),
+    )
+    document_counts = lanes.zeros(counts.shape[0], n_topics)
+
+    def infer(rows: slice) -> None:
+        expect(
+            *row_arrays(counts, rows),
+            weights=weights,
+            floors=weights,
+            scales=scales,
+            prior=pseudo_counts,
+            document_counts=document_counts[rows],
+            word_counts=lanes.zeros(0, n_topics),
+            likelihoods=np.empty(0, np.float32),
+            scratch=lanes.zeros(3, n_topics),
+            left_out=np.float32(1),
+            momentum=np.float32(_MOMENTUM),
+            damp_bursts=False,
+            max_passes=_MAX_PASSES,
+            tolerance=np.float32(_TOLERANCE),
+        )
+
+    with Workers(n_jobs) as workers:
+        workers.map(infer, balanced_rows(counts.indptr, max(4 * workers.count, counts.nnz // 200_000)))
+    return document_counts[:, :n_topics] + prior

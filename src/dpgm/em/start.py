@@ -1,0 +1,75 @@
+"""First topics: clusters of documents, less the words that are spread evenly over them."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from dpgm.embeddings.spectral import unit_rows
+from dpgm.kernels import lanes
+from dpgm.parallel import Workers, slices
+
+_SEEDING_SAMPLE = 4000
+_SEED_CANDIDATES = 4
+_CLUSTERING_SAMPLE = 40_000
+_ROUNDS = 10
+_BLOCK_ROWS = 2048
+_EVENNESS_POWER = 3.5
+
+
+def cluster(vectors: np.ndarray, n_clusters: int, random: np.random.Generator, workers: Workers) -> np.ndarray:
+    """Label unit vectors by spherical k-means. A cluster may end up empty."""
+
+    def sample(size: int) -> np.ndarray:
+        return vectors if len(vectors) <= size else vectors[random.choice(len(vectors), size, replace=False)]
+
+    def nearest(points: np.ndarray) -> np.ndarray:
+        blocks = slices(len(points), _BLOCK_ROWS)
+        return np.concatenate(workers.map(lambda rows: (points[rows] @ centres.T).argmax(axis=1), blocks))
+
+    centres = _seeds(sample(max(_SEEDING_SAMPLE, 10 * n_clusters)), n_clusters, random)
+    points = sample(_CLUSTERING_SAMPLE)
+    for _ in range(_ROUNDS):
+        centres = unit_rows(_membership(nearest(points), n_clusters) @ points)
+    return nearest(vectors)
+
+
+def first_counts(
+    counts: csr_array, labels: np.ndarray, n_topics: int, has_background: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Give each document's words to its cluster, or in part to the background, which is the last column.
+
+    Returns the counts of each document and of each word in the topics, laid out for the kernels.
+    """
+    by_word = (_membership(labels, n_topics) @ counts).toarray().T
+    frequencies = by_word.sum(axis=1)
+    common = np.zeros_like(frequencies)
+    if has_background and n_topics > 1:
+        spread = by_word / np.maximum(frequencies, 1e-18)[:, None]
+        evenness = np.minimum(spread, by_word.sum(axis=0) / frequencies.sum()).sum(axis=1)
+        common = np.minimum(evenness**_EVENNESS_POWER, 0.99)
+    word_counts = lanes.zeros(counts.shape[1], n_topics + has_background)
+    document_counts = lanes.zeros(counts.shape[0], n_topics + has_background)
+    word_counts[:, :n_topics] = by_word * (1 - common)[:, None]
+    document_counts[np.arange(len(labels)), labels] = counts @ (1 - common)
+    if has_background:
+        word_counts[:, n_topics] = frequencies * common
+        document_counts[:, n_topics] = counts @ common
+    return document_counts, word_counts
+
+
+def _seeds(points: np.ndarray, n_clusters: int, random: np.random.Generator) -> np.ndarray:
+    """Greedy k-means++ (Arthur and Vassilvitskii, 2007): of a few far points, keep the one that helps most."""
+    chosen = [int(random.integers(len(points)))]
+    distances = np.maximum(1 - points @ points[chosen[0]], 0)
+    for _ in range(n_clusters - 1):
+        cumulative = np.cumsum(distances, dtype=np.float64)
+        candidates = np.searchsorted(cumulative, random.random(_SEED_CANDIDATES) * cumulative[-1])
+        outcomes = np.clip(1 - points @ points[candidates].T, 0, distances[:, None])
+        best = outcomes.sum(axis=0).argmin()
+        distances = outcomes[:, best]
+        chosen.append(candidates[best])
+    return points[chosen]
+
+
+def _membership(labels: np.ndarray, n_clusters: int) -> csr_array:
+    ones = np.ones(len(labels), np.float32)
+    return csr_array((ones, (labels, np.arange(len(labels)))), shape=(n_clusters, len(labels)))

@@ -1,0 +1,75 @@
+"""Word and document vectors from a randomised SVD of the weighted counts (Halko, Martinsson and Tropp, 2011)."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from dpgm.kernels.sparse import product
+from dpgm.parallel import Workers, slices
+
+_MAX_DOCUMENTS = 40_000
+_POWER_ITERATIONS = 1
+_BLOCK_ROWS = 2048
+_WORD_POWER = 1.5
+_IDF = 1.0
+
+
+class Spectrum(NamedTuple):
+    """The leading right singular vectors (words x rank) of `weighted`, and its singular values."""
+
+    weighted: csr_array
+    basis: np.ndarray
+    values: np.ndarray
+
+    def word_vectors(self) -> np.ndarray:
+        return unit_rows(self.basis * (self.values / self.values[0]) ** _WORD_POWER)
+
+    def document_vectors(self, size: int, workers: Workers) -> np.ndarray:
+        return unit_rows(product(self.weighted, self.basis[:, :size], workers))
+
+
+def decompose(counts: csr_array, rank: int, random: np.random.Generator, workers: Workers) -> Spectrum:
+    """Find up to `rank` directions, from a sample of the documents if there are many. No document may be empty."""
+    weighted = tf_idf(counts)
+    n_documents = counts.shape[0]
+    sample = weighted
+    if n_documents > _MAX_DOCUMENTS:
+        sample = weighted[np.sort(random.choice(n_documents, _MAX_DOCUMENTS, replace=False))]
+    transposed = sample.T.tocsr()
+    words = product(transposed, random.standard_normal((sample.shape[0], rank), np.float32), workers)
+    for _ in range(_POWER_ITERATIONS):
+        documents, _ = _left_singular(product(sample, words, workers), workers)
+        words = product(transposed, documents, workers)
+    return Spectrum(weighted, *_left_singular(words, workers))
+
+
+def tf_idf(counts: csr_array) -> csr_array:
+    """Weight log counts by the words' rarity, and scale each document to unit length."""
+    n_documents, n_words = counts.shape
+    # The 2 keeps some weight for a word that is in every document, as all are in a few long ones.
+    rarity = (np.log((n_documents + 2) / (np.bincount(counts.indices, minlength=n_words) + 1)) ** _IDF).astype(
+        np.float32
+    )
+    data = np.log1p(counts.data) * rarity[counts.indices]
+    lengths = np.sqrt(np.add.reduceat(data * data, counts.indptr[:-1]))
+    data /= np.repeat(np.maximum(lengths, 1e-18), np.diff(counts.indptr))
+    weighted = counts.copy()
+    weighted.data = data
+    return weighted
+
+
+def unit_rows(matrix: np.ndarray) -> np.ndarray:
+    """Scale each row to length one. Rows of zeros stay as they are."""
+    return matrix / np.maximum(np.sqrt(np.einsum("ij,ij->i", matrix, matrix)), 1e-18)[:, None]
+
+
+def _left_singular(tall: np.ndarray, workers: Workers) -> tuple[np.ndarray, np.ndarray]:
+    """A tall matrix's left singular vectors and values, from its Gram matrix, less those lost in rounding."""
+    blocks = list(slices(len(tall), _BLOCK_ROWS))
+    gram = np.sum(workers.map(lambda rows: tall[rows].T @ tall[rows], blocks), axis=0, dtype=np.float64)
+    squares, rotation = np.linalg.eigh(gram)
+    kept = np.flatnonzero(squares > 1e-6 * squares[-1])[::-1]
+    values = np.sqrt(squares[kept])
+    whitening = (rotation[:, kept] / values).astype(np.float32)
+    return np.vstack(workers.map(lambda rows: tall[rows] @ whitening, blocks)), values.astype(np.float32)

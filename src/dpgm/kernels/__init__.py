@@ -1,0 +1,1 @@
+"""Numba kernels: free functions over flat arrays, which release the GIL."""

@@ -1,0 +1,145 @@
+"""The E-step and M-step of a topic model.
+
+Every matrix is laid out by `lanes.zeros`, with a column for each topic and zeros in the spare columns.
+A vector over topics is a matrix of one row. docs/method.md gives the equations.
+"""
+
+import numpy as np
+
+from dpgm.kernels.compiling import kernel
+from dpgm.kernels.lanes import WIDTH, fill, load, store, total
+
+# An extrapolated count keeps at least this share of its plain update, and so stays positive.
+LEAST_KEPT = 0.3
+_ONE = np.float32(1)
+_TINY = np.float32(1e-30)
+
+
+@kernel
+def expect(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    counts: np.ndarray,
+    weights: np.ndarray,
+    floors: np.ndarray,
+    scales: np.ndarray,
+    prior: np.ndarray,
+    document_counts: np.ndarray,
+    word_counts: np.ndarray,
+    likelihoods: np.ndarray,
+    scratch: np.ndarray,
+    left_out: np.float32,
+    momentum: np.float32,
+    damp_bursts: bool,
+    max_passes: int,
+    tolerance: np.float32,
+) -> None:
+    """Share each count of some documents among the topics, as if its own token had not been seen.
+
+    A topic gives a word the probability `weights * scales`, and `floors` is the part of `weights` that is prior.
+    `document_counts` is updated in place, up to `max_passes` times, until less than `tolerance` of a document
+    moves. If `word_counts` has rows, the shares are added to it, and `likelihoods` gets the probability of each
+    count's word given the other tokens. `scratch` has three rows.
+    """
+    width, is_learning, zero = weights.shape[1], len(word_counts) > 0, fill(0)
+    old, current, shares = 0, 1, 2
+    for document in range(len(indptr) - 1):
+        length = np.float32(0)
+        for entry in range(indptr[document], indptr[document + 1]):
+            length += counts[entry]
+        for _ in range(max_passes):
+            for k in range(0, width, WIDTH):
+                store(scratch, old, k, load(document_counts, document, k))
+                store(scratch, current, k, load(document_counts, document, k) + load(prior, 0, k))
+                store(document_counts, document, k, zero)
+
+            for entry in range(indptr[document], indptr[document + 1]):
+                word, count = indices[entry], counts[entry]
+                joint = zero
+                for k in range(0, width, WIDTH):
+                    joint = joint + load(scratch, current, k) * load(scales, 0, k) * load(weights, word, k)
+                token = min(count, _ONE) / (total(joint) + _TINY)
+                in_document, in_word = fill(token * left_out), fill(token)
+                joint, rest = zero, zero
+                for k in range(0, width, WIDTH):
+                    topic, scale, weight = load(scratch, current, k), load(scales, 0, k), load(weights, word, k)
+                    own = topic * scale * weight
+                    topic = max(topic - in_document * own, load(prior, 0, k))
+                    if is_learning:
+                        weight = max(weight - in_word * own, load(floors, word, k))
+                    share = topic * scale * weight
+                    store(scratch, shares, k, share)
+                    joint, rest = joint + share, rest + topic
+                evidence = total(joint) + _TINY
+                to_document = fill(count / evidence)
+                for k in range(0, width, WIDTH):
+                    added = to_document * load(scratch, shares, k)
+                    store(document_counts, document, k, load(document_counts, document, k) + added)
+                if is_learning:
+                    likelihood = evidence / total(rest)
+                    likelihoods[entry - indptr[0]] = likelihood
+                    if damp_bursts:
+                        count = min(count, np.sqrt(count * (_ONE + length * likelihood)))
+                    to_word = fill(count / evidence)
+                    for k in range(0, width, WIDTH):
+                        store(word_counts, word, k, load(word_counts, word, k) + to_word * load(scratch, shares, k))
+
+            moved = zero
+            for k in range(0, width, WIDTH):
+                new = load(document_counts, document, k)
+                step = new - load(scratch, old, k)
+                moved = moved + max(step, zero)
+                store(document_counts, document, k, max(new + fill(momentum) * step, fill(LEAST_KEPT) * new))
+            if total(moved) <= tolerance * length:
+                break
+
+
+@kernel
+def gather(parts: np.ndarray, word_counts: np.ndarray, start: int, stop: int, momentum: np.float32) -> float:
+    """Replace some words' counts by the sum of their `parts`, extrapolated, and clear the parts.
+
+    `parts` is several matrices like `word_counts`, one under another. Returns the number of tokens that moved.
+    """
+    moved, zero = 0.0, fill(0)
+    for word in range(start, stop):
+        distance = zero
+        for k in range(0, word_counts.shape[1], WIDTH):
+            new = zero
+            for row in range(word, len(parts), len(word_counts)):
+                new = new + load(parts, row, k)
+                store(parts, row, k, zero)
+            step = new - load(word_counts, word, k)
+            distance = distance + max(step, zero - step)
+            store(word_counts, word, k, max(new + fill(momentum) * step, fill(LEAST_KEPT) * new))
+        moved += total(distance) / 2
+    return moved
+
+
+@kernel
+def maximize(
+    word_counts: np.ndarray,
+    pseudo_counts: np.ndarray,
+    rivalry: np.ndarray,
+    is_topic: np.ndarray,
+    weights: np.ndarray,
+    floors: np.ndarray,
+    totals: np.ndarray,
+) -> None:
+    """Set `weights` to counts plus pseudo-counts, shrunk where other topics use the word, and add up `totals`.
+
+    `rivalry` says how much a count in each topic weighs against the others. The background, where `is_topic`
+    is 0, is not shrunk.
+    """
+    width, one = word_counts.shape[1], fill(1)
+    for word in range(len(word_counts)):
+        claims = fill(0)
+        for k in range(0, width, WIDTH):
+            claims = claims + load(word_counts, word, k) * load(rivalry, 0, k)
+        all_claims = fill(total(claims))
+        for k in range(0, width, WIDTH):
+            count, pseudo_count = load(word_counts, word, k), load(pseudo_counts, word, k)
+            others = max(all_claims - count * load(rivalry, 0, k), fill(0))
+            kept = one / (one + load(is_topic, 0, k) * others)
+            store(floors, word, k, kept * pseudo_count)
+            store(weights, word, k, kept * (count + pseudo_count))
+            store(totals, 0, k, load(totals, 0, k) + load(weights, word, k))

@@ -1,0 +1,65 @@
+"""What every estimator shares: the seed, the training loop's record, and the model file."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from dpgm import __version__, store
+from dpgm.errors import InputError
+from dpgm.training import Learner, train
+
+FORMAT_VERSION = 1
+
+
+class Model(BaseEstimator, ABC):
+    """An estimator that is fitted by the one loop, and saved as arrays and JSON."""
+
+    random_state: Any
+    max_epochs: int
+    callbacks: Any
+
+    def save(self, path: store.StrPath) -> None:
+        """Write the model to one file, which `dpgm.load` reads. It holds no documents."""
+        check_is_fitted(self)
+        # Threads and callbacks belong to a run, and a generator is no longer what it was at the fit.
+        options = self.get_params(deep=False) | {"n_jobs": None, "callbacks": None}
+        if not isinstance(self.random_state, Integral):
+            options["random_state"] = None
+        state = self._state() | {"history": self.history_, "converged": self.converged_}
+        header = {
+            "written_by": __version__,
+            "model": type(self).__name__,
+            "options": {name: np.asarray(value).item() for name, value in options.items()},
+            "state": {name: value for name, value in state.items() if not isinstance(value, np.ndarray)},
+        }
+        arrays = {name: value for name, value in state.items() if isinstance(value, np.ndarray)}
+        store.write(path, "model", FORMAT_VERSION, header, arrays)
+
+    @abstractmethod
+    def _state(self) -> dict[str, Any]:
+        """What was learned, as arrays and JSON values."""
+
+    def _restore(self, state: Mapping[str, Any]) -> None:
+        """Take back what `save` wrote. Raise ValueError if it does not hang together."""
+        self._record([float(value) for value in state["history"]], bool(state["converged"]))
+
+    def _random(self) -> np.random.Generator:
+        seed = self.random_state
+        try:
+            return np.random.default_rng(seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"--seed (random_state) must be a whole number of at least 0, not {seed!r}.") from error
+
+    def _train(self, learner: Learner, tolerance: float) -> tuple[list[float], bool]:
+        """Run the loop, and return the arguments of `_record`."""
+        callbacks = [self.callbacks] if callable(self.callbacks) else list(self.callbacks or ())
+        history = train(learner, max_epochs=self.max_epochs, tolerance=tolerance, callbacks=callbacks)
+        return [epoch.objective for epoch in history], history[-1].converged
+
+    def _record(self, history: list[float], converged: bool) -> None:
+        self.history_, self.n_epochs_, self.converged_ = history, len(history), converged

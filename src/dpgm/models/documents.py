@@ -1,0 +1,84 @@
+"""What a topic model is given, as a `Corpus`, and how many topics that can carry."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array, issparse
+from sklearn.utils.validation import check_array, check_non_negative
+
+from dpgm.data.corpus import Corpus
+from dpgm.errors import InputError
+
+_MOST_DEFAULT_TOPICS = 50
+# Counts are summed in float32.
+_COUNT_RANGE = (1e-9, 1e12)
+
+
+def as_corpus(documents: Any, *, like: Any = None, n_jobs: int | None = None) -> Corpus:
+    """Take strings, lists of tokens, a `Corpus` or counts. With `like`, a fitted model, count as that does."""
+    if isinstance(documents, Corpus):
+        corpus = documents
+    else:
+        if not (issparse(documents) or hasattr(documents, "__len__") or hasattr(documents, "__array__")):
+            documents = list(documents)
+        corpus = _of_texts(documents, like, n_jobs) if _is_text(documents) else _of_counts(documents, like)
+    if (largest := corpus.counts.data.max(initial=0)) and not _COUNT_RANGE[0] <= largest <= _COUNT_RANGE[1]:
+        raise InputError(f"The largest count is {largest:g}. Scale the counts, so that 1 means one occurrence.")
+    return corpus if like is None else corpus.aligned(like.vocabulary_, like.tokenizer_, n_jobs)
+
+
+def choose_topics(counts: csr_array, wanted: int | None) -> int:
+    """Return `wanted` if the corpus can carry that many topics, or for None a number that suits its size."""
+    n_words = np.count_nonzero(np.bincount(counts.indices, minlength=1))
+    fingerprints = counts @ np.random.default_rng(0).random(counts.shape[1])
+    n_documents = np.count_nonzero(np.unique(fingerprints))
+    capacity = int(min(n_words, n_documents))
+    if capacity == 0:
+        raise InputError("The corpus is empty: no document has a word to count.")
+    if wanted is None:
+        suited = max(np.sqrt(counts.nnz) / 15, min(5, np.sqrt(capacity)))
+        return max(1, round(min(suited, capacity / 2, _MOST_DEFAULT_TOPICS)))
+    if wanted > capacity:
+        remedy = ", or split long texts with --paragraphs" if n_documents < n_words else ""
+        raise InputError(
+            f"{wanted:,} topics are more than this corpus can carry: it has {n_documents:,} distinct documents "
+            f"with words (n_samples={counts.shape[0]}), and {n_words:,} words (n_features={counts.shape[1]}).\n"
+            f"Ask for at most {capacity:,} with --topics (n_components){remedy}."
+        )
+    return int(wanted)
+
+
+def _is_text(documents: Any) -> bool:
+    """Anything but a table of numbers is left to the reader of texts, which explains what it cannot take."""
+    if issparse(documents):
+        return False
+    if isinstance(documents, pd.DataFrame):
+        return any(isinstance(cell, str) for cell in documents.head(100).to_numpy().flat)
+    if not isinstance(documents, list | tuple):
+        array = np.asarray(documents)
+        return array.dtype.kind in "OUST" and (array.ndim < 2 or all(isinstance(cell, str) for cell in array.flat))
+    first_cells = (row[0] for row in documents if isinstance(row, list | tuple | np.ndarray) and len(row))
+    return isinstance(next(first_cells, ""), str)
+
+
+def _of_texts(texts: Any, like: Any, n_jobs: int | None) -> Corpus:
+    if like is not None and not like._has_words:
+        raise InputError("The model was fitted on counts with no vocabulary, so it cannot read texts. Give it counts.")
+    return Corpus.from_texts(texts, like=like, n_jobs=n_jobs)
+
+
+def _of_counts(counts: Any, like: Any) -> Corpus:
+    names = list(getattr(counts, "columns", ()))
+    words = names if names and all(isinstance(name, str) for name in names) else None
+    try:
+        counts = check_array(counts, accept_sparse="csr", input_name="counts")
+        check_non_negative(counts, "the topic model: counts cannot be negative")
+    except ValueError as error:
+        raise InputError(str(error)) from error
+    if like is not None and words is None and counts.shape[1] != like.n_features_in_:
+        raise InputError(
+            f"X has {counts.shape[1]} features, but {type(like).__name__} is expecting {like.n_features_in_} features "
+            "as input: a column for each word of its vocabulary."
+        )
+    return Corpus(counts, words)

@@ -1,0 +1,50 @@
+"""The embedded topic model."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from dpgm.em.learner import Recipe, Topics
+from dpgm.em.priors import EmbeddedPrior
+from dpgm.models.options import ETMOptions
+from dpgm.models.topic_model import TopicModel
+
+
+class ETM(TopicModel, ETMOptions):
+    """Topics that live among word embeddings learned from the corpus, beside a background of common words.
+
+    >>> model = ETM(n_components=20).fit(texts)
+    >>> model.top_words(10), model.transform(texts)
+
+    The embedded topic softmax(rho' alpha) of Dieng, Ruiz and Blei's model is here the prior mean of a topic, and
+    the fit is by EM. `TopicOptions` and `ETMOptions` describe the options, and `TopicModel` the other attributes.
+
+    Attributes
+    ----------
+    word_embeddings_, topic_embeddings_
+        Words x dimensions (rho), and topics x dimensions (alpha).
+    """
+
+    def _recipe(self, n_topics: int, document_prior: float) -> Recipe:
+        # One topic is the whole corpus, and a background would only take a part of it at random.
+        has_background = bool(self.background) and n_topics > 1
+        return Recipe(
+            n_topics=n_topics,
+            document_prior=document_prior,
+            embedding_size=self.embedding_size,
+            smoothing=self.smoothing,
+            background=0.1 if has_background else None,
+            distinctness=self.distinctness if has_background else 0.0,
+            left_out=1.2,
+            damp_bursts=True,
+        )
+
+    def _keep(self, topics: Topics) -> None:
+        assert isinstance(topics.word_prior, EmbeddedPrior)
+        self.word_embeddings_, self.topic_embeddings_ = topics.word_prior.word_vectors, topics.word_prior.topic_vectors
+
+    def _state(self) -> dict[str, Any]:
+        return super()._state() | {"word_embeddings": self.word_embeddings_, "topic_embeddings": self.topic_embeddings_}
+
+    def _restore(self, state: Mapping[str, Any]) -> None:
+        super()._restore(state)
+        self.word_embeddings_, self.topic_embeddings_ = state["word_embeddings"], state["topic_embeddings"]
