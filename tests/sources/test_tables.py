@@ -103,6 +103,8 @@ def test_a_document_a_line(load):
         f"1,{A}\n2,{B}\n3,{C}\n",
         f"ham;{A}\nspam;{B}\nham;{C}\n",
         f"{A},2020-01-01\n{B},2020-01-02\n{C},2020-01-03\n",
+        f"Old letters,,\n,,\n1,1914,{A}\n2,1914,{B}\n3,1914,{C}\n",
+        f"# Source: archive\n1\t{A}\n2\t{B}\n3\t{C}\n",
         f"Letters of 1914\n\nd1\t1914\t{A}\nd2\t1914\t{B}\nd3\t1914\t{C}\n",
     ],
 )

@@ -39,7 +39,8 @@ def find_header(rows: list[Row], job: Job) -> tuple[int | None, int]:
     evidence = {}
     for index, row in enumerate(rows[:_PREAMBLE_ROWS]):
         is_set_off = index > first_full and not sizes[index - 1] and sum(name_key(cell) in known for cell in row[:500])
-        if sizes[index] and (index <= first_full or is_set_off):
+        is_title = sizes[index] == 1 < usual and row[0].strip() and name_key(row[0]) not in known
+        if sizes[index] and not is_title and (index <= first_full or is_set_off):
             below = zip_longest(*(cells[:500] for cells in rows[index + 1 : index + 51]), fillvalue="")
             evidence[index] = sum(
                 _evidence(name.strip(), [cell.strip() for cell in cells or () if cell.strip() not in MISSING], known)
