@@ -3,7 +3,7 @@
 import pytest
 
 from dpgm.data.corpus import Corpus
-from dpgm.data.text import languages
+from dpgm.data.text import languages, learning
 from dpgm.errors import InputError
 
 # A sample, words that must stay, and words that must go.
@@ -162,3 +162,10 @@ def test_chinese_names_that_the_dictionary_lacks_are_put_together():
 def test_documents_without_markers_lose_the_stop_words_that_are_content_nowhere():
     corpus = Corpus.from_texts(["The war and the peace", SAMPLES["de"][0], "war can also end"] * 6)
     assert words_of(corpus, 2) == {"war", "end"}
+
+
+def test_lone_chinese_characters_go_once_the_vocabulary_is_rich(monkeypatch):
+    texts = ["我们研究经济政策，猫，狗"]
+    assert {"猫", "狗"} <= set(Corpus.from_texts(texts).vocabulary)
+    monkeypatch.setattr(learning, "_RICH_VOCABULARY", 5)
+    assert set(Corpus.from_texts(texts, keep_words="猫").vocabulary) == {"研究", "经济", "政策", "猫"}

@@ -41,7 +41,8 @@ def count(texts: Sequence[str], tokenizer: Tokenizer, vocabulary: Sequence[str],
 def learn(texts: Sequence[str], tokenizer: Tokenizer, options: TextOptions, n_jobs: int | None = None) -> Counted:
     """Complete a tokenizer from `learning.start` with what only the texts can tell, choose a vocabulary, and count."""
     with Workers(n_jobs) as workers:
-        finds_phrases = options.phrases or (not tokenizer.token_pattern and phrases.has_uncut_chinese(texts))
+        is_chinese = not tokenizer.token_pattern and phrases.has_uncut_chinese(texts)
+        finds_phrases = options.phrases or is_chinese
         chunks = Chunks(texts, tokenizer, workers, with_stops=finds_phrases or bool(tokenizer.phrases))
         tokenizer = replace(tokenizer, mends=learning.mends(chunks))
         lexicon = Lexicon(chunks, tokenizer)
@@ -55,6 +56,8 @@ def learn(texts: Sequence[str], tokenizer: Tokenizer, options: TextOptions, n_jo
             counted = _count_terms(chunks, lexicon, tokenizer, workers)
         if finds_phrases:
             tokenizer = _with_phrases(counted, chunks, lexicon, only_repairs=not options.phrases)
+            if is_chinese:
+                tokenizer = learning.without_lone_characters(tokenizer, counted.vocabulary)
             counted = _count_terms(chunks, lexicon, tokenizer, workers)
         del chunks
         if options.drop_reprints:

@@ -17,6 +17,7 @@ from dpgm.data.text.tokenizer import Tokenizer
 from dpgm.errors import InputError
 
 _SAMPLED_DOCUMENTS = 3000
+_RICH_VOCABULARY = 1000
 _AS_CAPITALS = str.maketrans(dict(zip("άέήίόύώΐΰß", [*"αεηιουωϊϋ", "ss"], strict=True)))
 
 
@@ -156,6 +157,16 @@ def stray_stop_words(counts: csr_array, names: Sequence[str], main: np.ndarray, 
     untold, told = (mask.astype(counts.dtype) @ counts for mask in (is_untold, ~is_untold))
     strays = {names[term] for term in np.flatnonzero(untold >= np.maximum(5, 10 * told)).tolist()}
     return strays & set().union(*(language.stop_words for language in tokenizer.languages)) - tokenizer.keep_words
+
+
+def without_lone_characters(tokenizer: Tokenizer, names: Sequence[str]) -> Tokenizer:
+    """Drop Chinese characters that stand alone. Most are pieces of rare words, and they would lead every topic."""
+    chinese = [name for name in names if words.UNSPACED.match(name)]
+    is_japanese = any(language.code == "ja" for language in tokenizer.languages)
+    if tokenizer.keep_stop_words or is_japanese or len(chinese) < _RICH_VOCABULARY:
+        return tokenizer
+    lone = {name for name in chinese if len(name) == 1}
+    return replace(tokenizer, stop_words=tokenizer.stop_words | (lone - tokenizer.keep_words))
 
 
 def pruned(tokenizer: Tokenizer, vocabulary: Sequence[str]) -> Tokenizer:
