@@ -3,8 +3,6 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from dpgm.analysis.words import largest
-
 _ENOUGH_WORDS = 8  # different words; less is asked of a corpus whose typical document is shorter
 _HALF_CREDIT = 4  # a document with this many of a topic's leading words gets half the credit for its share
 _REPRINT_OVERLAP = 0.7
@@ -47,7 +45,8 @@ def best_documents(
         hits = np.bincount(users, minlength=len(shares))
         rows = np.flatnonzero(long_enough & (hits > 0) & (shares >= 0.999 * shares[long_enough].mean()))
         scores = shares[rows] * hits[rows] / (hits[rows] + _HALF_CREDIT)
-        chosen.append(_without_repeats(rows[largest(scores, 50 * n)], counts, n, groups))
+        contenders = rows[np.argsort(-scores, kind="stable")[: 50 * n]]
+        chosen.append(_without_repeats(contenders, counts, n, groups))
     return chosen
 
 

@@ -1,9 +1,9 @@
 """A map on which similar topics lie together. Points of the plane are complex numbers here."""
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from dpgm.analysis.words import TINY
+from dpgm.parallel import serial_blas, slices
 
 _GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
 
@@ -15,9 +15,9 @@ def topic_similarity(topics: np.ndarray) -> np.ndarray:
     """
     overlap = np.zeros((len(topics), len(topics)))
     # One thread is quicker on a product this small, and keeps its last bits, which the map magnifies, the same.
-    with threadpool_limits(1, "blas"):
-        for start in range(0, topics.shape[1], 4096):
-            roots = np.sqrt(topics[:, start : start + 4096], dtype=np.float64)
+    with serial_blas:
+        for words in slices(topics.shape[1], 4096):
+            roots = np.sqrt(topics[:, words], dtype=np.float64)
             overlap += roots @ roots.T
     return overlap.round(5)
 

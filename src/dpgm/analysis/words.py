@@ -3,15 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from dpgm.metrics import top_columns
+
 TINY = 1e-30
-
-
-def largest(values: np.ndarray, n: int) -> np.ndarray:
-    """Return the positions of the `n` largest values, largest first and ties in order of position."""
-    if n >= len(values):
-        return np.argsort(-values, kind="stable")
-    contenders = np.flatnonzero(values >= np.partition(values, -n)[-n])
-    return contenders[np.argsort(-values[contenders], kind="stable")[:n]]
 
 
 def word_frequencies(
@@ -50,7 +44,7 @@ def relevant_words(
     -------
     Word numbers, best first: (K, n), or (S, K, n) for several values of `distinctiveness`.
     """
-    candidates = np.array([largest(topic, max(n, among)) for topic in topics])
+    candidates = top_columns(topics, max(n, among))
     log_probabilities = np.log(np.maximum(np.take_along_axis(topics, candidates, axis=1), TINY), dtype=np.float64)
     relevance = log_probabilities - np.multiply.outer(distinctiveness, np.log(frequencies[candidates]))
     # Rounded, so that equally distinctive words keep their order of probability.

@@ -25,9 +25,9 @@ def bubble_map(topics: Topics) -> dict[str, Any]:
     # Colour follows the direction from the centre, so that neighbours look alike in the list too.
     hues = np.rint(np.arctan2(2 * centres[:, 1], centres[:, 0]) / (2 * np.pi) * _HUES + 2).astype(int) % _HUES
     bubbles = [
-        {"x": x, "y": y, "radius": radius, "hue": hue, "label": _label(topic, topics.spell(words[:3]), radius)}
-        for topic, ((x, y), radius, hue, words) in enumerate(
-            zip((centres - low + margin).round(1), radii.round(1), hues, topics.top_words, strict=True)
+        {"x": x, "y": y, "radius": radius, "hue": hue, "label": _label(topic, name.split(", ")[:3], radius)}
+        for topic, ((x, y), radius, hue, name) in enumerate(
+            zip((centres - low + margin).round(1), radii.round(1), hues, topics.names, strict=True)
         )
     ]
     width, height = np.ceil(high - low + 2 * margin).astype(int)
@@ -35,7 +35,7 @@ def bubble_map(topics: Topics) -> dict[str, Any]:
 
 
 def _label(topic: int, words: list[str], radius: float) -> dict[str, Any]:
-    """Fit the topic's number and as many of its words as stay legible into a circle, one to a line."""
+    """Fit the topic's number and as many words of its name as stay legible into a circle, one to a line."""
     for count in range(len(words), -1, -1):
         lines = [str(topic), *words[:count]]
         offsets = _LINE_HEIGHT * (np.arange(len(lines)) - count / 2)
@@ -48,7 +48,7 @@ def _label(topic: int, words: list[str], radius: float) -> dict[str, Any]:
 
 def _width(text: str) -> float:
     """Estimate a text's width in ems."""
-    return sum(1 if unicodedata.east_asian_width(c) == "W" else 0.85 if c in "mw" else 0.53 for c in text)
+    return sum(1 if unicodedata.east_asian_width(c) == "W" else 0.85 if c in "mw" else 0.54 for c in text)
 
 
 def fit_curve(history: Sequence[float]) -> dict[str, Any] | None:

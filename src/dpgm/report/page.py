@@ -9,7 +9,7 @@ import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from dpgm import __version__, metrics
+from dpgm import __version__
 from dpgm.data.corpus import Corpus
 from dpgm.errors import InputError
 from dpgm.report import charts, provenance, text
@@ -75,7 +75,7 @@ def write_report(
         map=charts.bubble_map(topics),
         curve=charts.fit_curve(model.history_),
         coherence=float(np.mean(topics.coherence)),
-        diversity=metrics.diversity(topics.top_words[:, :10]),
+        diversity=topics.diversity,
         account=provenance.account(corpus, excerpts),
         settings=provenance.settings(model),
         model_name=type(model).__name__,

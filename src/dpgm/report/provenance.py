@@ -41,7 +41,9 @@ def settings(model: Any) -> list[tuple[str, str]]:
 
 
 def _setting(value: object) -> str:
+    if value is None:
+        return "automatic"
     if isinstance(value, str | os.PathLike):
         return clip(_FOLDERS.sub("", str(value)), 100)
     # The text of other objects may hold data, paths or a memory address.
-    return str(value) if value is None or isinstance(value, Number) else f"given ({type(value).__name__})"
+    return str(value) if isinstance(value, Number) else f"given ({type(value).__name__})"

@@ -6,8 +6,8 @@ import numpy as np
 
 from dpgm import metrics
 from dpgm.analysis import relevant_words, topic_similarity, word_frequencies
-from dpgm.analysis.words import largest
 from dpgm.data.corpus import Corpus
+from dpgm.metrics.words import COHERENCE_WORDS, DIVERSITY_WORDS, top_columns
 from dpgm.report.text import clip
 
 _SLIDER = np.linspace(0, 1, 11)
@@ -22,9 +22,11 @@ class Topics:
         self.shares = np.asarray(model.topic_shares_, np.float64)
         self.frequencies = word_frequencies(model.components_, self.shares, model.background_, model.background_share_)
         self.rankings = relevant_words(model.components_, self.frequencies, _WORDS_SHOWN, distinctiveness=_SLIDER)
-        self.top_words = self.rankings[0]
+        self.top_words = top_columns(model.components_, DIVERSITY_WORDS)
+        self.names = [clip(name, 100) for name in model.topic_names_]
         self.similarity = topic_similarity(model.components_)
-        self.coherence = metrics.coherence(self.top_words[:, :10], corpus.counts)
+        self.coherence = metrics.coherence(self.top_words[:, :COHERENCE_WORDS], corpus.counts)
+        self.diversity = metrics.diversity(self.top_words)
 
     def __len__(self) -> int:
         return len(self.shares)
@@ -42,23 +44,22 @@ class Topics:
 
     def overview(self) -> list[dict[str, Any]]:
         """Return the topics, largest first, as the list shows them."""
-        return [
-            {
-                "number": topic,
-                "name": clip(self.model.topic_names_[topic], 100),
-                "share": self.shares[topic],
-                "words": self.spell(self.top_words[topic, :10]),
-            }
-            for topic in largest(self.shares, len(self)).tolist()
-        ]
+        listed = []
+        for topic in np.argsort(-self.shares, kind="stable").tolist():
+            name = self.names[topic]
+            others = [word for word in self.spell(self.top_words[topic, :10]) if word not in name.split(", ")]
+            listed.append({"number": topic, "name": name, "share": self.shares[topic], "other_words": others})
+        return listed
 
     def background_words(self) -> list[str]:
-        return [] if self.model.background_ is None else self.spell(largest(self.model.background_, 40))
+        background = self.model.background_
+        return [] if background is None else self.spell(top_columns(background[None], 40)[0])
 
     def details(self, proportions: np.ndarray) -> list[dict[str, Any]]:
         """Return what the script shows of a chosen topic, in order of number. It holds no document."""
         has_words = np.diff(self.corpus.counts.indptr) > 0
         leads = np.bincount(proportions.argmax(axis=1)[has_words], minlength=len(self))
+        neighbours = top_columns(self.similarity, 4).tolist()
         details = []
         for topic in range(len(self)):
             words = np.unique(self.rankings[:, topic])
@@ -68,7 +69,7 @@ class Topics:
                     "probabilities": self.model.components_[topic, words].astype(float).round(6).tolist(),
                     "ownership": self.ownership(words)[topic].round(3).tolist(),
                     "rankings": np.searchsorted(words, self.rankings[:, topic]).tolist(),
-                    "similar": [other for other in largest(self.similarity[topic], 4).tolist() if other != topic][:3],
+                    "similar": [other for other in neighbours[topic] if other != topic][:3],
                     "leads": int(leads[topic]),
                     "coherence": round(float(self.coherence[topic]), 2),
                 }

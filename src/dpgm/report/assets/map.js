@@ -8,8 +8,8 @@ function dimMapExcept(topics) {
 function describeBubble(event) {
   const row = rowOf.get(Number(event.target.closest("a")?.dataset.topic));
   if (!row) return;
-  const heading = element("b", {}, `Topic ${row.number}, ${row.share} of the text: `);
-  byId("pointed").replaceChildren(heading, isolated(row.words));
+  const heading = element("b", {}, `Topic ${row.number}, ${row.share} of the text: `, isolated(row.name));
+  byId("pointed").replaceChildren(heading, element("br"), isolated(row.words));
 }
 
 byId("map").addEventListener("pointerover", describeBubble);
