@@ -11,13 +11,25 @@ _HOMES = {
     "ETM": "dpgm.models.etm",
     "InputError": "dpgm.errors",
     "LDA": "dpgm.models.lda",
+    "document_table": "dpgm.results",
     "load": "dpgm.models.loading",
     "metrics": "dpgm.metrics",
     "read_corpus": "dpgm.data.reader",
     "write_report": "dpgm.report",
     "write_results": "dpgm.results",
 }
-__all__ = ["ETM", "LDA", "Corpus", "InputError", "load", "metrics", "read_corpus", "write_report", "write_results"]
+__all__ = [
+    "ETM",
+    "LDA",
+    "Corpus",
+    "InputError",
+    "document_table",
+    "load",
+    "metrics",
+    "read_corpus",
+    "write_report",
+    "write_results",
+]
 
 if TYPE_CHECKING:
     from dpgm import metrics
@@ -28,7 +40,7 @@ if TYPE_CHECKING:
     from dpgm.models.lda import LDA
     from dpgm.models.loading import load
     from dpgm.report import write_report
-    from dpgm.results import write_results
+    from dpgm.results import document_table, write_results
 
 
 def __getattr__(name: str) -> Any:

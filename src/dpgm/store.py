@@ -26,6 +26,7 @@ def replacing(path: StrPath) -> Iterator[Path]:
     path = Path(path)
     draft = path.with_name(f".{secrets.token_hex(4)}.{path.name}")
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         yield draft
         with draft.open("rb+") as file:
             os.fsync(file.fileno())

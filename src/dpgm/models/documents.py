@@ -63,8 +63,8 @@ def _is_text(documents: Any) -> bool:
 
 
 def _of_texts(texts: Any, like: Any, n_jobs: int | None) -> Corpus:
-    if like is not None and not like._has_words:
-        raise InputError("The model was fitted on counts with no vocabulary, so it cannot read texts. Give it counts.")
+    if like is not None:
+        like.require_vocabulary()
     return Corpus.from_texts(texts, like=like, n_jobs=n_jobs)
 
 

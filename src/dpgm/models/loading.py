@@ -13,9 +13,14 @@ MODEL_FILE = "model.dpgm"
 MODELS: dict[str, Any] = {"ETM": ETM, "LDA": LDA}
 
 
+def model_file(path: store.StrPath) -> Path:
+    """The model file in a folder of results, or `path` itself."""
+    return Path(path) / MODEL_FILE if Path(path).is_dir() else Path(path)
+
+
 def load(path: store.StrPath) -> Any:
     """Read a saved model, or the one in a folder of results. No code in the file is run."""
-    path = Path(path) / MODEL_FILE if Path(path).is_dir() else Path(path)
+    path = model_file(path)
     header, arrays = store.read(path, "model", FORMAT_VERSION)
     try:
         kind, options = header["model"], header["options"]

@@ -117,6 +117,11 @@ class TopicModel(TransformerMixin, Model, options.TopicOptions):
         check_is_fitted(self)
         return np.array([f"topic_{number}" for number in range(self.n_components_)], object)
 
+    def require_vocabulary(self) -> None:
+        """Raise an error if the model cannot read texts."""
+        if not self._has_words:
+            raise InputError("The model was fitted on counts with no vocabulary, so it cannot read texts. Give counts.")
+
     @property
     def n_components_(self) -> int:
         return len(self.topic_names_)

@@ -1,0 +1,5 @@
+import sys
+
+from dpgm.cli import main
+
+sys.exit(main())

@@ -1,0 +1,50 @@
+"""The `dpgm` command. Each subcommand imports what it needs when it runs, so that help comes at once."""
+
+import io
+import os
+import signal
+import sys
+import threading
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from dpgm import __version__
+from dpgm.cli import demo, evaluate, fit, report, topics, transform
+from dpgm.errors import InputError
+
+app = App(
+    name="dpgm",
+    help="Find the topics in your documents. Start with: dpgm fit posts.csv --out results",
+    version=__version__,
+    default_parameter=Parameter(negative_iterable=(), negative_none=()),
+    result_action="return_value",
+    suppress_keyboard_interrupt=False,
+)
+for place, command in enumerate(
+    [fit.fit, topics.topics, transform.transform, evaluate.evaluate, report.report, demo.demo]
+):
+    app.command(command, sort_key=place)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(arguments, print_error=False, exit_on_error=False)
+        sys.stdout.flush()
+    except (InputError, CycloptsError) as error:
+        print(f"dpgm: {error}", file=sys.stderr)
+        return 2
+    except MemoryError:
+        print("dpgm: There is not enough memory. Ask for fewer --topics, or lower --max-words.", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("dpgm: Stopped. Earlier results are whole.", file=sys.stderr)
+        return 130
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 0

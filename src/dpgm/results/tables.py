@@ -1,0 +1,63 @@
+"""Tables of results, written so that a spreadsheet shows the user's text as text."""
+
+import codecs
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from dpgm import store
+from dpgm.data.corpus import Corpus
+
+_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+_NUMBER = r"^[+-]?[0-9]*[.,]?[0-9]+([eE][+-]?[0-9]+)?$"
+_DECIMALS = 7
+
+
+def document_table(model: Any, corpus: Corpus, *, proportions: np.ndarray | None = None) -> pd.DataFrame:
+    """Return a row for each input record, in input order: id, status, topic_0, ..., then the user's other columns.
+
+    A column of the user's that has one of those names gets " (input)" after it.
+    """
+    corpus = corpus.aligned(model.vocabulary_, model.tokenizer_)
+    shares = corpus.roll_up(model.transform(corpus) if proportions is None else proportions)
+    table = pd.concat(
+        [corpus.records, pd.DataFrame(shares.round(_DECIMALS), columns=model.get_feature_names_out())], axis=1
+    )
+    others = corpus.metadata
+    if corpus.parents is not None:
+        others = others.iloc[np.unique(corpus.parents, return_index=True)[1]].reset_index(drop=True)
+    names = dict.fromkeys(table.columns)
+    for name in map(str, others.columns):
+        while name in names:
+            name += " (input)"
+        names[name] = None
+    return pd.concat([table, others], axis=1).set_axis(list(names), axis=1)
+
+
+def write_table(table: pd.DataFrame, path: store.StrPath) -> None:
+    """Write CSV, or TSV if the name ends in .tsv. Text that a spreadsheet would run gets an apostrophe before it."""
+    names = _inert(pa.array(map(str, table.columns), pa.large_string()))
+    columns = [_column(values) for _, values in table.items()]
+    texts = [column for column in (names, *columns) if pa.types.is_large_string(column.type)]
+    options = csv.WriteOptions(delimiter="\t" if Path(path).suffix.lower() == ".tsv" else ",")
+    with store.replacing(path) as draft, draft.open("wb") as file:
+        # Excel takes a file for UTF-8 only if it starts with this mark.
+        if not all(pc.all(pc.string_is_ascii(column), min_count=0).as_py() for column in texts):
+            file.write(codecs.BOM_UTF8)
+        csv.write_csv(pa.table(columns, names=names.to_pylist()), file, options)
+
+
+def _column(values: pd.Series) -> Any:
+    if values.dtype.kind in "iuf":
+        return pa.array(values)
+    return _inert(pa.array(values.astype("string"), pa.large_string()))
+
+
+def _inert(cells: Any) -> Any:
+    is_formula = pc.and_not(pc.match_substring_regex(cells, _FORMULA), pc.match_substring_regex(cells, _NUMBER))
+    return pc.if_else(is_formula, pc.utf8_replace_slice(cells, 0, 0, "'"), cells)
