@@ -7,6 +7,7 @@ import pytest
 from dpgm import store
 from dpgm.data import folder
 from dpgm.data.corpus import Corpus
+from dpgm.data.folder import check_replaceable
 from dpgm.errors import InputError
 
 
@@ -73,3 +74,18 @@ def test_saving_replaces_only_a_corpus_and_only_when_whole(tmp_path, corpus, mon
     assert [path.name for path in tmp_path.iterdir()] == ["corpus"]
     with pytest.raises(InputError, match="not part of a stored corpus"):
         corpus.save(tmp_path)
+
+
+def test_only_an_absent_or_empty_place_or_a_corpus_is_replaceable(tmp_path):
+    check_replaceable(tmp_path / "absent")
+    check_replaceable(tmp_path)
+    Corpus.from_texts(["apples and pears"]).save(tmp_path / "corpus")
+    (tmp_path / "corpus" / ".DS_Store").touch()
+    check_replaceable(tmp_path / "corpus")
+    (tmp_path / "file").touch()
+    with pytest.raises(InputError, match="a file is in the way"):
+        check_replaceable(tmp_path / "file")
+    (tmp_path / "project" / ".git").mkdir(parents=True)
+    with pytest.raises(InputError, match="not part of a stored corpus"):
+        Corpus.from_texts(["apples and pears"]).save(tmp_path / "project")
+    assert (tmp_path / "project" / ".git").exists()

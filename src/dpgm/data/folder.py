@@ -26,17 +26,31 @@ _HEADER, _ROWS, _METADATA = "corpus.dpgm", "rows.parquet", "metadata.parquet"
 _ARRAYS = {part: f"counts.{part}.npy" for part in ("data", "indices", "indptr")}
 _FILES = (*_ARRAYS.values(), _ROWS, _METADATA)
 _COLUMNS = {"ids": "id", "status": "status", "texts": "text", "times": "time", "parents": "parent"}
+# What file managers leave behind, besides a "._" twin of each file. Other hidden files, such as .git, are the user's.
+_LITTER = {".DS_Store", ".directory", "Thumbs.db", "desktop.ini"}
+
+
+def check_replaceable(path: store.StrPath) -> None:
+    """Refuse `path` unless it is absent, an empty folder, or a folder that holds only a stored corpus."""
+    try:
+        found = {file.name for file in Path(path).iterdir()}
+    except FileNotFoundError:
+        return
+    except NotADirectoryError as error:
+        raise InputError(f"Cannot write {path}: a file is in the way. Move it, or choose another folder.") from error
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+    names = {name.removeprefix("._") for name in found} - _LITTER
+    if names and not (_HEADER in names and names <= {_HEADER, *_FILES}):
+        raise InputError(f"{path} holds files that are not part of a stored corpus. Choose an empty folder.")
 
 
 def write(path: store.StrPath, parts: Mapping[str, Any]) -> None:
     """Store the arguments of `Corpus`. An earlier corpus stays whole until the new one is complete."""
+    check_replaceable(path)
     target = Path(path).resolve()
     draft, earlier = (target.with_name(f".{secrets.token_hex(4)}.{target.name}") for _ in range(2))
     try:
-        # Hidden files are what file managers leave behind.
-        names = {file.name for file in target.iterdir() if not file.name.startswith(".")} if target.exists() else set()
-        if names and not (_HEADER in names and names <= {_HEADER, *_FILES}):
-            raise InputError(f"{path} holds files that are not part of a stored corpus. Choose an empty folder.")
         draft.mkdir(parents=True)
         _write_files(draft, parts)
         if target.exists():
