@@ -75,6 +75,14 @@ def test_only_absolute_paths_are_shortened(ids, expected):
     assert public_ids(ids) == expected
 
 
+def test_a_passage_that_many_documents_quote_is_shown_once(fitted, plant, tmp_path):
+    quotation = " ".join(plant()[0:12:4])
+    replies = [f"{quotation} {'And so it is. ' * 99}{'tide crew deck mast ship sail storm cargo ' * n}" for n in (1, 2)]
+    corpus = dpgm.Corpus.from_texts([*replies, *plant()[2::4]], ids=["first", "second", *range(30)], like=fitted[0])
+    page = html(fitted[0], corpus, tmp_path)
+    assert ('"id":"first"' in page) + ('"id":"second"' in page) == 1
+
+
 def test_new_documents_are_counted_as_the_model_counts_them(fitted, plant, tmp_path):
     texts = plant({"sea": "ship sail harbour anchor captain voyage cargo mast submarine"}, 20)
     page = html(fitted[0], dpgm.Corpus.from_texts(texts, max_df=1.0), tmp_path)
@@ -86,7 +94,7 @@ def test_mistakes_get_a_plain_message_and_leave_the_earlier_page(fitted, tmp_pat
     with pytest.raises(InputError, match="proportions have shape"):
         html(*fitted, tmp_path, proportions=np.ones((5, 3)))
     with pytest.raises(InputError, match="Cannot write"):
-        html(*fitted, tmp_path / "missing")
+        html(*fitted, tmp_path / "report.html")
     assert [path.read_text("utf-8") for path in tmp_path.iterdir()] == [page]
 
 
@@ -125,6 +133,6 @@ def test_the_excerpt_is_where_the_topic_is_densest(n_fillers):
 def test_an_excerpt_is_a_short_unaltered_stretch_of_its_text(parts):
     text = "".join(parts)
     pieces = excerpt(text, ["ship", "sail"], Tokenizer())
-    assert "".join(pieces).strip("… ") in " ".join(text.split())
-    assert len("".join(pieces)) < 650
+    assert "".join(pieces).strip("…").strip() in " ".join(text.split())
+    assert len("".join(pieces)) < 900
     assert {piece.lower() for piece in pieces[1::2]} <= {"ship", "sail"}

@@ -48,9 +48,9 @@ def test_a_chosen_topic_shows_its_own_documents_with_its_words_marked(show, fitt
     expect(page.locator("blockquote").first).to_have_text(corpus.texts[row])
     expect(page.locator("#documents .share").first).to_contain_text(f"{model.transform(corpus)[row, topic]:.0%}")
     assert set(page.locator("mark").all_text_contents()) == set(model.top_words(12)[topic])
-    expect(page.locator("blockquote")).to_have_count(4)
+    expect(page.locator("blockquote")).to_have_count(3)
     page.click("#more")
-    expect(page.locator("blockquote")).to_have_count(8)
+    expect(page.locator("blockquote")).to_have_count(6)
 
 
 def test_the_map_the_back_button_and_links_choose_topics(show, fitted):
@@ -81,6 +81,8 @@ def test_the_keyboard_alone_walks_the_topics(show, fitted):
     for key in ["Tab", "ArrowDown", "ArrowDown", "ArrowUp"]:
         page.keyboard.press(key)
     expect(page.locator("#topic-number")).to_have_text("Topic 1")
+    page.keyboard.press("Tab")
+    expect(page.locator("#slider")).to_be_focused()
     page.locator("#bubbles [data-topic='2']").focus()
     page.keyboard.press("Enter")
     expect(page.locator("#topic-number")).to_have_text("Topic 2")
@@ -101,7 +103,7 @@ def test_search_finds_a_word_however_it_is_typed(show, fitted):
     assert listed(page) == [topic_of(model, "harvest")]
     page.fill("#query", "zebra")
     expect(page.locator("#answer")).to_contain_text("not among the model’s 36 words")
-    page.fill("#query", "")
+    page.click("#clear")
     assert listed(page) == [0, 1, 2]
 
 
@@ -145,7 +147,7 @@ def test_bare_counts_give_ids_without_excerpts(show, fitted):
     corpus = dpgm.Corpus(fitted[1].counts)
     page = show(dpgm.ETM(n_components=3, random_state=0).fit(corpus), corpus)
     expect(page.locator("#privacy")).to_contain_text("no excerpts")
-    expect(page.locator("#documents figure")).to_have_count(4)
+    expect(page.locator("#documents figure")).to_have_count(3)
     expect(page.locator("blockquote")).to_have_count(0)
 
 

@@ -6,6 +6,7 @@ from scipy.sparse import csr_array
 _ENOUGH_WORDS = 8  # different words; less is asked of a corpus whose typical document is shorter
 _HALF_CREDIT = 4  # a document with this many of a topic's leading words gets half the credit for its share
 _REPRINT_OVERLAP = 0.7
+_WORDS_COMPARED = 300
 
 
 def best_documents(
@@ -58,7 +59,7 @@ def _without_repeats(rows: np.ndarray, counts: csr_array, n: int, groups: np.nda
         if group in kept:
             continue
         # Words are paired with their counts, since long documents share most of a small vocabulary anyway.
-        span = slice(counts.indptr[row], min(counts.indptr[row + 1], counts.indptr[row] + 1000))
+        span = slice(counts.indptr[row], min(counts.indptr[row + 1], counts.indptr[row] + _WORDS_COMPARED))
         bag = set(zip(counts.indices[span].tolist(), counts.data[span].tolist(), strict=True))
         if all(len(bag & other) <= _REPRINT_OVERLAP * min(len(bag), len(other)) for other in bags):
             kept[group] = row

@@ -10,27 +10,25 @@ from dpgm.analysis import topic_map
 from dpgm.report.topics import Topics
 
 _HUES = 12  # the classes hue-0 to hue-11 in page.css
-_MAP_WIDTH = 1100
 _GAP = 3
 _LINE_HEIGHT = 1.15
 
 
 def bubble_map(topics: Topics) -> dict[str, Any]:
     """Return the map's frame and its bubbles in order of number. A bubble's area is its topic's share."""
-    area = np.clip(2300 * len(topics), 20_000, 200_000)  # the sum of the squared radii
+    area = min(25_000 + 1900 * len(topics), 200_000)  # the sum of the squared radii
     radii = np.maximum(np.sqrt(area * topics.shares), 11)
     centres = topic_map(topics.similarity, radii + _GAP, aspect=np.clip(100 / len(topics), 1, 2))
     low, high = (centres - radii[:, None]).min(axis=0) - _GAP, (centres + radii[:, None]).max(axis=0) + _GAP
-    margin = np.array([max(0, _MAP_WIDTH * 0.7 - (high - low)[0]) / 2, 0])
     # Colour follows the direction from the centre, so that neighbours look alike in the list too.
     hues = np.rint(np.arctan2(2 * centres[:, 1], centres[:, 0]) / (2 * np.pi) * _HUES + 2).astype(int) % _HUES
     bubbles = [
         {"x": x, "y": y, "radius": radius, "hue": hue, "label": _label(topic, name.split(", ")[:3], radius)}
         for topic, ((x, y), radius, hue, name) in enumerate(
-            zip((centres - low + margin).round(1), radii.round(1), hues, topics.names, strict=True)
+            zip((centres - low).round(1), radii.round(1), hues, topics.names, strict=True)
         )
     ]
-    width, height = np.ceil(high - low + 2 * margin).astype(int)
+    width, height = np.ceil(high - low).astype(int)
     return {"width": width, "height": height, "bubbles": bubbles}
 
 

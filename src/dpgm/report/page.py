@@ -58,10 +58,13 @@ def write_report(
         raise InputError(f"The proportions have shape {proportions.shape}, but this corpus and model need {expected}.")
 
     topics = Topics(model, corpus)
+    languages = corpus.tokenizer.languages if corpus.tokenizer else ()
     data: dict[str, Any] = {
         "topics": topics.details(proportions),
         "documents": examples(topics, proportions, _DOCUMENTS_BUDGET) if excerpts else None,
         "unit": "document" if corpus.parents is None else "passage",
+        "coherence": round(float(topics.coherence.mean()), 2),
+        "language": languages[0].code if len(languages) == 1 else "",
     }
     data["search"] = search_index(topics, _DATA_BUDGET - text.json_size(data))
     page = _render(
@@ -74,7 +77,6 @@ def write_report(
         background_words=topics.background_words(),
         map=charts.bubble_map(topics),
         curve=charts.fit_curve(model.history_),
-        coherence=float(np.mean(topics.coherence)),
         diversity=topics.diversity,
         account=provenance.account(corpus, excerpts),
         settings=provenance.settings(model),

@@ -28,17 +28,19 @@ function usesOf({ word, block, start, end }) {
 }
 
 function wordButton(word) {
-  const onclick = () => {
-    byId("query").value = word;
-    search();
-    byId("query").scrollIntoView({ block: "nearest" });
-  };
-  return element("button", { type: "button", onclick }, isolated(word));
+  return element("button", { type: "button", onclick: () => searchFor(word) }, isolated(word));
+}
+
+function searchFor(word) {
+  byId("query").value = word;
+  search();
+  byId("query").scrollIntoView({ block: "nearest" });
 }
 
 function search() {
   const typed = byId("query").value.trim().normalize();
   const key = loosely(typed);
+  byId("clear").hidden = !key;
   if (!key) {
     byId("answer").replaceChildren();
     return showList();
@@ -90,6 +92,7 @@ function showList(uses) {
   markChosen();
 }
 
+byId("clear").addEventListener("click", () => searchFor(""));
 byId("query").addEventListener("input", search);
 byId("query").addEventListener("keydown", (event) => {
   if (event.key === "Enter" && !event.isComposing) byId("list").querySelector("a")?.click();

@@ -1,5 +1,5 @@
 // The chosen topic. The address (#topic-3) says which, so links and the back button work.
-const FIRST_DOCUMENTS = 4;
+const FIRST_DOCUMENTS = 3;
 
 // The list is in the page already, and is the source of each topic's name, share and colour.
 const rows = [...byId("list").querySelectorAll("a")].map((link) => ({
@@ -20,9 +20,12 @@ function showTopic(number) {
   Object.assign(byId("topic"), { hidden: false, className: link.className });
   byId("topic-number").textContent = `Topic ${number}`;
   byId("topic-name").textContent = name;
+  // In very short documents even a good topic's words seldom meet, so the caution needs a corpus where most do.
+  const isLoose = coherence < 0 && data.coherence > 0.05;
   byId("topic-facts").textContent =
-    `${share} of the text, and the main topic of ${counted(leads, data.unit)}. Coherence ${coherence.toFixed(2)}` +
-    (coherence < 0 ? ": its leading words seldom occur together, so read it with care." : ".");
+    `${share} of the text, and the main topic of ${counted(leads, data.unit)}.` +
+    (isLoose ? " Its leading words seldom occur together, so read it with care." : "");
+  byId("topic-coherence").textContent = coherence.toFixed(2);
   byId("similar")?.replaceChildren(...similar.map((other) => element("li", {}, topicLink(other))));
   showWords();
   if (data.documents) showDocuments(FIRST_DOCUMENTS);
@@ -39,6 +42,9 @@ function markChosen() {
     if (Number(link.dataset.topic) === chosen) link.setAttribute("aria-current", "true");
     else link.removeAttribute("aria-current");
   }
+  // The list is one stop for the Tab key, and the arrows move within it.
+  const stop = byId("list").querySelector("[aria-current]") ?? byId("list").querySelector("a");
+  for (const { link } of rows) link.tabIndex = link === stop ? 0 : -1;
 }
 
 function topicLink(number) {
@@ -68,7 +74,7 @@ function showDocuments(count) {
     const weight = element("span", { className: "share" }, `${percent(share)} this topic`);
     const figure = element("figure", { tabIndex: -1 }, element("figcaption", { className: "note" }, source, weight));
     const text = pieces.map((piece, index) => (index % 2 ? element("mark", {}, piece) : piece));
-    if (text.length) figure.append(element("blockquote", { dir: "auto" }, ...text));
+    if (text.length) figure.append(element("blockquote", { dir: "auto", lang: data.language }, ...text));
     return figure;
   });
   if (!figures.length) figures.push(element("p", { className: "note" }, `No ${data.unit} is a good example of it.`));
