@@ -60,6 +60,11 @@ def test_ways_to_write_two_days(cells):
         "31/12/2020 11:30 p.m.",
         "44196.979166667",
         "20201231233000",
+        "20201231T233000Z",
+        "31DEC2020:23:30:00",
+        "31.12.2020 23.30",
+        "31/12/2020 23h30",
+        "2021-01-01 10:30 AEDT",
     ],
 )
 def test_times_of_day_and_zones_give_one_instant(cell):
@@ -78,6 +83,7 @@ def test_old_dates_and_years_among_dates():
     ("cells", "expected"),
     [
         (["1990", "1991.0", "", "c. 1850", "1914-18"], [1990, 1991, np.nan, 1850, 1914]),
+        (["2009-10", "2010/11", "2012-13"], [2009, 2010, 2012]),
         (["1", "2", "12", "12"], [1, 2, 12, 12]),
         (["-44", "0", "800"], [-44, 0, 800]),
     ],
@@ -115,10 +121,11 @@ def test_the_option_says_what_numbers_are():
     assert dates("367", style="spreadsheet") == ["1901-01-01"]
 
 
-def test_short_years_lie_in_the_past_and_say_so():
-    times, warnings = parse_times(["25/12/65", "25/12/05"], "date")
-    assert times.astype("datetime64[Y]").astype(str).tolist() == ["1965", "2005"]
-    assert "1965 to 2005" in warnings[0]
+@pytest.mark.parametrize("years", [[1965, 2005], [1935, 2000], [2024, 2034], [1928, 1931, 1936, 1945]])
+def test_short_years_have_a_fixed_century_and_say_so(years):
+    times, warnings = parse_times([f"25/12/{year % 100:02}" for year in years], "date")
+    assert times.astype("datetime64[Y]").astype(str).tolist() == list(map(str, years))
+    assert f"{years[0]} to {years[-1]}" in warnings[0]
 
 
 def test_an_undated_record_keeps_its_row(load):

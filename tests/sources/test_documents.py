@@ -9,6 +9,8 @@ import docx
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from odf import opendocument
+from odf import text as odf_text
 
 from dpgm.data.sources.markup import strip_markup
 from dpgm.errors import InputError
@@ -33,6 +35,17 @@ def word_file():
     return file.getvalue()
 
 
+def opendocument_file():
+    document, file = opendocument.OpenDocumentText(), io.BytesIO()
+    paragraph = odf_text.P(text="har")
+    for part in (odf_text.Span(text="bour"), odf_text.S(), odf_text.Span(text="was closed café")):
+        paragraph.addElement(part)
+    document.text.addElement(odf_text.H(outlinelevel=1, text="The"))
+    document.text.addElement(paragraph)
+    document.write(file)
+    return file.getvalue()
+
+
 def pdf_file(text=rb"(The har-) Tj T* (bour was closed) Tj T* (caf\351) Tj"):
     stream = b"BT /F 12 Tf 14 TL 20 100 Td " + text + b" ET"
     font = b"<</Type/Font/Subtype/Type1/BaseFont/Helvetica/Encoding/WinAnsiEncoding>>"
@@ -52,6 +65,10 @@ DOCUMENTS = {
     "a.html": HTML,
     "a.xml": TEI.encode("latin-1"),
     "a.docx": word_file(),
+    "a.odt": opendocument_file(),
+    "a.rtf": r"{\rtf1\ansi{\fonttbl{\f0 Times;}}The har{\b bour}\par was closed caf\'e9}",
+    "a.eml": "Subject: Note\nContent-Type: text/plain; charset=utf-8\nContent-Transfer-Encoding: quoted-printable\n\n"
+    "The har=\nbour was closed caf=C3=A9\n",
     "a.pdf": pdf_file(),
     "page": HTML,
 }

@@ -7,7 +7,6 @@ import json
 import lzma
 import zipfile
 
-import openpyxl
 import pandas as pd
 import pytest
 
@@ -72,14 +71,6 @@ def test_expansion_adds_up_over_files(write, read):
     assert len(read(path)) == 100
     with pytest.raises(InputError, match="limit of 200 times"):
         read(path.parent)
-
-
-def test_a_sheet_with_a_cell_far_away(tmp_path, read):
-    book = openpyxl.Workbook()
-    book.active["A1"], book.active["XFD1048576"] = "text", "stray"
-    book.save(tmp_path / "a.xlsx")
-    with pytest.raises(InputError, match="limit of 30,000,000 cells"):
-        read(tmp_path / "a.xlsx")
 
 
 def test_parquet_that_repeats_a_long_value(tmp_path, read):

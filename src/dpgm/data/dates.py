@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from datetime import date, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import cache
 
 import numpy as np
@@ -12,13 +12,14 @@ from dpgm.errors import InputError
 Moment = datetime | int | None  # a bare year stays a number until the column proves to hold dates
 
 _NUMBER = re.compile(r"[-+]?\d{1,20}([.,]\d*)?([eE]\+?\d\d?)?")
-_ISO = re.compile(r"\d{4}-(\d\d-\d\d|W\d\d)")
+_ISO = re.compile(r"\d{4}-(\d\d-\d\d|W\d\d)|\d{8}T")
+_ZONES = {"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7, "jst": 9, "kst": 9}
+_ZONES |= {"west": 1, "bst": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "msk": 3, "aest": 10, "aedt": 11}
 _CLOCK = re.compile(
-    r"(?<![\d:])(\d\d?):(\d\d)(?::(\d\d)(?:[.,]\d+)?)?\s*(?:([ap])\.?m\b\.?)?\s*"
-    r"(z\b|(?:utc|gmt)?\s*[-+]\d\d?(?::?\d\d)?\b|[ecmp][sd]t\b|[cew]es?t\b|bst\b|jst\b)?"
+    r"(?:(?<![\d:])(?=\d\d?:)|(?<=\d{4}:)|(?<=\d\d ))"  # 9.30 and 9h30 are times only after a date
+    r"(\d\d?)[:.h](\d\d)(?!\d)(?:[:.](\d\d)(?:[.,]\d+)?)?\s*(?:([ap])\.?m\b\.?)?\s*"
+    rf"((?:z|(?:utc|gmt)?\s*[-+]\d\d?(?::?\d\d)?|{'|'.join(_ZONES)})\b)?"
 )
-_ZONES = {"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
-_ZONES |= {"west": 1, "bst": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9}
 _THREE_NUMBERS = re.compile(r"\D*(\d+)([-/._ 年년]) ?(\d\d?)[-/._ 月월] ?(\d+)\D*")
 _YEAR_MONTH = re.compile(r"(?P<year>\d{4})[-/.m年년] ?(?P<month>\d\d?)[月월]?")
 _MONTH_YEAR = re.compile(r"(?P<month>\d\d?)[-/.](?P<year>\d{4})")
@@ -26,6 +27,7 @@ _QUARTER = re.compile(r"(?<![a-z])q([1-4])(?!\d)")
 _WORD = re.compile(r"[^\W\d_]{3,}")
 _LANGUAGES = "en de fr es it pt nl sv da nb fi pl cs sk hr sl hu ro tr ru uk bg el ca id ar he"
 _ORDERS = {"day-first": "dmy", "month-first": "mdy", "year-first": "ymd"}
+_FIRST_SHORT_YEAR = 1935  # fixed, so that a file is read the same in any year
 _SPREADSHEET_EPOCH, _UNIX_EPOCH = datetime(1899, 12, 30), datetime(1970, 1, 1)
 
 
@@ -117,24 +119,40 @@ def _read_compact(values: list[str]) -> list[Moment]:
 
 
 def _read_dates(values: list[str], column: str, style: str | None, warnings: list[str]) -> list[Moment]:
+    if len(values) > 1 and all(map(_is_two_years, values)):
+        return [int(value[:4]) for value in values]
     found: dict[str, Moment] = {value: _attempt(_read_iso, value) for value in values if _ISO.match(value)}
     split = {value: _split_clock(value.casefold()) for value in values if not found.get(value) and len(value) < 200}
     days = list(dict.fromkeys(day for day, _ in split.values()))
     months = _month_names(days)
-    short_years: set[int] = set()
     readings = {
-        name: {day: _read_day(day, order, months, short_years) for day in days}
+        name: {day: _read_day(day, order, months) for day in days}
         for name, order in _ORDERS.items()
         if name == style or style not in _ORDERS
     }
     reading = _settle(readings, column)
+    reading |= _settle_century(reading, column, warnings)
     for value, (day, clock) in split.items():
         moment = reading[day]
         found[value] = _after(moment, clock) if isinstance(moment, datetime) else moment
-    years = [moment.year for moment in reading.values() if isinstance(moment, datetime) and moment.year in short_years]
-    if years and any(not re.search(r"\d{4}", day) for day in days if reading[day]):
-        warnings.append(f"The years of two digits in {column} were read as {min(years)} to {max(years)}.")
     return [found.get(value) for value in values]
+
+
+def _is_two_years(value: str) -> bool:
+    """A school or financial year such as 2009-10. Only a whole column of them rules out October."""
+    span = re.fullmatch(r"(\d{4})[-/–](\d\d)", value)
+    return bool(span and (int(span[1]) + 1) % 100 == int(span[2]))
+
+
+def _settle_century(reading: dict[str, Moment], column: str, warnings: list[str]) -> dict[str, Moment]:
+    """Move back the dates with years of two digits that would break up a run such as 33, 34, 36."""
+    short = {day: m for day, m in reading.items() if isinstance(m, datetime) and not re.search(r"\d{4}", day)}
+    years = sorted({moment.year for moment in short.values()})
+    while years and years[-1] >= 2000 and years[0] - (years[-1] - 100) <= 5:
+        years.insert(0, years.pop() - 100)
+    if years:
+        warnings.append(f"The years of two digits in {column} were read as {years[0]} to {years[-1]}.")
+    return {day: _attempt(m.replace, m.year - 100) for day, m in short.items() if m.year > years[-1]}
 
 
 def _read_iso(value: str) -> datetime:
@@ -155,7 +173,7 @@ def _split_clock(value: str) -> tuple[str, int]:
     return rest, 3600 * hours + 60 * (int(minute) - offset) + int(second or 0)
 
 
-def _read_day(day: str, order: str, months: dict[str, int], short_years: set[int]) -> Moment:
+def _read_day(day: str, order: str, months: dict[str, int]) -> Moment:
     """Read a date without its time. `order` matters only where the value itself leaves it open."""
     numbers = re.findall(r"\d+", day)
     named = [months[word] for word in _WORD.findall(day) if word in months]
@@ -183,9 +201,8 @@ def _read_day(day: str, order: str, months: dict[str, int], short_years: set[int
     if len(parts["y"]) not in (2, 4) or len(parts.get("d", "")) > 2:
         return None
     year = int(parts["y"])
-    if len(parts["y"]) == 2:  # documents are from the past
-        latest = date.today().year + 1
-        short_years.add(year := latest - (latest - year) % 100)
+    if len(parts["y"]) == 2:
+        year = _FIRST_SHORT_YEAR + (year - _FIRST_SHORT_YEAR) % 100
     return _attempt(datetime, year, int(parts["m"]) or 1, int(parts.get("d", 1)) or 1)
 
 

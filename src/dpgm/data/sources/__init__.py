@@ -100,7 +100,7 @@ def _choose(table: Table, earlier: list[str], options: SourceOptions) -> tuple[l
         wanted = wanted[0].split(",")
     wanted = wanted or [name for name in earlier if name_key(name) in keys and not table.text][:1]
     text = [find_column(table, name, "--text") for name in wanted] or [find_text(table, (id, time))]
-    return text, id or find_id(table, (*text, time)), time
+    return text, id or find_id(table, text, time), time
 
 
 def _texts(table: Table, names: list[str]) -> list[str]:

@@ -14,7 +14,9 @@ TEXT_NAMES = frozenset(
     "texte texto testo tekst inhalt contenu contenido текст 文本 内容 正文 本文".split()
 )
 COMMON_NAMES = TEXT_NAMES | {"id", "doc_id", "date", "year", "time", "title", "label", "author", "name", "url"}
-_ID_NAMES = ("id", "doc_id", "docid", "document_id", "identifier", "uuid")
+_ID_NAMES = ("id", "doc_id", "docid", "document_id", "identifier", "uuid", "responseid", "eid", "pmid")
+# In exports from Scopus and Web of Science, whose tags are AB and CR, these outweigh the abstract.
+_CITATIONS = {"references", "cited_references", "cr", "authors", "affiliations", "authors_with_affiliations"}
 MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N"})
 
 _SAMPLE_ROWS = 500
@@ -33,13 +35,15 @@ def count_words(cells: Iterable[str]) -> float:
 
 
 def find_column(table: Table, wanted: str, option: str) -> str:
-    """Return the column that the user means: by its name, in any letter case, or by its number."""
+    """Return the column that the user means: by its name or a nested name's end, in any case, or by its number."""
     names = list(table.columns)
     if wanted in names:
         return wanted
     for name in names:
         if name_key(name) == name_key(wanted):
             return name
+    if len(nested := [name for name in names if name_key(name).endswith("." + name_key(wanted))]) == 1:
+        return nested[0]
     if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
         return names[int(wanted) - 1]
     raise InputError(f"{table.name} has no column {wanted!r}. Give {option} one of: {listing(names, 30)}.")
@@ -50,11 +54,14 @@ def find_text(table: Table, taken: Iterable[str | None]) -> str:
     if table.text or len(table.columns) == 1:
         return table.text or next(iter(table.columns))
     samples = {name: _sample(cells) for name, cells in table.columns.items() if name not in taken}
+    has_abstract = not {"abstract", "ab"}.isdisjoint(map(name_key, samples))
     scores = {}
     for name, sample in samples.items():
         key, words = name_key(name), count_words(sample)
         if key == "text" and not words:
             return name
+        if (has_abstract and key in _CITATIONS) or (name.endswith("_html") and name[:-5] in samples):
+            continue
         if key in TEXT_NAMES:
             scores[name] = words * (20 if key == "text" else 4)
         elif words > len(sample):  # one word a cell is a label
@@ -78,16 +85,16 @@ def _sample(cells: Any) -> set[str]:
     return set(strings(cells[:: len(cells) // _SAMPLE_ROWS + 1])) - MISSING or set(strings(cells)) - MISSING
 
 
-def find_id(table: Table, taken: Iterable[str | None]) -> str | None:
+def find_id(table: Table, text: list[str], time: str | None) -> str | None:
     """Return a column named "id" or the like, or a first column such as "ticket_id" whose values all differ."""
     if table.text and table.id:
         return table.id
-    free = {name_key(name): name for name in reversed(table.columns) if name not in taken}
-    for key in _ID_NAMES:
+    free = {name_key(name): name for name in reversed(table.columns) if name not in (*text, time)}
+    for key in (*_ID_NAMES, name_key(text[0]).rpartition(".")[0] + ".id"):  # tweet.id goes with tweet.text
         if key in free:
             return free[key]
     first = next(iter(table.columns))
-    if first in free.values() and re.search(r"(?i:[ _.-]id)$|[a-z]I[dD]$|^column1$", first):
+    if first in free.values() and re.search(r"(?i:[ _.-]id|^key)$|[a-z]I[dD]$|^column1$", first):
         cells = strings(table.columns[first])
         if len(set(cells)) == len(cells) and not any(" " in cell for cell in cells):
             return first

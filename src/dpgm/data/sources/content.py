@@ -45,6 +45,8 @@ class Content:
     def __post_init__(self) -> None:
         if self.data.startswith(b"```") and (fenced := re.fullmatch(rb"```\w*\r?\n(.*\n)```\s*", self.data, re.S)):
             self.data = fenced[1]  # copied from a chat or a README
+        if assignment := re.match(rb"window\.YTD\.[\w.]+ = ", self.data):
+            self.data = self.data[assignment.end() :]  # Twitter's archive wraps its JSON in a script
 
     @property
     def suffix(self) -> str:
@@ -105,6 +107,13 @@ class Content:
             raise damaged(self.name, error) from error
         self.job.expansion.add(sum(member.file_size for member in archive.infolist()), self.name)
         return archive
+
+
+def read_member(archive: zipfile.ZipFile, member: str, name: str) -> bytes:
+    try:
+        return archive.read(member)
+    except Exception as error:  # each method of compression has errors of its own
+        raise damaged(name, error) from error
 
 
 def damaged(name: str, error: Exception) -> InputError:

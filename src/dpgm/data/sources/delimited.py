@@ -1,4 +1,4 @@
-"""CSV and its kin, MALLET's lines, and one document a line. No row is dropped, merged or shifted in silence."""
+"""CSV and its kin. No row is dropped, merged or shifted in silence."""
 
 import csv
 import io
@@ -9,17 +9,17 @@ from contextlib import suppress
 from itertools import islice
 
 from dpgm.data.sources import limits
-from dpgm.data.sources.columns import TEXT_NAMES, count_words
+from dpgm.data.sources.columns import COMMON_NAMES, TEXT_NAMES, count_words
 from dpgm.data.sources.content import Content
 from dpgm.data.sources.grid import SAMPLE_ROWS, Row, filled, find_header, first_record, grid_table, is_value
-from dpgm.data.sources.job import listing
-from dpgm.data.sources.table import Table, name_key, tidy
+from dpgm.data.sources.job import Job, listing
+from dpgm.data.sources.lines import MALLET_COLUMNS
+from dpgm.data.sources.table import Table, name_key
 from dpgm.errors import InputError
 
 _DELIMITERS = "\t;,|"  # the first wins a tie: a file with decimal commas splits evenly at those too
 _SAMPLE_CHARACTERS = 500_000
 _DECLARATION = re.compile(r'"?sep=([^"\n])"?\n')  # a first line for Excel
-_MALLET_COLUMNS = ("id", "label", "text")
 Numbered = list[tuple[int, Row]]  # each row with the number of its first line
 
 
@@ -33,6 +33,8 @@ def find_delimiter(content: Content) -> str | None:
     sample = content.head(_SAMPLE_CHARACTERS)
     if declared := _DECLARATION.match(sample):
         return declared[1]
+    if re.match(r'"[\w.]+"( "[\w.]+")+\n', sample):  # the header of R's write.table
+        return " "
     scores = {delimiter: _score(sample, delimiter, content) for delimiter in _DELIMITERS if delimiter in sample}
     return max((delimiter for delimiter in scores if scores[delimiter]), key=scores.__getitem__, default=None)
 
@@ -84,7 +86,7 @@ def read_delimited(content: Content, delimiter: str | None) -> Table:
     if header is None and delimiter == "\t" and len(table.columns) == 3:
         ids = next(iter(table.columns.values()))
         if len(set(ids)) == len(ids) and not any(" " in cell for cell in ids) and _ends_with_text(rows, 3):
-            return Table(content.name, dict(zip(_MALLET_COLUMNS, table.columns.values(), strict=True)))
+            return Table(content.name, dict(zip(MALLET_COLUMNS, table.columns.values(), strict=True)))
     return table
 
 
@@ -142,11 +144,13 @@ def _parse_quoted(content: Content, delimiter: str, escape: str | None = None) -
 def _parse_lines(content: Content, delimiter: str) -> Numbered:
     """Take each line for a row, with stray quotes as text. Return nothing if some line is then short of cells."""
     rows, width = [], 0
+    end = re.escape(delimiter)
+    cell = re.compile(rf'{end}(?: *+"((?:[^"]|"")*+)"(?={end}|$)|([^{end}]*))')
     for number, line in enumerate(content.open(), 1):
         try:
             row = next(_reader([line], delimiter)) if line.strip() else []
         except csv.Error:
-            row = line.rstrip("\n").split(delimiter)
+            row = [quoted.replace('""', '"') or bare for quoted, bare in cell.findall(delimiter + line.rstrip("\n"))]
         if row and len(row) < width:
             return []
         width = width or (len(row) if len(row) > 1 else 0)
@@ -212,32 +216,26 @@ def has_header(content: Content) -> bool:
     return name_key(content.head().partition("\n")[0].strip('"')) in TEXT_NAMES
 
 
-def has_tabs(content: Content) -> bool:
-    """Are there cells between tabs on every line? Only then is a text file among others taken for a table."""
+def is_table(content: Content) -> bool:
+    """Is the text plainly a table: even rows under a header such as "id;year;text", or tabs on every line?"""
     lines = [line for line in content.head(100_000).split("\n")[:-1] if line.strip()]
+    for delimiter in _DELIMITERS if lines else ():
+        has_names = any(name_key(name.strip(' "')) in COMMON_NAMES for name in lines[0].split(delimiter))
+        if has_names and f"{delimiter} " not in lines[0]:
+            rows = list(_reader(lines, delimiter, strict=False))
+            if len(rows) > 1 and len(rows[0]) > 1 and _evenness(rows) > 0.7:
+                return True
     return len(lines) > 1 and all("\t" in line.lstrip() for line in lines)
 
 
-def is_mallet(content: Content) -> bool:
-    """Do the lines start with a code that never repeats, and then a label that does, set off by spaces?"""
-    rows = [line.split(None, 2) for line in islice(filter(str.strip, content.open()), 1000)]
-    if len(rows) < 3 or not all(len(row) > 1 and re.search(r"\d|[/_]", row[0]) for row in rows):
-        return False
-    labels = Counter(row[1] for row in rows)
-    return len({row[0] for row in rows}) == len(rows) and 3 * list(labels.values()).count(1) <= len(labels)
-
-
-def read_mallet(content: Content) -> Table:
-    lines = filter(str.strip, content.open())
-    rows = [[*line.split("\t" if line.count("\t") > 1 else None, 2), "", ""] for line in lines]
-    return Table(content.name, {name: [tidy(row[i]) for row in rows] for i, name in enumerate(_MALLET_COLUMNS)}, "text")
-
-
-def read_lines(content: Content) -> Table:
-    """Read a document a line. An empty line keeps its row, unless empty lines are how the file spaces its text."""
-    lines = [tidy(line) for line in content.open()]
-    while lines and not lines[-1]:
-        lines.pop()
-    if 3 * lines.count("") >= len(lines) > 3:
-        lines = [line for line in lines if line]
-    return Table(content.name, {"text": lines})
+def split_column(table: Table, job: Job) -> Table:
+    """Split a table that lies in one column, as when a spreadsheet opened it with the wrong delimiter."""
+    if len(table.columns) != 1 or job.options.delimiter:
+        return table
+    ((name, cells),) = table.columns.items()
+    lines = cells if name == "column1" else [name, *cells]
+    if not lines or not re.search("[,;|]", lines[0]):
+        return table
+    content = Content(table.name, "\n".join([*lines, ""]).encode(), job)
+    content.encoding = "utf-8"
+    return read_delimited(content, find_delimiter(content)) if is_table(content) else table

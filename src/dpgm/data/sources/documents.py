@@ -1,4 +1,4 @@
-"""Files that are one document each: text, Markdown, HTML, TEI, Word and PDF."""
+"""Files that are one document each: text, Markdown, HTML, TEI, e-mail, Word, OpenDocument, RTF and PDF."""
 
 import io
 import re
@@ -9,7 +9,7 @@ from types import ModuleType
 
 from dpgm.data.sources import limits
 from dpgm.data.sources.content import Content, damaged
-from dpgm.data.sources.markup import read_html, read_xml, strip_markup
+from dpgm.data.sources.markup import read_html, read_opendocument, read_xml, strip_markup
 from dpgm.data.sources.table import tidy
 from dpgm.errors import InputError
 
@@ -57,13 +57,23 @@ def _read_markdown(content: Content) -> dict[str, str]:
     return {**fields, "text": re.sub(r"!?\[([^\[\]]*+)\]\([^()]*+\)", r"\1", text)}
 
 
+def _read_mail(content: Content) -> dict[str, str]:
+    from email import message_from_bytes, policy
+
+    try:
+        message = message_from_bytes(content.data, policy=policy.default)
+        body = message.get_body(("plain", "html"))
+        fields = {name: str(message[name]) for name in ("subject", "from", "date") if name in message}
+        return {**fields, "text": strip_markup(body.get_content()) if body else ""}
+    except Exception as error:  # an unknown character set, or a header that the parser trips over
+        raise damaged(content.name, error) from error
+
+
 def _extra(module: str, content: Content) -> ModuleType:
     try:
         return import_module(module)
     except ImportError:
-        raise MissingExtraError(
-            f'Reading Word and PDF files such as {content.name} needs an extra: pip install "dpgm[documents]"'
-        ) from None
+        raise MissingExtraError(f'Reading {content.name} needs an extra: pip install "dpgm[documents]"') from None
 
 
 def _read_word(content: Content) -> dict[str, str]:
@@ -78,6 +88,14 @@ def _read_word(content: Content) -> dict[str, str]:
         copy.clear()
     parts = body.iter(_WORD_XML + "p", _WORD_XML + "r")
     return {"text": "".join("\n\n" if part.tag.endswith("}p") else part.text for part in parts)}
+
+
+def _read_rtf(content: Content) -> dict[str, str]:
+    striprtf = _extra("striprtf.striprtf", content)
+    try:
+        return {"text": striprtf.rtf_to_text(content.open().read(), errors="replace")}
+    except (LookupError, ValueError) as error:
+        raise damaged(content.name, error) from error
 
 
 def _read_pdf(content: Content) -> dict[str, str]:
@@ -105,7 +123,10 @@ READERS: dict[str, Callable[[Content], dict[str, str]]] = {
     **dict.fromkeys([".md", ".markdown"], _read_markdown),
     **dict.fromkeys([".html", ".htm", ".xhtml"], read_html),
     **dict.fromkeys([".xml", ".tei"], read_xml),
-    **dict.fromkeys([".doc", ".rtf", ".odt", ".epub", ".pages"], _refuse),
+    **dict.fromkeys([".doc", ".epub", ".pages"], _refuse),
+    ".eml": _read_mail,
     ".docx": _read_word,
+    ".odt": read_opendocument,
+    ".rtf": _read_rtf,
     ".pdf": _read_pdf,
 }

@@ -6,12 +6,14 @@ import re
 import tarfile
 import zipfile
 from collections.abc import Callable
-from functools import partial
+from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path, PurePosixPath
 
 from dpgm.data.sources import documents, limits
 from dpgm.data.sources.content import Content, damaged, read_file, read_stream, suffix_of
-from dpgm.data.sources.formats import TABLE_SUFFIXES, find_format, read_table
+from dpgm.data.sources.delimited import is_table
+from dpgm.data.sources.formats import COUNT_FORMATS, TABLE_SUFFIXES, find_format, read_table
 from dpgm.data.sources.job import Job, listing
 from dpgm.data.sources.table import Table, stack, tidy
 from dpgm.errors import InputError
@@ -22,7 +24,7 @@ _FEW_FILES = 5
 _MODEL_FILE = "model.dpgm"  # it marks a folder of earlier results
 _CLUTTER = re.compile(r"\.[^.]|~\$|(__MACOSX|Thumbs\.db|desktop\.ini|Icon\r)$", re.I)
 _ABOUT = re.compile(r"(readme|licen[cs]e)(\.\w+)?", re.I)
-_TEXT_SUFFIXES = {".txt", ".text", ".rst", ".eml", *documents.READERS}
+_TEXT_SUFFIXES = {".txt", ".text", ".rst", *documents.READERS}
 
 
 def read_folder(folder: Path, job: Job) -> Table:
@@ -116,6 +118,8 @@ def _read_members(members: Members, name: str, folder: str, job: Job) -> Table:
         is_lines = job.options.format in ("lines", "mallet")
         chosen, are_tables = (texts or tables) if is_lines else (tables or texts), True
     else:
+        if len(tables) < len(texts) and _texts_are_tables(texts, members, name):
+            tables, texts = sorted(tables + texts, key=tidy), []
         are_tables = len(tables) >= len(texts)
         chosen = tables if are_tables else texts
     if not chosen:
@@ -135,6 +139,23 @@ def _read_members(members: Members, name: str, folder: str, job: Job) -> Table:
     if len(parts) > 1 and all(len(part) == 1 for part in parts):
         table.id = list(table.columns)[-1]
     return table
+
+
+def _texts_are_tables(paths: list[str], members: Members, name: str) -> bool:
+    """Are the text files one export in parts, all JSON or under one header? The first few tell."""
+    headers = set()
+    for path in paths[:_FEW_FILES]:
+        members[path] = cache(members[path])
+        format = header = None
+        with suppress(InputError):  # it is raised again when the file is read
+            content = members[path]()
+            format = find_format(content)
+            if format == "json" or (format == "text" and is_table(content)):
+                header = "" if format == "json" else content.head().partition("\n")[0]
+        if format in COUNT_FORMATS and len(paths) < _FEW_FILES:
+            raise InputError(f"{name} holds ready-made counts. Give the file {path} itself.")
+        headers.add(header)
+    return len(headers) == 1 and None not in headers
 
 
 def read_documents(members: Members, name: str, folder: str, job: Job) -> Table:

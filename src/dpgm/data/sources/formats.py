@@ -5,11 +5,12 @@ import re
 import zipfile
 from contextlib import suppress
 
-from dpgm.data.sources import delimited, documents
+from dpgm.data.sources import delimited, documents, lines
 from dpgm.data.sources.content import Content
 from dpgm.data.sources.json_records import read_json
 from dpgm.data.sources.table import Table
-from dpgm.data.sources.typed import read_parquet, read_workbook
+from dpgm.data.sources.typed import read_parquet
+from dpgm.data.sources.workbooks import read_workbook
 from dpgm.errors import InputError
 
 COUNT_FORMATS = ("uci", "ldac", "mm")
@@ -19,6 +20,7 @@ TABLE_SUFFIXES = {
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "workbook"),
     ".parquet": "parquet",
 }
+_STORED_OBJECTS = {".pkl", ".pickle", ".rds", ".rdata", ".sav", ".dta"}  # their bytes can pass for UTF-16
 _TEXT_SIGNATURES = {
     "json": r'\s*(\{\s*"[^"\n]*"\s*:|\[\s*(\{\s*"|\[\s*"|"[^\n]*"\s*[,\]]))',
     "document": documents.MARKUP_START,
@@ -36,7 +38,11 @@ def find_format(content: Content) -> str:
         return content.job.options.format
     if content.suffix in documents.READERS:
         return "document"
+    if content.suffix in _STORED_OBJECTS:
+        raise InputError(f"{content.name} is in a format that dpgm does not read. Save it as CSV or Parquet.")
     head = content.head()
+    if content.suffix == ".xls" and re.match(r"\s*<[?!\w]", head):
+        raise InputError(f"{content.name} is HTML or XML under a workbook's name. Open it and save it as .xlsx or CSV.")
     for name, signature in _TEXT_SIGNATURES.items():
         if re.match(signature, head):
             return name
@@ -70,14 +76,15 @@ def read_table(content: Content, format: str) -> Table:
     if format in ("csv", "text"):
         delimiter = delimited.find_delimiter(content)
         if delimiter or format == "csv" or content.job.options.header or delimited.has_header(content):
-            return delimited.read_delimited(content, delimiter)
-        format = "mallet" if delimited.is_mallet(content) else "lines"
+            return delimited.split_column(delimited.read_delimited(content, delimiter), content.job)
+    if format == "workbook":
+        return delimited.split_column(read_workbook(content), content.job)
     readers = {
         "json": read_json,
-        "workbook": read_workbook,
         "parquet": read_parquet,
-        "lines": delimited.read_lines,
-        "mallet": delimited.read_mallet,
+        "text": lines.read_text,
+        "lines": lines.read_lines,
+        "mallet": lines.read_mallet,
     }
     if format not in readers:
         raise InputError(f"{content.name} cannot be read together with other files. Give it as the only input.")

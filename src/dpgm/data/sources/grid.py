@@ -70,6 +70,8 @@ def _evidence(name: str, cells: list[str], known: frozenset[str]) -> int:
         return -3
     if name.endswith((".", "!", "。")):
         return -1
+    if name.endswith("?") and not any(cell.endswith("?") for cell in cells):  # a survey's question
+        return 1
     is_short = len(name.split()) <= 3 and 2 * len(name) < median_high(map(len, cells))
     return int(is_short or (name.isascii() and name.isidentifier() and all(" " in cell for cell in cells)))
 
@@ -105,9 +107,20 @@ def grid_table(rows: list[Row], name: str, job: Job) -> Table:
     columns = {}
     for index, column in enumerate(distinct_names(names)):
         cells = [tidy(row[index]) if index < len(row) else "" for row in body]
+        if any(cell.startswith('="') for cell in cells[:SAMPLE_ROWS]):  # how exports keep Excel from dropping zeros
+            cells = [re.sub(r'^="([^"]*)"$', r"\1", cell) for cell in cells]
         if names[index].strip() or any(cells):
             columns[column] = cells
     return Table(name, columns)
+
+
+def _continues_header(row: Row, names: Row) -> bool:
+    """Is this a row of units, or the second header of a workbook from Qualtrics or a file from SurveyMonkey?"""
+    return (
+        all(re.fullmatch(r"-?|\(.{1,15}\)|\[.{1,15}\]", cell.strip()) for cell in row)
+        or (names[0], row[0]) in (("StartDate", "Start Date"), ("V1", "ResponseID"))
+        or (not row[0] and "Open-Ended Response" in row)
+    )
 
 
 def _remove_extras(body: list[Row], names: Row) -> list[Row]:
@@ -115,8 +128,7 @@ def _remove_extras(body: list[Row], names: Row) -> list[Row]:
     extras: list[Row] = []
     if len(names) > 1 and body:
         is_qualtrics = len(body) > 1 and body[1][0].startswith('{"ImportId"')
-        has_units = all(re.fullmatch(r"-?|\(.{1,15}\)|\[.{1,15}\]", cell.strip()) for cell in body[0])
-        extras += [body.pop(0) for _ in range(2 if is_qualtrics else has_units)]
+        extras += [body.pop(0) for _ in range(2 if is_qualtrics else _continues_header(body[0], names))]
         # A repeat may begin with a byte-order mark, which also keeps its first cell's quotes from being read.
         repeats = [row[1:] == names[1:] and row[0].strip('\ufeff"') == names[0] for row in body]
         extras += compress(body, repeats)

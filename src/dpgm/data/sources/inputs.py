@@ -8,7 +8,7 @@ from typing import Any
 
 from dpgm.data.records import Records
 from dpgm.data.sources.content import Content, read_file, read_stream, suffix_of
-from dpgm.data.sources.delimited import has_tabs
+from dpgm.data.sources.delimited import is_table
 from dpgm.data.sources.documents import READERS
 from dpgm.data.sources.folders import Members, read_archive, read_documents, read_folder
 from dpgm.data.sources.formats import COUNT_FORMATS, find_format, read_table
@@ -38,7 +38,7 @@ def read_inputs(inputs: list[Any], job: Job) -> list[Table] | Records:
                 return read_counts(content, format)
             if format == "archive":
                 parts.append(read_archive(content))
-            elif format == "document" or (format == "text" and len(inputs) > 1 and not has_tabs(content)):
+            elif format == "document" or (format == "text" and len(inputs) > 1 and not is_table(content)):
                 _add_document(parts, source.as_posix(), partial(lambda held: held, content))
             else:
                 parts.append(read_table(content, format))

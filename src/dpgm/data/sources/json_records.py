@@ -16,15 +16,18 @@ from dpgm.errors import InputError
 
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str, strict=False)
 _NEXT_VALUE = re.compile(r"[^\s,\ufeff]")  # files that were joined keep their byte-order marks
+_PAGE_KEYS = frozenset({"data", "results", "items", "records", "statuses", "tickets"})
+_PAGING = re.compile(r"(?i)meta|next|prev|count$|total|^pag|cursor|more$|offset|limit|includes|errors|^_")
 _OWN_TEXT_NAMES = TEXT_NAMES - {"comment", "description", "message", "response"}  # these may describe a whole export
 
 
 def read_json(content: Content) -> Table:
     if _is_json_lines(content):
         lines = enumerate(content.open(), 1)
-        return _table((value for number, line in lines for value in _parse(line, content, number)), content)
+        each = (value for number, line in lines for value in _parse(line, content, number))
+        return _table(_unpaged(each, content), content)
     values = _parse(content.open().read(), content)
-    return _table(_records(values[0], content) if len(values) == 1 else values, content)
+    return _table(_records(values[0], content) if len(values) == 1 else _unpaged(values, content), content)
 
 
 def _is_json_lines(content: Content) -> bool:
@@ -47,6 +50,26 @@ def _parse(text: str, content: Content, first_line: int = 1) -> list[Any]:
             f"{content.name}, line {line:,}, is not valid JSON ({error.msg.removesuffix(' at')}). Mend that line."
         ) from None
     return values
+
+
+def _unpaged(values: Iterable[Any], content: Content) -> Iterator[Any]:
+    """Yield the records among values that follow one another: each is a record, or a page of a service's answers."""
+    pages = 0
+    for value in values:
+        page = _page(value)
+        pages += page is not None
+        yield from [value] if page is None else page
+    if pages:
+        content.job.warnings.append(f"{content.name} holds {pages:,} lists of records, which were joined.")
+
+
+def _page(value: Any) -> list[dict[str, Any]] | None:
+    """Return the records of a list, or of an object such as {"data": [...], "next": ...} that says nothing else."""
+    if isinstance(value, dict) and not _PAGE_KEYS.isdisjoint(value):
+        key = min(_PAGE_KEYS.intersection(value))
+        if all(name == key or _PAGING.search(name) for name in value):
+            return value[key] if value[key] == [] or _all(dict, value[key]) else None
+    return value if _all(dict, value) else None
 
 
 def _records(value: Any, content: Content) -> Iterable[Any]:
@@ -139,7 +162,7 @@ def _fields(record: dict[str, Any], content: Content, prefix: str = "", depth: i
     for key, value in record.items():
         if isinstance(value, str):
             yield prefix + key, tidy(value)
-        elif isinstance(value, dict):
+        elif isinstance(value, dict) and not (len(value) == 1 and min(value)[:1] == "$"):  # MongoDB's {"$date": ...}
             yield from _fields(value, content, f"{prefix}{key}.", depth + 1)
         else:
             yield prefix + key, _cell(value, content, depth + 1)
@@ -151,4 +174,6 @@ def _cell(value: Any, content: Content, depth: int = 1) -> str:
         return tidy(value) if isinstance(value, str) else "" if value is None else json.dumps(value)
     if depth > limits.JSON_DEPTH:
         raise limits.too_deep(content.name, limits.JSON_DEPTH)
-    return " ".join(_cell(item, content, depth + 1) for item in (value.values() if isinstance(value, dict) else value))
+    if isinstance(value, dict):  # such as a ticket's comment: its text, without its author and date
+        value = [item for key, item in value.items() if key.casefold() in TEXT_NAMES] or value.values()
+    return " ".join(_cell(item, content, depth + 1) for item in value)

@@ -1,4 +1,4 @@
-"""The text of HTML and TEI files, and of cells in which some HTML was left."""
+"""The text of HTML, TEI and OpenDocument files, and of cells in which some HTML was left."""
 
 import html
 import re
@@ -6,7 +6,7 @@ from html.entities import html5
 from typing import Any
 
 from dpgm.data.sources import limits
-from dpgm.data.sources.content import Content, damaged
+from dpgm.data.sources.content import Content, damaged, read_member
 
 # Elements that may stand inside a word. Any other one separates words.
 _INLINE = frozenset(
@@ -63,8 +63,7 @@ def read_html(content: Content) -> dict[str, str]:
     return {"text": _flow(root), **({"title": title} if title else {})}
 
 
-def read_xml(content: Content) -> dict[str, str]:
-    """Read any XML's text; from TEI, the edited reading without the header, which gives title, author and date."""
+def _parse_xml(content: Content) -> Any:
     from lxml import etree
 
     # Entities are not expanded, so a file can neither swell nor draw in other files.
@@ -72,11 +71,30 @@ def read_xml(content: Content) -> dict[str, str]:
         encoding="utf-8", huge_tree=True, resolve_entities=False, remove_comments=True, remove_pis=True
     )
     try:
-        root = etree.fromstring(content.open().read().lstrip().encode(), parser)
+        return etree.fromstring(content.open().read().lstrip().encode(), parser)
     except etree.XMLSyntaxError as error:
         if "depth" in str(error):
             raise limits.too_deep(content.name, limits.MARKUP_DEPTH) from None
         raise damaged(content.name, error) from error
+
+
+def read_opendocument(content: Content) -> dict[str, str]:
+    from lxml import etree
+
+    member = Content(content.name, read_member(content.open_zip(), "content.xml", content.name), content.job)
+    member.encoding = "utf-8"
+    root = _parse_xml(member)
+    for space in root.iter("{*}s"):
+        space.text = " "
+    etree.strip_elements(root, "{*}tracked-changes", "{*}annotation", "{*}note", with_tail=False)
+    return {"text": _flow(root)}
+
+
+def read_xml(content: Content) -> dict[str, str]:
+    """Read any XML's text; from TEI, the edited reading without the header, which gives title, author and date."""
+    from lxml import etree
+
+    root = _parse_xml(content)
     fields: dict[str, str] = {}
     if (header := root.find("{*}teiHeader")) is not None:
         paths = {
@@ -111,7 +129,7 @@ def _flow(root: Any) -> str:
         elif element.get("break") == "no":  # TEI's mark of a word that goes on in the next line
             pieces[-1:], joins = ["".join(pieces[-1:]).rstrip().rstrip("-¬\xad")], True
         elif name not in _INLINE:
-            pieces.append("\n" if re.fullmatch(r"p|div\d?|h\d|head|lg|sp|blockquote", name) else " ")
+            pieces.append("\n" if re.fullmatch(r"p|div\d?|h\d?|head|lg|sp|blockquote", name) else " ")
             pieces.append("\n" if name in ("br", "lb", "l", "li", "tr") and event == "start" else "")
         if text := text.lstrip() if joins else text:
             pieces.append(text.replace("\n", " "))  # the source's own line ends are only spaces
