@@ -1,9 +1,13 @@
 """Languages are told apart, and each one's stop words go while its content words stay."""
 
+import random
+from itertools import product
+from string import ascii_lowercase
+
 import pytest
 
 from dpgm.data.corpus import Corpus
-from dpgm.data.text import languages, learning
+from dpgm.data.text import joining, languages
 from dpgm.errors import InputError
 
 # A sample, words that must stay, and words that must go.
@@ -164,8 +168,35 @@ def test_documents_without_markers_lose_the_stop_words_that_are_content_nowhere(
     assert words_of(corpus, 2) == {"war", "end"}
 
 
-def test_lone_chinese_characters_go_once_the_vocabulary_is_rich(monkeypatch):
-    texts = ["我们研究经济政策，猫，狗"]
-    assert {"猫", "狗"} <= set(Corpus.from_texts(texts).vocabulary)
-    monkeypatch.setattr(learning, "_RICH_VOCABULARY", 5)
-    assert set(Corpus.from_texts(texts, keep_words="猫").vocabulary) == {"研究", "经济", "政策", "猫"}
+def test_only_common_lone_chinese_characters_go_and_only_from_a_rich_vocabulary(monkeypatch):
+    texts = ["我们研究经济政策，猫，狗"] * 9 + ["鱼"]
+    assert {"猫", "狗", "鱼"} <= set(Corpus.from_texts(texts).vocabulary)
+    monkeypatch.setattr(joining, "_RICH_VOCABULARY", 3)
+    monkeypatch.setattr(joining, "_COMMON_CHARACTER", 0.1)
+    assert set(Corpus.from_texts(texts, keep_words="猫").vocabulary) == {"研究", "经济", "政策", "猫", "鱼"}
+    classical = [*texts, *["山，水，天，人"] * 20]
+    assert {"山", "狗"} <= set(Corpus.from_texts(classical).vocabulary)
+
+
+@pytest.mark.parametrize("length", [2, 3])
+def test_random_strings_are_words_of_no_language(length):
+    words = ["".join(letters) for letters in product(ascii_lowercase, repeat=length)]
+    random.Random(0).shuffle(words)
+    corpus = Corpus.from_texts([" ".join(words[start::40]) for start in range(40)], min_df=1)
+    assert corpus.vocabulary == sorted(words)
+
+
+def test_foreign_articles_do_not_cost_english_its_words():
+    english = "The UN said that the van with the hay was a con, and the ad was in the bio."
+    corpus = Corpus.from_texts(
+        [english, *(SAMPLES[code][0] for code in ("fr", "es", "nl"))], language="en,fr,es,nl,la,hr"
+    )
+    assert words_of(corpus, 0) == {"un", "said", "van", "hay", "con", "ad", "bio"}
+
+
+def test_capitals_are_acronyms_unless_the_corpus_shouts_them():
+    texts = ["The WHO told us who it is, and the US agreed.", "I LOVED IT and the film. SEE IT NOW", "The U.S. is far"]
+    corpus = Corpus.from_texts(texts)
+    assert words_of(corpus, 0) == {"w.h.o.", "told", "u.s.", "agreed"}
+    assert words_of(corpus, 1) == {"loved", "film", "see"}
+    assert Corpus.from_texts(["HELP US TO SEE THE U.S. NOW"]).counts.toarray().tolist() == [[1, 1, 1]]

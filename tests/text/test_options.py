@@ -67,9 +67,9 @@ def test_own_stop_words_add_to_the_languages(tmp_path, encoding):
 
 
 def test_stop_words_can_be_kept():
-    text = "The WHO and the will in R of 1984 or 1985"
+    text = "The one who and the will in R of 1984 or 1985"
     assert Corpus.from_texts([text], keep_words="who,will,R,1984").vocabulary == ["1984", "r", "who", "will"]
-    assert Corpus.from_texts([text], keep_stop_words=True, stop_words="and,or,of,in").vocabulary == [
+    assert Corpus.from_texts([text], keep_stop_words=True, stop_words="and,or,of,in,one").vocabulary == [
         "the",
         "who",
         "will",
@@ -87,6 +87,13 @@ def test_frequent_phrases_become_single_terms():
         (19, 26, "climate"),
         (28, 34, "change"),
     ]
+
+
+def test_a_phrase_is_never_a_piece_of_a_longer_one():
+    phrases = ["weapons of mass destruction", "international human rights", "human rights", "human rights"]
+    texts = [text.replace(" ", f" {phrases[row % 4]} ", 1) for row, text in enumerate(prose(80))]
+    corpus = Corpus.from_texts([text.replace("of the kind", "") for text in texts], phrases=True, language="en")
+    assert {term for term in corpus.vocabulary if " " in term} == set(phrases)
 
 
 def test_a_phrase_does_not_run_from_one_document_into_the_next():

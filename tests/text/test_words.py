@@ -5,13 +5,14 @@ import binascii
 import random
 import unicodedata
 from collections import Counter
+from itertools import islice
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dpgm.data.corpus import Corpus
-from dpgm.data.text import counting, languages, scan
+from dpgm.data.text import counting, languages, lexicon, scan, words
 from dpgm.data.text.tokenizer import Tokenizer
 
 
@@ -35,14 +36,21 @@ def counted(corpus, row):
         ("e-mail co-operation non-proliferation", "e-mail co-operation non-proliferation"),
         (
             "long-term goodness-of-fit and/or end.Start snake_case",
-            "long term goodness of fit and or end start snake case",
+            "long term goodness of fit and or end start snake_case",
         ),
         ("CO2 mp3 H1N1 3D covid-19", "co2 mp3 h1n1 3d covid"),
+        (
+            "w12 a1 w12345 word_3 t0w5 t12w345 topic_3_word_17 aaa",
+            "w12 a1 w12345 word_3 t0w5 t12w345 topic_3_word_17 aaa",
+        ),
+        ("F-16 AK-47 _stressed_", "f-16 ak-47 stressed"),
+        ("WHO’s W.H.O. who IT it It", "w.h.o. w.h.o. who i.t. it it"),
+        ("บ้านๆ บ้าน ๆ", "บ้าน บ้าน"),
         ("1984 3.14 1,000 $5 10% 21st 1990s ٢٠٢٠ ２０ 0x1F3A deadbeef0042cafe", ""),
         ("see https://example.org/a-b?q=word, www.example.net or (example.com/page)", "see or"),
         ("write to first.last@example.co.uk or <josé@example.fr> today", "write to or today"),
         ("[the guide](https://example.org/guide)", "the guide"),
-        ("xxxx ----- \\/\\/ oOo |_|", ""),
+        ("xxxx ----- \\/\\/ o |_|", ""),
         ("café naïve Ångström ﬁnance Ｆｕｌｌ", "café naïve ångström finance full"),
         ("Straße ÄRGER", "straße ärger"),
         ("МОСКВА Ёлка война", "москва ёлка война"),
@@ -121,21 +129,27 @@ def test_counting_agrees_with_spans(tokenizer, texts):
     vocabulary = sorted(set().union(*expected))
     result = counting.count(texts, tokenizer, vocabulary, n_jobs=1)
     assert result.counts.toarray().tolist() == [[row[word] for word in vocabulary] for row in expected]
-    assert result.n_terms.tolist() == [row.total() for row in expected]
+    assert result.tally.n_terms.tolist() == [row.total() for row in expected]
 
 
-def test_the_native_short_cut_agrees_with_the_rules():
+@pytest.mark.parametrize("only_bare", [False, True])
+def test_the_native_short_cut_agrees_with_the_rules(only_bare):
     generator = random.Random(0)
-    parts = ["war", "Is", "US", "e", "co", "non", "aa", "www", "com", "uk", "all", "qu", "s", "Education", "ABCD"]
-    joints = ["", "-", ".", "/", ",", "--", ")", "'", "_", ":"]
-    chunks = [
-        "".join(generator.choice(joints) + generator.choice(parts) for _ in range(generator.randint(1, 4)))
+    parts = ["war", "Is", "US", "IT", "e", "C", "co", "non", "aa", "www", "com", "uk", "all", "qu", "s", "Education"]
+    parts += ["ABCD", "I", "3", "42", "1234567", "d", "XXXX", "http", "doi"]
+    joints = ["", "", "-", ".", "/", ",", "--", ")", "'", "_", ":", "://", "@", "++", "#", "'s", "é"]
+    drawn = (
+        "".join(generator.choice(joints) + generator.choice(parts) for _ in range(generator.choice([1, 2, 2, 3, 9])))
         for _ in range(20_000)
-    ]
-    is_plain, found = scan._cut_plain(scan.to_arrow(chunks), only_bare=False)
+    )
+    chunks = [chunk.strip(words.EDGES) for chunk in drawn]
+    tokenizer = Tokenizer(spared=frozenset({"42", "i", "s"}))
+    is_plain, found, sizes = lexicon.cut_plain(scan.to_arrow(chunks), tokenizer.spared, only_bare=only_bare)
     plain = [chunk for chunk, chosen in zip(chunks, is_plain, strict=True) if chosen]
-    assert len(plain) > 300
-    assert found.to_pylist() == [[span[2] for span in Tokenizer().cut(chunk, with_stops=False)] for chunk in plain]
+    assert len(plain) > 1000
+    found = iter(found.to_pylist())
+    for chunk, size in zip(plain, sizes, strict=True):
+        assert list(islice(found, size)) == [span[2] for span in tokenizer.cut(chunk, with_stops=only_bare)], chunk
 
 
 def test_blocks_and_threads_do_not_change_the_result(monkeypatch):
@@ -144,7 +158,6 @@ def test_blocks_and_threads_do_not_change_the_result(monkeypatch):
     options = {"language": "en,de", "phrases": True}
     whole = Corpus.from_texts(texts, n_jobs=1, **options)
     monkeypatch.setattr(scan, "BLOCK_CHARACTERS", 500)
-    monkeypatch.setattr(counting, "_BLOCK_COUNTS", 100)
     for n_jobs in (1, 3):
         parts = Corpus.from_texts(texts, n_jobs=n_jobs, **options)
         assert (parts.vocabulary, parts.tokenizer) == (whole.vocabulary, whole.tokenizer)

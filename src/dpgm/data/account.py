@@ -39,11 +39,11 @@ def statuses(texts: Sequence[str], counted: Counted) -> np.ndarray:
     for row in np.flatnonzero(np.diff(counted.counts.indptr) == 0).tolist():
         if not texts[row].strip():
             status[row] = EMPTY
-        elif counted.is_reprint[row]:
+        elif counted.tally.is_reprint[row]:
             status[row] = "reprint"
-        elif counted.n_terms[row]:
+        elif counted.tally.n_terms[row]:
             status[row] = UNKNOWN if counted.min_df is None else "only rare or common words"
-        elif counted.n_words[row]:
+        elif counted.tally.n_words[row]:
             status[row] = "only stop words"
         else:
             is_blanked = counted.tokenizer.without_boilerplate(texts[row]) != texts[row]
@@ -55,12 +55,13 @@ def of_counting(texts: Sequence[str], counted: Counted) -> Account:
     """Tell what only the step from texts to counts knows: the languages, and how much was thrown away."""
     tokenizer, account = counted.tokenizer, Account()
     names = [language.name for language in tokenizer.languages]
-    told = counted.languages[counted.languages >= 0]
+    told = counted.tally.languages[counted.tally.languages >= 0]
     if len(names) > 1 and len(told):
         shares = np.bincount(told, minlength=len(names)) / len(told)
         names = [f"{names[index]} ({_percent(shares[index])})" for index in np.argsort(-shares, kind="stable")]
     account.facts["Languages"] = ", ".join(names) or "not recognised"
-    n_words, n_terms = counted.n_words[~counted.is_reprint].sum(), counted.n_terms[~counted.is_reprint].sum()
+    is_first = ~counted.tally.is_reprint
+    n_words, n_terms = counted.tally.n_words[is_first].sum(), counted.tally.n_terms[is_first].sum()
     n_kept = counted.counts.sum()
     if counted.min_df is None:
         return account | of_matching(n_kept, n_terms)
@@ -85,7 +86,7 @@ def of_counting(texts: Sequence[str], counted: Counted) -> Account:
             "are outside the frequency limits. Check --min-df, --max-df and --max-words."
         )
     # Prose has a word in every 6 or 7 characters, and seldom less than a third of them are content words.
-    elif n_terms < n_words / 8 or 25 * counted.n_words.sum() < sum(map(len, texts)):
+    elif n_terms < n_words / 8 or 25 * counted.tally.n_words.sum() < sum(map(len, texts)):
         account.warnings.append(
             "Most of the text was thrown away: it is numbers, links, symbols, boilerplate or stop words. "
             "Check that --text names the right column."

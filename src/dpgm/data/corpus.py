@@ -14,6 +14,7 @@ from dpgm.data import account, checks, folder
 from dpgm.data.account import EMPTY, OK, UNDATED, UNKNOWN, Account
 from dpgm.data.text import counting, learning, passages
 from dpgm.data.text.options import TextOptions
+from dpgm.data.text.tally import by_word
 from dpgm.data.text.tokenizer import Tokenizer
 from dpgm.errors import InputError
 from dpgm.parallel import Workers
@@ -205,7 +206,7 @@ class Corpus:
                 )
             return self._with(vocabulary=vocabulary)
         with Workers(n_jobs) as workers:
-            counts = counting.by_word(self.counts, self.vocabulary, vocabulary, workers)
+            counts = by_word([self.counts], self.vocabulary, vocabulary, workers)
         is_emptied = (np.diff(counts.indptr) == 0) & (np.diff(self.counts.indptr) > 0)
         return self._with(
             counts=counts,

@@ -65,6 +65,7 @@ def detect(counts: csr_array, words: Sequence[str]) -> tuple[Language, ...]:
     A language is added while there are documents in which its markers outnumber those of the languages found so far.
     """
     lengths = counts.sum(axis=1)
+    average_use = lengths.sum() / max(1, np.count_nonzero(counts.sum(axis=0)))
     markers = frozenset().union(*(language.markers for language in known().values()))
     columns = [column for column, word in enumerate(words) if word in markers]
     counts, words = counts[:, columns], [words[column] for column in columns]
@@ -76,8 +77,12 @@ def detect(counts: csr_array, words: Sequence[str]) -> tuple[Language, ...]:
         is_own = np.array([word in own for word in words], np.int32)
         hits, rival_hits = counts @ is_own, counts @ np.array([word in rival for word in words], np.int32)
         is_claimed = (hits > rival_hits) & (hits >= 0.03 * lengths)
-        variety = np.count_nonzero((is_claimed @ counts) * is_own)
-        total = hits[is_claimed].sum()
+        seen = [words[column] for column in np.flatnonzero((is_claimed @ counts) * is_own)]
+        variety, total = len(seen), hits[is_claimed].sum()
+        # Function words are common. Among random strings, a few occur by chance, and mostly those of one length.
+        least_share = 0.01 if len(set(map(len, seen))) > 1 else 0.05
+        if not found and total < least_share * lengths.sum() and total < 3 * variety * average_use:
+            return 0
         # A stray "van der" or "de la" does not make a language, and one without a list may share a marker or two.
         needed = 2 if candidate.code == "en" else 3
         if not found and (total < 10 or candidate.code == "en"):

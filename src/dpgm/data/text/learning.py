@@ -7,17 +7,16 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow.compute as pc
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import vstack
 
 from dpgm.data.text import languages, repeats, words
+from dpgm.data.text.lexicon import Lexicon
 from dpgm.data.text.options import TextOptions, entries, variant_pairs
-from dpgm.data.text.scan import Chunks, Lexicon, to_arrow
-from dpgm.data.text.stream import Stream
+from dpgm.data.text.scan import Chunks, to_arrow
+from dpgm.data.text.tally import Tally
 from dpgm.data.text.tokenizer import Tokenizer
 from dpgm.errors import InputError
 
-_SAMPLED_DOCUMENTS = 3000
-_RICH_VOCABULARY = 1000
 _AS_CAPITALS = str.maketrans(dict(zip("άέήίόύώΐΰß", [*"αεηιουωϊϋ", "ss"], strict=True)))
 
 
@@ -75,27 +74,30 @@ def _uses(spellings: Sequence[str], chunks: Chunks, *, in_capitals: bool = True)
     is_wanted = places >= 0
     if not in_capitals:
         is_wanted &= ~pc.utf8_is_upper(chunks.trimmed).to_numpy(zero_copy_only=False)
-    found = (places[block.ids[is_wanted.take(block.ids)]] for block in chunks.blocks)
+    found = (places[block.chunks[block.ids[is_wanted[block.chunks].take(block.ids)]]] for block in chunks.blocks)
     totals = sum((np.bincount(part, minlength=len(spellings)) for part in found), np.zeros(len(spellings), int))
     return Counter({word: total for word, total in zip(spellings, totals.tolist(), strict=True) if total})
+
+
+def acronyms(chunks: Chunks) -> dict[str, str]:
+    """Return the acronyms without those that the corpus mostly has beside other capitals, as in "I LOVED IT"."""
+    kinds = pc.index_in(chunks.trimmed, to_arrow(list(words.ACRONYMS))).fill_null(-1).to_numpy()
+    ids = np.concatenate([block.chunks[block.ids] for block in chunks.sample])
+    places = np.flatnonzero(kinds[ids] >= 0)
+    neighbours = (chunks.trimmed.take(ids.take(places + step, mode="clip")) for step in (-1, 1))
+    is_capital = [pc.and_(pc.utf8_is_upper(side), pc.greater(pc.utf8_length(side), 1)) for side in neighbours]
+    is_shouted = pc.or_(*is_capital).to_numpy(zero_copy_only=False)
+    votes = np.bincount(kinds[ids[places]], is_shouted - 0.5, len(words.ACRONYMS))
+    return {typed: term for (typed, term), vote in zip(words.ACRONYMS.items(), votes, strict=True) if vote <= 0}
 
 
 def with_languages(tokenizer: Tokenizer, chunks: Chunks, lexicon: Lexicon) -> Tokenizer:
     """Detect the languages from evenly spread documents, unless the user named them."""
     if tokenizer.languages:
         return tokenizer
-    step = math.ceil(sum(map(len, chunks.blocks)) / _SAMPLED_DOCUMENTS) or 1
-    sample = [lexicon.expand(_every(step, block)).counts(len(lexicon.words)) for block in chunks.blocks]
+    sample = [lexicon.expand(block).counts(len(lexicon.words)) for block in chunks.sample]
     found = languages.detect(vstack(sample, format="csr"), tokenizer.spell(lexicon.words, ""))
     return replace(tokenizer, languages=found)
-
-
-def _every(step: int, block: Stream) -> Stream:
-    """Take the opening of every `step`-th document."""
-    starts = block.bounds[:-1:step]
-    lengths = np.minimum(np.diff(block.bounds)[::step], 300)
-    bounds = np.append(0, lengths.cumsum())
-    return Stream(bounds, block.ids[np.arange(bounds[-1]) + np.repeat(starts - bounds[:-1], lengths)])
 
 
 def with_capitals(tokenizer: Tokenizer, chunks: Chunks, folded: Sequence[str]) -> Tokenizer:
@@ -146,27 +148,17 @@ def with_lemmas(tokenizer: Tokenizer, chunks: Chunks, folded: Sequence[str]) -> 
     return replace(tokenizer, lemmas=lemmas, phrases=respelled | dict(tokenizer.phrases))
 
 
-def stray_stop_words(counts: csr_array, names: Sequence[str], main: np.ndarray, tokenizer: Tokenizer) -> set[str]:
+def stray_stop_words(tally: Tally, tokenizer: Tokenizer) -> set[str]:
     """Return the stop words that are left almost only in documents too short to tell their language.
 
     Another language's content word, such as "war", would also be left in that language's documents.
     """
-    is_untold = main < 0
+    is_untold = tally.languages < 0
     if tokenizer.keep_stop_words or not is_untold.any():
         return set()
-    untold, told = (mask.astype(counts.dtype) @ counts for mask in (is_untold, ~is_untold))
-    strays = {names[term] for term in np.flatnonzero(untold >= np.maximum(5, 10 * told)).tolist()}
+    untold, told = tally.totals(is_untold), tally.totals(~is_untold)
+    strays = {tally.names[term] for term in np.flatnonzero(untold >= np.maximum(5, 10 * told)).tolist()}
     return strays & set().union(*(language.stop_words for language in tokenizer.languages)) - tokenizer.keep_words
-
-
-def without_lone_characters(tokenizer: Tokenizer, names: Sequence[str]) -> Tokenizer:
-    """Drop Chinese characters that stand alone. Most are pieces of rare words, and they would lead every topic."""
-    chinese = [name for name in names if words.UNSPACED.match(name)]
-    is_japanese = any(language.code == "ja" for language in tokenizer.languages)
-    if tokenizer.keep_stop_words or is_japanese or len(chinese) < _RICH_VOCABULARY:
-        return tokenizer
-    lone = {name for name in chinese if len(name) == 1}
-    return replace(tokenizer, stop_words=tokenizer.stop_words | (lone - tokenizer.keep_words))
 
 
 def pruned(tokenizer: Tokenizer, vocabulary: Sequence[str]) -> Tokenizer:
@@ -182,14 +174,10 @@ def pruned(tokenizer: Tokenizer, vocabulary: Sequence[str]) -> Tokenizer:
     return replace(tokenizer, lemmas=lemmas)
 
 
-def vocabulary(
-    counts: csr_array, names: Sequence[str], tokenizer: Tokenizer, options: TextOptions
-) -> tuple[list[str], int]:
+def vocabulary(tally: Tally, tokenizer: Tokenizer, options: TextOptions) -> tuple[list[str], int]:
     """Return the terms within the frequency limits, in alphabetical order, and the lower limit that was used."""
-    n_documents = int(np.count_nonzero(np.diff(counts.indptr)))
-    totals = np.ones(counts.shape[0], counts.dtype) @ counts
-    frequencies = np.zeros(len(names), np.int64)
-    np.add.at(frequencies, counts.indices, 1)
+    n_documents = sum(int(np.count_nonzero(np.diff(block.indptr))) for block in tally.blocks)
+    names, totals, frequencies = tally.names, tally.totals(), tally.frequencies()
     if options.min_df is None:
         min_total, min_df = _lower_limits(totals, frequencies, n_documents)
     else:

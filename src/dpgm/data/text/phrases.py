@@ -1,19 +1,11 @@
 """Runs of words that count as one term, such as "climate change" and "rule of law"."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
-import regex
-from scipy.sparse import csr_array
 
 from dpgm.data.text.stream import Stream
-from dpgm.data.text.words import UNSPACED
-
-# A phrase must account for this share of the uses of its rarer word, and be this much likelier than chance (NPMI).
-_SHARE, _ASSOCIATION = 0.2, 0.5
-_MOST_PHRASES = 10_000
-_CHINESE = regex.compile(r"\p{Han}{6}")
 
 
 class Phrases:
@@ -61,48 +53,3 @@ class Matcher:
 
 def _pairs(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return left.astype(np.int64) << 32 | right
-
-
-def discover(
-    blocks: Iterable[tuple[Stream, np.ndarray]], names: Sequence[str], totals: np.ndarray, *, only_repairs: bool
-) -> dict[str, str]:
-    """Find the frequent phrases of two or three words that begin and end with a counted term.
-
-    A block is a stream of terms, with 0 at punctuation, and a mask of the counted ones. `totals` counts those.
-    With `only_repairs`, find just the Chinese words that the dictionary lacks and so left in pieces, such as names.
-    """
-    least = max(3, round(totals.sum() ** 0.5 / 75))
-    width = len(names)
-    # A phrase's row is its first word; its column holds its last word and, if it has one, its middle word.
-    seen = csr_array((width, width * width), dtype=np.int64)
-    for stream, is_counted in blocks:
-        terms, documents = stream.ids.astype(np.int64), stream.spread(np.arange(len(stream)))
-        can_end = is_counted & (totals[terms] >= least)
-        for reach in (1, 2):
-            at = np.flatnonzero(can_end[:-reach] & can_end[reach:] & (documents[:-reach] == documents[reach:]))
-            at = at[(terms[at + 1] > 0) & (terms[at] != terms[at + reach])]
-            columns = terms[at + reach] + (reach - 1) * width * terms[at + 1]
-            seen += csr_array((np.ones(len(at), np.int64), (terms[at], columns)), shape=seen.shape)
-    table = seen.tocoo()
-    count, first, (middle, last) = table.data, table.row, np.divmod(table.col, width)
-    chance = totals[first] / totals.sum() * totals[last]
-    association = np.log(count / chance) / np.log((totals.sum() + 1) / count)
-    is_phrase = (count >= least) & (count >= _SHARE * np.minimum(totals[first], totals[last]))
-    # Three counted words in a row must hold together as a whole, or every pair would drag in its neighbours.
-    is_phrase &= (association >= _ASSOCIATION) & ((totals[middle] == 0) | (count >= _SHARE * totals[middle]))
-    chosen = np.flatnonzero(is_phrase)
-    chosen = chosen[np.argsort(-count[chosen], kind="stable")]
-    runs = [[names[term] for term in (first[index], middle[index], last[index]) if term] for index in chosen]
-    if only_repairs:
-        runs = [run for run in runs if sum(map(len, run)) <= len(run) + 1 and _is_unspaced(run)]
-    return {" ".join(run): ("" if _is_unspaced(run) else " ").join(run) for run in runs[:_MOST_PHRASES]}
-
-
-def _is_unspaced(run: list[str]) -> bool:
-    return all(UNSPACED.match(word) for word in run)
-
-
-def has_uncut_chinese(texts: Sequence[str]) -> bool:
-    """Whether many of the texts have long runs of Chinese characters, which nobody has cut into words."""
-    sample = [text[:1000] for text in texts[:: len(texts) // 200 + 1]]
-    return sum(not text.isascii() and bool(_CHINESE.search(text)) for text in sample) > len(sample) / 10

@@ -29,7 +29,9 @@ class Stream:
         openings = np.arange(len(self) + 1, dtype=np.int64) << 32
         keys = self.spread(openings[:-1]) | self.ids
         keys.sort()  # Vectorised, unlike SciPy's sort of each row.
-        firsts = np.flatnonzero(np.diff(keys, prepend=-1) != 0)
+        is_first = np.ones(len(keys), bool)
+        np.not_equal(keys[1:], keys[:-1], out=is_first[1:])
+        firsts = np.flatnonzero(is_first)
         distinct = keys.take(firsts)
         parts = np.diff(firsts, append=len(keys)), distinct, np.searchsorted(distinct, openings)
         return csr_array(tuple(part.astype(np.int32) for part in parts), shape=(len(self), width))

@@ -27,6 +27,7 @@ class Tokenizer:
     languages : the corpus's languages, the commonest first, with their function words.
     stop_words, keep_words : terms that are dropped, or kept, in every language.
     spared : numbers and single letters that are read as words, because the user's own terms hold them.
+    acronyms : capitals such as "WHO" -> the term that keeps them apart from a stop word.
     mends : whether a word that is broken at its hyphen, as in "inter-national", is one word.
     variants : word -> the spelling that it counts as.
     lemmas : language code -> word -> lemma.
@@ -41,6 +42,7 @@ class Tokenizer:
     stop_words: frozenset[str] = frozenset()
     keep_words: frozenset[str] = frozenset()
     spared: frozenset[str] = frozenset()
+    acronyms: Mapping[str, str] = field(default_factory=words.ACRONYMS.copy, repr=False)
     mends: Mapping[str, bool] = field(default_factory=dict, repr=False)
     variants: Mapping[str, str] = field(default_factory=dict, repr=False)
     lemmas: Mapping[str, Mapping[str, str]] = field(default_factory=dict, repr=False)
@@ -99,7 +101,7 @@ class Tokenizer:
     def cut(self, chunk: str, *, with_stops: bool) -> list[Span]:
         if self.token_pattern:
             return [(0, len(chunk), " ".join(words.fold(chunk).split()))]
-        found = words.cut(chunk, self.mends, self.spared)
+        found = words.cut(chunk, self.mends, self.spared, self.acronyms)
         return words.with_stops(chunk, found) if with_stops else found
 
     def spell(self, folded: Sequence[str], code: str) -> list[str]:

@@ -9,6 +9,7 @@ import re
 import unicodedata
 from collections.abc import Container, Iterator, Mapping
 from functools import lru_cache
+from typing import Any
 
 import regex
 
@@ -17,8 +18,11 @@ Span = tuple[int, int, str]
 SPACES = "".join(map(chr, range(ord("\t"), ord(" ") + 1)))  # With the control characters between them.
 CHUNK = re.compile(f"[^{SPACES}]+")
 EDGES = "!\"$%&'()*,-./:;<=>?[\\]^_`{|}~"
-_LONGEST_WORD = 50
+LONGEST_WORD = 50
 SHORTEST_ENCODED = 25
+# In small letters these would be stop words.
+ACRONYMS = {"US": "u.s.", "WHO": "w.h.o.", "IT": "i.t."}
+_ACRONYM_OPENINGS = tuple(ACRONYMS)
 
 # White space after a word's hyphen is overwritten with these, which keeps both halves in one chunk.
 _SPACE, _LINE_END = "\x01", "\x02"
@@ -36,7 +40,7 @@ _LINK = regex.compile(
     rf"(?:{_DOMAINS}|[a-z][a-z](?=/))(?![a-z0-9])(?:[.:/][!-~]*)?",
     regex.VERBOSE | regex.IGNORECASE,
 )
-LINK_SIGN = rf"[:@]|www\.|\.(?:{_DOMAINS}|[a-z][a-z]/)"  # A quick test that every link passes.
+LINK_SIGN = rf"@|://|mailto:|doi:|www\.|\.(?:{_DOMAINS}|[a-z][a-z]/)"  # A quick test that every link passes.
 _LINK_SIGN = re.compile(LINK_SIGN, re.IGNORECASE)
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ーｰﾞﾟ\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 UNSPACED = regex.compile(f"[{_UNSPACED}]")
@@ -50,9 +54,10 @@ def _word_pattern(letter: str, run: str) -> str:
         (?:(?i:{_ELISIONS})['’ʼ´](?![b-df-gj-np-tv-xz])(?={letter}))?
         ( (?:[A-Za-z]\.){{1,5}}[A-Za-z](?!{letter})                    # U.N., e.g.
         | [CcFf](?:\+\+|\#)(?![A-Za-z])                                # C++
+        | [A-Za-z]{{1,2}}-[0-9]{{1,3}}(?![0-9-]|{letter})              # F-16
         | (?:(?<![^\W\d]-)(?:(?:{letter}){{1,2}}|(?i:{PREFIXES}))     # e-mail, non-proliferation; not up-to-date
              [-‐‑][{_SPACE}{_LINE_END}]*(?=(?:{letter}){{2}}(?!-)))?
-          {run}(?:(?:['’´·]|\x00+){run})*                              # don't; mended words
+          {run}(?:(?:['’´·_]|\x00+){run})*                             # don't; word_3; mended words
         )"""
 
 
@@ -66,13 +71,15 @@ _WORD = regex.compile(
     + rf"| ([[{_UNSPACED}]&&\p{{L}}][[{_UNSPACED}\u3099\u309a]&&[\p{{L}}\p{{M}}]]*+)",
     regex.VERBOSE | regex.VERSION1,
 )
-_WORDLIKE = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{5,}")
-_NAME_WITH_DIGITS = re.compile(r"(?![a-f]\d$)[^\W\d]{1,20}\d{1,3}(?:[^\W\d]\d?)?|\d[dgk]")
+WORDLIKE = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{5,}")
+# co2, f-16, t0w5, topic_3_word_17; g9v; 3d. Hashes and serial numbers alternate more often, or have longer numbers.
+NAME_WITH_DIGITS = re.compile(r"(?:[^\W\d]+-?\d{1,6}){1,3}(?:_[^\W\d]+)?|[^\W\d]+\d{1,3}[^\W\d]|\d[dgk]")
 _DIGIT = re.compile(r"\d")
-_ENDING = re.compile(r"'(?:s|d|m|ll|re|ve)$")
+_ENDING = re.compile(r"['’](?:s|d|m|ll|re|ve)$")
+MASK = "xxxx"  # What stands for a name or a number in redacted texts.
 # The commonest Japanese particles pass, since they tell the language. Its stop list drops them.
 _SYLLABLE = regex.compile(r"[^\p{Han}\p{Hangul}のはをにがとで]|\p{Hiragana}{2}")
-_TIDY = str.maketrans("’ʼ´‐‑İ", "'''--i", f"\x00{_SPACE}{_LINE_END}\xad\u200d\u2060ـ")
+_TIDY = str.maketrans("’ʼ´‐‑İ", "'''--i", f"\x00{_SPACE}{_LINE_END}\xad\u200d\u2060ـๆ")
 
 
 def bridge(text: str) -> str:
@@ -99,11 +106,11 @@ def lower(word: str) -> str:
     return fold(word).replace("I", "i")
 
 
-def cut(chunk: str, mends: Mapping[str, bool], spared: Container[str]) -> list[Span]:
+def cut(chunk: str, mends: Mapping[str, bool], spared: Container[str], acronyms: Mapping[str, str]) -> list[Span]:
     """Return a chunk's folded words and their places.
 
     `mends` says whether "inter-national", broken at its hyphen, is one word; by default it is if a line ended there.
-    Numbers and single letters are not words unless they are `spared`.
+    Numbers and single letters are not words unless they are `spared`. `acronyms` gives the terms for some capitals.
     """
     core = chunk.strip(EDGES)
     shift = chunk.find(core)
@@ -116,6 +123,8 @@ def cut(chunk: str, mends: Mapping[str, bool], spared: Container[str]) -> list[S
     found = []
     for start, end, typed in _pieces(core):
         word, is_scrap = _judge(typed)
+        if typed.startswith(_ACRONYM_OPENINGS):
+            word = acronyms.get(_ENDING.sub("", typed), word)
         if not is_scrap or word.replace("I", "i") in spared:
             found.append((shift + start, shift + end, word))
     return found
@@ -130,7 +139,12 @@ def scraps(text: str) -> set[str]:
 def _is_encoded(chunk: str) -> bool:
     """Tell uuencoding, Base64 and ASCII art from words that are merely run together."""
     visible = chunk.replace(_LINE_END, "")
-    return visible.isascii() and sum(map(len, _WORDLIKE.findall(visible))) < 0.55 * len(visible) - 2
+    return visible.isascii() and is_unlike_words(len(visible), sum(map(len, WORDLIKE.findall(visible))))
+
+
+def is_unlike_words(length: Any, wordlike_length: Any) -> Any:
+    """Judge one chunk or an array of them."""
+    return wordlike_length < 0.55 * length - 2
 
 
 def _mend(match: regex.Match[str], mends: Mapping[str, bool]) -> str:
@@ -159,22 +173,22 @@ def _pieces(core: str) -> Iterator[Span]:
 @lru_cache(1 << 16)
 def _judge(typed: str) -> tuple[str, bool]:
     """Return the folded word, and whether it is a number or a scrap."""
-    if typed in ("US", "U.S"):
-        return "u.s.", False
     word = fold(typed)
     if not word.isalpha():
         word = _ENDING.sub("", word)
         if "." in word:
-            word = word.replace(".", "") if typed.isupper() else word + "."
+            word = ACRONYMS.get(typed.replace(".", ""), word.replace(".", "")) if typed.isupper() else word + "."
     return word, _is_scrap(word)
 
 
 def _is_scrap(word: str) -> bool:
+    if len(word) > LONGEST_WORD:
+        return True
     if not word.isalpha() and _DIGIT.search(word):
-        return not _NAME_WITH_DIGITS.fullmatch(word)
+        return not NAME_WITH_DIGITS.fullmatch(word)
     if word.isascii():
-        return len(word) > _LONGEST_WORD or not word.strip(word[:1])  # "x", "xxx"
-    return len(word) > _LONGEST_WORD or _SYLLABLE.fullmatch(word) is not None
+        return len(word) < 2 or word.startswith(MASK)
+    return _SYLLABLE.fullmatch(word) is not None
 
 
 def with_stops(chunk: str, words: list[Span]) -> list[Span]:
