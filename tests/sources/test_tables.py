@@ -112,6 +112,13 @@ def test_no_header_loses_no_row(load, content):
     assert load(content).texts == [A, B, C]
 
 
+@pytest.mark.parametrize("pattern", ['pos,"{}"', '"{}",pos', 'pos;"{}"'])
+@pytest.mark.parametrize("name", ["input.csv", "input.txt"])
+def test_no_header_over_quoted_prose(load, pattern, name):
+    texts = [f"Well, {text}; so\nyes, {A}; so\nno, {B}; so" for text in (A, B, C)]
+    assert load("\n".join(map(pattern.format, texts)), name).texts == texts
+
+
 def test_a_header_of_unknown_names(load):
     content = f"Sprecher;Äußerung\nAda;{A}\nBo;{B}\n"
     assert load(content).texts == [A, B]

@@ -51,11 +51,12 @@ def _score(sample: str, delimiter: str, content: Content) -> float:
             return 0
     split = [line.split(delimiter) for line in sample.split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS]]
     evenness = max(_evenness(quoted), _evenness(split) if delimiter == "\t" and _evenness(quoted) else 0)
-    cut = [row for row in split if len(row) > 1]
     if delimiter == "\t":  # prose has tabs only as indents
-        return evenness if evenness > 0.5 and any(row[0].strip() for row in cut) else 0
-    # In prose, a comma has words before it and a space after it.
-    is_prose = 2 * sum(row[1][:1] == " " and not is_value(row[0].strip('"')) for row in cut) > len(cut)
+        return evenness if evenness > 0.5 and any(row[0].strip() for row in split if len(row) > 1) else 0
+    # In prose, a comma has words before it and a space after it. One within quotes says nothing.
+    spaced = islice(csv.reader(io.StringIO(sample), delimiter=delimiter), SAMPLE_ROWS)
+    cut = [row for row in spaced if len(row) > 1]
+    is_prose = 2 * sum(row[1][:1] == " " and not is_value(row[0]) for row in cut) > len(cut)
     if evenness <= 0.7 or (is_prose and evidence < 2 and f'"{delimiter} "' not in sample):
         return 0
     # A wrong delimiter leaves the true one's quotes inside its cells.

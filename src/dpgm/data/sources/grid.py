@@ -70,7 +70,7 @@ def _evidence(name: str, cells: list[str], known: frozenset[str]) -> int:
         return -3
     if name.endswith((".", "!", "。")):
         return -1
-    if name.endswith("?") and not any(cell.endswith("?") for cell in cells):  # a survey's question
+    if re.fullmatch(r"[^.!?]+\?", name) and not any(cell.endswith("?") for cell in cells):  # a survey's question
         return 1
     is_short = len(name.split()) <= 3 and 2 * len(name) < median_high(map(len, cells))
     return int(is_short or (name.isascii() and name.isidentifier() and all(" " in cell for cell in cells)))
