@@ -200,3 +200,19 @@ def test_capitals_are_acronyms_unless_the_corpus_shouts_them():
     assert words_of(corpus, 0) == {"w.h.o.", "told", "u.s.", "agreed"}
     assert words_of(corpus, 1) == {"loved", "film", "see"}
     assert Corpus.from_texts(["HELP US TO SEE THE U.S. NOW"]).counts.toarray().tolist() == [[1, 1, 1]]
+
+
+def test_arabic_stop_words_go_with_or_without_their_vowel_marks():
+    corpus = Corpus.from_texts(["ذَهَبَ إِلَى البَيْتِ فِي هَذَا"])
+    assert set(corpus.vocabulary) == {"ذَهَبَ", "البَيْتِ"}
+
+
+def test_persian_typed_with_arabic_letters():
+    persian = "این کتاب را که در از"
+    corpus = Corpus.from_texts([persian, persian.replace("\u06cc", "\u064a").replace("\u06a9", "\u0643")])
+    assert (corpus.vocabulary, corpus.counts.sum()) == (["کتاب"], 2)
+
+
+def test_two_markers_tell_a_language_in_another_script():
+    corpus = Corpus.from_texts(["The bank is in the city", "東京の銀行について"] * 5)
+    assert words_of(corpus, 1) == {"東京", "銀行"}

@@ -96,6 +96,17 @@ def test_a_phrase_is_never_a_piece_of_a_longer_one():
     assert {term for term in corpus.vocabulary if " " in term} == set(phrases)
 
 
+def test_a_phrase_is_not_a_piece_of_a_sentence():
+    corpus = Corpus.from_texts([f"{text} Climate change is real." for text in prose(40)], phrases=True)
+    assert [term for term in corpus.vocabulary if " " in term] == ["climate change"]
+
+
+@pytest.mark.parametrize("texts", [[""], ["1984"], ["the", "of the"]])
+def test_phrases_in_texts_without_words(texts):
+    with pytest.raises(InputError, match="No words are left"):
+        Corpus.from_texts(texts, phrases=True)
+
+
 def test_a_phrase_does_not_run_from_one_document_into_the_next():
     corpus = Corpus.from_texts(["new", "york", "new york"], variants="new york")
     assert (corpus.vocabulary, corpus.counts.sum(axis=0).tolist()) == (["new", "new york", "york"], [1, 1, 1])
@@ -131,7 +142,7 @@ def test_own_tokens_may_hold_spaces_and_digits():
 
 
 def test_boilerplate_is_skipped_here_and_in_later_documents():
-    footer = "This message is confidential, reference {}. \nSent from my pocket telephone"
+    footer = "This message is confi-\ndential, reference {}. \nSent from my pocket telephone"
     texts = [f"{text} {footer.format(row)}" for row, text in enumerate(prose(20))]
     corpus = Corpus.from_texts([*texts, footer.format(0)], drop_boilerplate=True, min_df=1)
     assert not {"confidential", "telephone"} & set(corpus.vocabulary)

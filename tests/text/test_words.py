@@ -38,12 +38,15 @@ def counted(corpus, row):
             "long-term goodness-of-fit and/or end.Start snake_case",
             "long term goodness of fit and or end start snake_case",
         ),
-        ("CO2 mp3 H1N1 3D covid-19", "co2 mp3 h1n1 3d covid"),
+        ("CO2 mp3 H1N1 3D covid-19", "co2 mp3 h1n1 3d covid-19"),
         (
             "w12 a1 w12345 word_3 t0w5 t12w345 topic_3_word_17 aaa",
             "w12 a1 w12345 word_3 t0w5 t12w345 topic_3_word_17 aaa",
         ),
-        ("F-16 AK-47 _stressed_", "f-16 ak-47 stressed"),
+        ("F-16 word-3 R&D AT&T cats&dogs _stressed_", "f-16 word-3 r&d at&t cats dogs stressed"),
+        ('צה"ל ארה״ב "שלום"', 'צה"ל ארה"ב שלום'),
+        ("spiegel.de 三十 ASP.NET", "asp net"),
+        ("Ein-\nund Ausfuhr", "ein und ausfuhr"),
         ("WHO’s W.H.O. who IT it It", "w.h.o. w.h.o. who i.t. it it"),
         ("บ้านๆ บ้าน ๆ", "บ้าน บ้าน"),
         ("1984 3.14 1,000 $5 10% 21st 1990s ٢٠٢٠ ２０ 0x1F3A deadbeef0042cafe", ""),
@@ -137,7 +140,7 @@ def test_the_native_short_cut_agrees_with_the_rules(only_bare):
     generator = random.Random(0)
     parts = ["war", "Is", "US", "IT", "e", "C", "co", "non", "aa", "www", "com", "uk", "all", "qu", "s", "Education"]
     parts += ["ABCD", "I", "3", "42", "1234567", "d", "XXXX", "http", "doi"]
-    joints = ["", "", "-", ".", "/", ",", "--", ")", "'", "_", ":", "://", "@", "++", "#", "'s", "é"]
+    joints = ["", "", "-", ".", "/", ",", "--", ")", "'", "_", ":", "://", "@", "++", "#", "'s", "é", "&"]
     drawn = (
         "".join(generator.choice(joints) + generator.choice(parts) for _ in range(generator.choice([1, 2, 2, 3, 9])))
         for _ in range(20_000)

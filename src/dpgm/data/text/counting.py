@@ -15,7 +15,7 @@ from dpgm.data.text.tally import Tally, by_word
 from dpgm.data.text.tokenizer import Terms, Tokenizer
 from dpgm.parallel import Workers
 
-_PHRASE_SAMPLE = 20_000_000  # Words. Phrases are learned from about this many at most.
+_PHRASE_SAMPLE = 10_000_000  # Words. Phrases are learned from about this many at most.
 
 
 @dataclass
@@ -47,7 +47,7 @@ def learn(texts: Sequence[str], tokenizer: Tokenizer, options: TextOptions, n_jo
         tokenizer = replace(tokenizer, mends=learning.mends(chunks), acronyms=learning.acronyms(chunks))
         lexicon = Lexicon(chunks, tokenizer)
         tokenizer = learning.with_languages(tokenizer, chunks, lexicon)
-        tokenizer = learning.with_capitals(tokenizer, chunks, lexicon.words)
+        tokenizer = learning.with_spellings(tokenizer, chunks, lexicon.words)
         if options.lemmas:
             tokenizer = learning.with_lemmas(tokenizer, chunks, lexicon.words)
         tally = Tally.of(chunks, lexicon, tokenizer, workers)

@@ -13,6 +13,8 @@ _ROUNDS, _MOST_WORDS, _MOST_CHARACTERS, _MOST_PHRASES = 3, 5, 4, 20_000
 _RICH_VOCABULARY, _COMMON_CHARACTER = 1000, 1 / 2500
 _HAN, _UNCUT_CHINESE = regex.compile(r"\p{Han}+"), regex.compile(r"\p{Han}{6}")
 _ADJACENT, _APART = 0, -1
+# The stop words that a phrase may hold, as in "rule of law". Others make pieces of sentences.
+_OF = frozenset(["of", "de", "del", "della", "des", "du", "di", "da", "do", "der", "van", "von", "af", "av"])
 
 
 class Chain:
@@ -32,11 +34,12 @@ class Chain:
 
     def join_words(self) -> None:
         least = max(3, round(len(self._terms) ** 0.5 / 75))
+        links = [_ADJACENT, *(term for term, name in enumerate(self._names) if name in _OF)]
         for _ in range(_ROUNDS):
             sizes = np.ones(len(self._names), np.int8)
             sizes[list(self._runs)] = [len(run) for run in self._runs.values()]
             fits = sizes[self._terms[:-1]] + sizes[self._terms[1:]] + (self._links[:-1] > 0) <= _MOST_WORDS
-            self._join(fits, least)
+            self._join(fits & np.isin(self._links[:-1], links), least)
 
     def join_characters(self) -> None:
         """Join lone Chinese characters to their neighbours. Two that are both alone need less evidence."""

@@ -84,7 +84,7 @@ def detect(counts: csr_array, words: Sequence[str]) -> tuple[Language, ...]:
         if not found and total < least_share * lengths.sum() and total < 3 * variety * average_use:
             return 0
         # A stray "van der" or "de la" does not make a language, and one without a list may share a marker or two.
-        needed = 2 if candidate.code == "en" else 3
+        needed = 2 if candidate.code == "en" or min(candidate.markers) >= _AFTER_LATIN else 3
         if not found and (total < 10 or candidate.code == "en"):
             needed = 1
         return total if variety >= needed and is_claimed.mean() >= 0.002 else 0

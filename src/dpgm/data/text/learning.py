@@ -18,6 +18,7 @@ from dpgm.data.text.tokenizer import Tokenizer
 from dpgm.errors import InputError
 
 _AS_CAPITALS = str.maketrans(dict(zip("άέήίόύώΐΰß", [*"αεηιουωϊϋ", "ss"], strict=True)))
+_AS_PERSIAN = str.maketrans("\u064a\u0643", "\u06cc\u06a9")  # Persian is often typed with the Arabic yeh and kaf.
 
 
 def start(texts: Sequence[str], options: TextOptions) -> Tokenizer:
@@ -96,21 +97,36 @@ def with_languages(tokenizer: Tokenizer, chunks: Chunks, lexicon: Lexicon) -> To
     if tokenizer.languages:
         return tokenizer
     sample = [lexicon.expand(block).counts(len(lexicon.words)) for block in chunks.sample]
-    found = languages.detect(vstack(sample, format="csr"), tokenizer.spell(lexicon.words, ""))
-    return replace(tokenizer, languages=found)
+    counts = vstack(sample, format="csr")
+    used = np.flatnonzero(counts.sum(axis=0)).tolist()
+    spelled = tokenizer.spell([words.unvowelled(lexicon.words[word]) for word in used], "")
+    return replace(tokenizer, languages=languages.detect(counts[:, used], spelled))
 
 
-def with_capitals(tokenizer: Tokenizer, chunks: Chunks, folded: Sequence[str]) -> Tokenizer:
-    """Give back to words in capitals what capitals lose: ΟΔΟΣ counts as οδός and STRASSE as straße, if those occur."""
-    if tokenizer.token_pattern or not {"de", "el"}.intersection(language.code for language in tokenizer.languages):
+def with_spellings(tokenizer: Tokenizer, chunks: Chunks, folded: Sequence[str]) -> Tokenizer:
+    """Add as variants the spellings that the corpus's languages have for one and the same word."""
+    codes = {language.code for language in tokenizer.languages}
+    if tokenizer.token_pattern or not codes & {"ar", "de", "el", "fa"}:
         return tokenizer
-    spellings = set(tokenizer.spell(folded, ""))
-    full = {bare: word for word in sorted(spellings) if (bare := word.translate(_AS_CAPITALS)) != word}
+    spellings = sorted(set(tokenizer.spell(folded, "")))
+    variants = _from_capitals(spellings, chunks) if codes & {"de", "el"} else {}
+    if "ar" in codes and not tokenizer.keep_stop_words:  # Content words keep their vowel marks.
+        stop_words = languages.known()["ar"].stop_words
+        variants |= {
+            word: bare for word in spellings if (bare := words.unvowelled(word)) != word and bare in stop_words
+        }
+    if "fa" in codes and "ar" not in codes:
+        variants |= {word: own for word in spellings if (own := word.translate(_AS_PERSIAN)) != word}
+    return replace(tokenizer, variants=variants | dict(tokenizer.variants))
+
+
+def _from_capitals(spellings: Sequence[str], chunks: Chunks) -> dict[str, str]:
+    """Give back to words in capitals what capitals lose: ΟΔΟΣ counts as οδός and STRASSE as straße, if those occur."""
+    full = {bare: word for word in spellings if (bare := word.translate(_AS_CAPITALS)) != word}
     # "Masse" is not "Maße": a bare spelling that is also typed in small letters is a word of its own.
     candidates = sorted(full.keys() & spellings)
     own = _uses(candidates, chunks, in_capitals=False)
-    restored = {bare: full[bare] for bare in candidates if not own[bare]}
-    return replace(tokenizer, variants=restored | dict(tokenizer.variants))
+    return {bare: full[bare] for bare in candidates if not own[bare]}
 
 
 def with_lemmas(tokenizer: Tokenizer, chunks: Chunks, folded: Sequence[str]) -> Tokenizer:

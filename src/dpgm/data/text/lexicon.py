@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
 from dpgm.data.text import words
-from dpgm.data.text.scan import Block, Chunks, to_arrow
+from dpgm.data.text.scan import Block, Chunks, numbered, to_arrow
 from dpgm.data.text.stream import Stream
 from dpgm.data.text.tokenizer import Tokenizer
 
@@ -22,8 +22,9 @@ _SPECIAL = "|".join(
     [
         _UNUSUAL,
         f"{_START}(?:{'|'.join(words.ACRONYMS)}){_END}",
-        rf"(?i:{words.LINK_SIGN}|[a-z0-9]['_][a-z0-9])",
-        rf"(?i:{_START}(?:[a-z]\.[a-z](?:$|[^a-z])|[cf](?:\+\+|#)|(?:[a-z][a-z]?|{words.PREFIXES})-[a-z0-9]))",
+        rf"(?i:{words.LINK_SIGN}|[a-z0-9]['_][a-z0-9]|[a-z]-[0-9])",
+        rf"(?i:{_START}(?:[a-z]\.|[a-z][a-z]?&)[a-z](?:$|[^a-z]))",
+        rf"(?i:{_START}(?:[cf](?:\+\+|#)|(?:[a-z][a-z]?|{words.PREFIXES})-[a-z]))",
     ]
 )
 _NOT_BARE = "[^a-zA-Z]|^.$|^.{24}.|" + _SPECIAL + f"|(?i:^{words.MASK})"
@@ -41,14 +42,14 @@ class Lexicon:
             spans = tokenizer.cut(chunk, with_stops=chunks.with_stops)
             sizes.append(len(spans))
             found += [word for _, _, word in spans]
-        encoded = pa.concat_arrays([plain, to_arrow(found)]).dictionary_encode()
-        self.words: list[str] = encoded.dictionary.to_numpy(zero_copy_only=False).tolist()
+        numbers, distinct_words = numbered([plain, to_arrow(found)])
+        self.words: list[str] = distinct_words.to_numpy(zero_copy_only=False).tolist()
 
         lengths = np.zeros(len(distinct), np.int32)
         lengths[is_plain], lengths[~is_plain] = plain_sizes, sizes
         from_plain = np.repeat(is_plain, lengths)
-        ids = np.empty(len(encoded), np.int32)
-        ids[from_plain], ids[~from_plain] = np.split(encoded.indices.to_numpy(), [len(plain)])
+        ids = np.empty(len(numbers), np.int32)
+        ids[from_plain], ids[~from_plain] = np.split(numbers, [len(plain)])
         self._table = csr_array(
             (np.ones(len(ids), bool), ids, np.append(0, lengths).cumsum(dtype=np.int32)),
             shape=(len(distinct), max(1, len(self.words))),

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 
 from dpgm.parallel import slices
 
-_SENTENCE = re.compile(r"(?:[^\n\r.!?。！？]++|[.!?](?!\s))++")
+_SENTENCE = re.compile(r"(?:[^\n\r.!?。！？]++|[.!?](?!\s)|(?<=[^\W\d]-)\r?\n)++")
 _NOT_LETTERS = re.compile(r"[\W\d_]+")
 _SHORTEST_SENTENCE = 20  # Bytes of letters: about four English words, or seven Chinese characters.
 

@@ -16,11 +16,20 @@ from dpgm.parallel import Workers, slices
 BLOCK_CHARACTERS = 2_000_000
 _BLOCKS_AT_ONCE = 16
 _SAMPLED_DOCUMENTS, _SAMPLED_OPENING = 3000, 300
+# Arrow's own pool holds on to far more memory, which the rest of a fit, in NumPy, cannot use.
+_POOL = pa.system_memory_pool()
 
 
 def to_arrow(texts: Sequence[str]) -> pa.Array:
     """Convert strings, lone surrogates included, without leaving a UTF-8 copy cached on each."""
     return pa.array([text.encode(errors="replace") for text in texts], pa.large_binary()).view(pa.large_string())
+
+
+def numbered(parts: Sequence[pa.Array]) -> tuple[np.ndarray, pa.Array]:
+    """Return a number for each string of all the parts, and the distinct strings."""
+    strings = parts[0] if len(parts) == 1 else pa.concat_arrays(parts, memory_pool=_POOL)
+    encoded = pc.dictionary_encode(strings, memory_pool=_POOL)
+    return encoded.indices.to_numpy(), encoded.dictionary
 
 
 @dataclass(frozen=True)
@@ -54,7 +63,6 @@ class Chunks:
             if wave.stop == len(rows) or sum(len(own) for _, own in waiting) > 8 * len(self.distinct):
                 self._merge(waiting)
                 waiting = []
-        pa.default_memory_pool().release_unused()  # Arrow would hold on to it, and the rest of a fit uses NumPy.
 
     @cached_property
     def trimmed(self) -> pa.Array:
@@ -72,9 +80,8 @@ class Chunks:
 
     def _merge(self, parts: list[tuple[Stream, pa.Array]]) -> None:
         lists = [self.distinct, *(own for _, own in parts)]
-        merged = pa.concat_arrays(lists).dictionary_encode()
-        self.distinct = merged.dictionary
-        _, *numbers = np.split(merged.indices.to_numpy(), np.cumsum([len(own) for own in lists[:-1]]))
+        merged, self.distinct = numbered(lists)
+        _, *numbers = np.split(merged, np.cumsum([len(own) for own in lists[:-1]]))
         self.blocks += [Block(stream.bounds, stream.ids, own) for (stream, _), own in zip(parts, numbers, strict=True)]
 
     def _split(self, texts: Sequence[str], tokenizer: Tokenizer) -> tuple[Stream, pa.Array]:
@@ -84,14 +91,13 @@ class Chunks:
             bounds, flat = np.cumsum([0, *map(len, lists)]), to_arrow([chunk for row in lists for chunk in row])
         else:
             bounds, flat = _split_at_spaces(prepared)
-        encoded = flat.dictionary_encode()
-        distinct, ids = encoded.dictionary, encoded.indices.to_numpy()
+        ids, distinct = numbered([flat])
         if tokenizer.token_pattern:
             return Stream(bounds, ids), distinct
         # Trimming makes many alike. Here they are merged in parallel, which leaves less for `_merge`.
-        trimmed = pc.ascii_trim(distinct, words.SPACES + ("" if self.with_stops else words.EDGES)).dictionary_encode()
-        numbers = trimmed.indices.to_numpy().astype(np.min_scalar_type(len(trimmed.dictionary)))
-        return Stream(bounds, numbers.take(ids)), trimmed.dictionary
+        edges = words.SPACES + ("" if self.with_stops else words.EDGES)
+        numbers, trimmed = numbered([pc.ascii_trim(distinct, edges, memory_pool=_POOL)])
+        return Stream(bounds, numbers.astype(np.min_scalar_type(len(trimmed))).take(ids)), trimmed
 
 
 def _split_at_spaces(texts: Sequence[str]) -> tuple[np.ndarray, pa.Array]:

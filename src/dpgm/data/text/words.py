@@ -32,7 +32,7 @@ _ASCII_BREAK, _ANY_BREAK = re.compile("-" + _GAP), re.compile(f"[-{_RARE_HYPHENS
 _BREAK = f"[-{_RARE_HYPHENS}][{_SPACE}{_LINE_END}]+"
 BROKEN = regex.compile(rf"(?<![\p{{L}}\p{{M}}])([\p{{L}}\p{{M}}]++)({_BREAK})(?=([\p{{L}}\p{{M}}]+))")
 
-_DOMAINS = r"com|org|edu|gov|mil|(?:ac|co)\.[a-z][a-z]"
+_DOMAINS = r"com|org|edu|gov|mil|info|cn|de|eu|fr|jp|nl|ru|uk|(?:ac|co)\.[a-z][a-z]"
 _LINK = regex.compile(
     r"""(?<![a-z0-9])(?:[a-z]{2,12}://|www\.|mailto:|doi:)[!-~\p{Latin}\p{Cyrillic}\p{Greek}]*
     | (?<![\p{Latin}\p{M}0-9.+_%!-])[\p{Latin}\p{M}0-9.+_%!-]++@[\p{Latin}\p{M}0-9._-]+
@@ -54,10 +54,11 @@ def _word_pattern(letter: str, run: str) -> str:
         (?:(?i:{_ELISIONS})['’ʼ´](?![b-df-gj-np-tv-xz])(?={letter}))?
         ( (?:[A-Za-z]\.){{1,5}}[A-Za-z](?!{letter})                    # U.N., e.g.
         | [CcFf](?:\+\+|\#)(?![A-Za-z])                                # C++
-        | [A-Za-z]{{1,2}}-[0-9]{{1,3}}(?![0-9-]|{letter})              # F-16
+        | [A-Za-z]++-[0-9]{{1,6}}(?!-?[0-9]|{letter})                  # F-16, COVID-19
+        | [A-Za-z]{{1,2}}&[A-Za-z](?![0-9]|{letter})                   # R&D
         | (?:(?<![^\W\d]-)(?:(?:{letter}){{1,2}}|(?i:{PREFIXES}))     # e-mail, non-proliferation; not up-to-date
              [-‐‑][{_SPACE}{_LINE_END}]*(?=(?:{letter}){{2}}(?!-)))?
-          {run}(?:(?:['’´·_]|\x00+){run})*                             # don't; word_3; mended words
+          {run}(?:(?:['’´·_]|\x00+|["׳״](?=[א-ת])(?<=[א-ת].)){run})*   # don't; word_3; mended words; Hebrew acronyms
         )"""
 
 
@@ -78,8 +79,12 @@ _DIGIT = re.compile(r"\d")
 _ENDING = re.compile(r"['’](?:s|d|m|ll|re|ve)$")
 MASK = "xxxx"  # What stands for a name or a number in redacted texts.
 # The commonest Japanese particles pass, since they tell the language. Its stop list drops them.
-_SYLLABLE = regex.compile(r"[^\p{Han}\p{Hangul}のはをにがとで]|\p{Hiragana}{2}")
-_TIDY = str.maketrans("’ʼ´‐‑İ", "'''--i", f"\x00{_SPACE}{_LINE_END}\xad\u200d\u2060ـๆ")
+# Chinese numerals of several characters are scraps like other numbers.
+_SYLLABLE = regex.compile(
+    r"[^\p{Han}\p{Hangul}のはをにがとで]|\p{Hiragana}{2}|[零一二三四五六七八九十百千万萬亿億两]{2,}"
+)
+_ARABIC_VOWELS = re.compile("[\u064b-\u0652\u0670]")
+_TIDY = str.maketrans("’ʼ´׳״‐‑İ", "''''\"--i", f"\x00{_SPACE}{_LINE_END}\xad\u200d\u2060ـๆ")
 
 
 def bridge(text: str) -> str:
@@ -104,6 +109,11 @@ def fold(word: str) -> str:
 def lower(word: str) -> str:
     """Fold a word whose language is not Turkish."""
     return fold(word).replace("I", "i")
+
+
+def unvowelled(word: str) -> str:
+    """Take the optional vowel marks off an Arabic word."""
+    return word if word.isascii() else _ARABIC_VOWELS.sub("", word)
 
 
 def cut(chunk: str, mends: Mapping[str, bool], spared: Container[str], acronyms: Mapping[str, str]) -> list[Span]:
@@ -150,7 +160,7 @@ def is_unlike_words(length: Any, wordlike_length: Any) -> Any:
 def _mend(match: regex.Match[str], mends: Mapping[str, bool]) -> str:
     head, gap, tail = match.groups()
     is_whole = mends.get(lower(f"{head}-{tail}"))
-    if is_whole is None and _SPACE in gap:  # "pre- and post-war"
+    if is_whole is None and (_SPACE in gap or tail in ("and", "und", "oder")):  # "pre- and post-war"
         return head + " " * len(gap)
     if is_whole is None:
         is_whole = not tail[0].isupper() or head.isupper()
