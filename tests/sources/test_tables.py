@@ -146,6 +146,22 @@ def test_a_very_long_cell(load):
     assert load(f'id,text\n1,"{long}"\n2,{B}\n').texts == [long, B]
 
 
+def test_books_in_cells_under_unknown_names(load):
+    book = f"{A}, {B}\n" * 10_000 + "end"
+    assert load("Nr;Buch;Jahr\n" + "".join(f'{n};"{book}";1990\n' for n in range(3))).texts == [book] * 3
+
+
+def test_a_doubtful_first_row_is_kept_and_reported(load):
+    content = f"Who you are,Tell us what happened.\nAda Lee,{A}\nBo Ng,{B}\n"
+    assert "give --header" in load(content).warnings[0]
+    assert load(content, header=True).texts == [A, B]
+
+
+def test_a_header_of_phrases_over_codes(load):
+    rows = "".join(f"a{n}f-9c2e,{text}\n" for n, text in enumerate((A, B, C)))
+    assert load("Respondent code,Tell us in your own words what happened.\n" + rows).texts == [A, B, C]
+
+
 def test_the_text_column_is_the_one_with_words(load):
     link = "https://example.org/" + "long-path/" * 30
     rows = "".join(f"{n},{link}{n},{'f3a9' * 40}{n},Short title {n},{text} {text}\n" for n, text in enumerate([A, B]))

@@ -18,7 +18,7 @@ from dpgm.data.sources.table import Table, name_key
 from dpgm.errors import InputError
 
 _DELIMITERS = "\t;,|"  # the first wins a tie: a file with decimal commas splits evenly at those too
-_SAMPLE_CHARACTERS = 500_000
+_SAMPLE_CHARACTERS = 10_000_000
 _DECLARATION = re.compile(r'"?sep=([^"\n])"?\n')  # a first line for Excel
 Numbered = list[tuple[int, Row]]  # each row with the number of its first line
 
@@ -30,13 +30,25 @@ def find_delimiter(content: Content) -> str | None:
         if len(given) != 1 or given in '"\r\n':
             raise InputError(f"--delimiter must be one character or 'tab', not {given!r}.")
         return given
-    sample = content.head(_SAMPLE_CHARACTERS)
+    sample = _first_rows(content)
     if declared := _DECLARATION.match(sample):
         return declared[1]
     if re.match(r'"[\w.]+"( "[\w.]+")+\n', sample):  # the header of R's write.table
         return " "
     scores = {delimiter: _score(sample, delimiter, content) for delimiter in _DELIMITERS if delimiter in sample}
     return max((delimiter for delimiter in scores if scores[delimiter]), key=scores.__getitem__, default=None)
+
+
+def _first_rows(content: Content) -> str:
+    """Return the start of the text, up to a line end outside quotes: a cell may hold a whole book."""
+    lines, rows, quotes, size = [], 0, 0, 0
+    for line in content.open():
+        lines.append(line[:_SAMPLE_CHARACTERS])
+        quotes, size = quotes + line.count('"'), size + len(line)
+        rows += quotes % 2 == 0
+        if size > _SAMPLE_CHARACTERS or (quotes % 2 == 0 and rows >= (SAMPLE_ROWS if size < 500_000 else 10)):
+            break
+    return "".join(lines)
 
 
 def _score(sample: str, delimiter: str, content: Content) -> float:

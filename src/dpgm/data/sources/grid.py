@@ -11,6 +11,7 @@ from dpgm.data.sources.table import Table, distinct_names, name_key, tidy
 Row = list[str]
 
 _VALUE = re.compile(r"[-+#]?\d[\d\s.,:/TZ+-]*|[^\s\d]{1,12}\d[\d_.-]*")  # a number, a date or a code such as doc12
+_CODE = re.compile(r"(?=.{0,80}\d)[\w-]{6,80}", re.A)  # such as a UUID
 _PREAMBLE_ROWS = 30
 SAMPLE_ROWS = 200
 
@@ -66,6 +67,8 @@ def _evidence(name: str, cells: list[str], known: frozenset[str]) -> int:
     if 2 * sum(map(is_value, cells)) > len(cells):
         same_kind = is_value(name) and any(cell[0].isalpha() == name[0].isalpha() for cell in cells)
         return -3 if same_kind else 0 if any(map(str.isdigit, name)) and " " in name else 3
+    if len(cells) > 2 and not any(map(str.isdigit, name)) and all(map(_CODE.fullmatch, cells)):
+        return 2
     if name in cells or len(name) > 300:
         return -3
     if name.endswith((".", "!", "。")):
@@ -97,6 +100,8 @@ def grid_table(rows: list[Row], name: str, job: Job) -> Table:
     # An empty cell alone on its line was written on purpose, in quotes: it is a record of a one-column table.
     keep_empty = len(names) <= 1 and all(len(row) <= 1 for row in rows)
     body = [row for row in islice(rows, start, None) if any(row) or (row and keep_empty)]
+    if body and not names and job.options.header is None and not any(map(is_value, body[0])):
+        job.warnings.append(f"{name}: the first row was read as a record. If it names the columns, give --header.")
     extras = [row for row in rows[: start - bool(names)] if row] + _remove_extras(body, names)
     if extras:
         shown = listing((f'"{" ".join(row).strip()}"' for row in extras), 3)
