@@ -81,7 +81,9 @@ def main() -> None:
         print(f"  dpgm            {ours}", flush=True)
         if not arguments.no_peer:
             peer = in_new_process(texts, repeat, None, ours.vocabulary)
-            print(f"  CountVectorizer {peer}\n  dpgm is {peer.seconds / ours.seconds:.1f} times as fast", flush=True)
+            print(f"  CountVectorizer {peer}")
+            ratios = peer.seconds / ours.seconds, peer.cpu_seconds / ours.cpu_seconds
+            print("  dpgm is {:.1f} times as fast ({:.1f} by CPU time)".format(*ratios), flush=True)
 
 
 if __name__ == "__main__":

@@ -199,6 +199,7 @@ def test_capitals_are_acronyms_unless_the_corpus_shouts_them():
     corpus = Corpus.from_texts(texts)
     assert words_of(corpus, 0) == {"w.h.o.", "told", "u.s.", "agreed"}
     assert words_of(corpus, 1) == {"loved", "film", "see"}
+    assert "i.t." in Corpus.from_texts(texts, keep_words="IT").vocabulary
     assert Corpus.from_texts(["HELP US TO SEE THE U.S. NOW"]).counts.toarray().tolist() == [[1, 1, 1]]
 
 

@@ -217,3 +217,9 @@ def test_stored_settings_that_cannot_be_used(change, message):
 def test_mistakes_get_a_plain_message(options, message):
     with pytest.raises(InputError, match=message):
         Corpus.from_texts(["some words"], **options)
+
+
+def test_documents_of_numbers_are_told_how_to_be_counted():
+    with pytest.raises(InputError, match="--token-pattern"):
+        Corpus.from_texts(["12 7 12", "3 7"])
+    assert Corpus.from_texts(["12 7 12", "3 7"], token_pattern=r"\S+").vocabulary == ["12", "3", "7"]

@@ -140,7 +140,30 @@ def test_the_native_short_cut_agrees_with_the_rules(only_bare):
     generator = random.Random(0)
     parts = ["war", "Is", "US", "IT", "e", "C", "co", "non", "aa", "www", "com", "uk", "all", "qu", "s", "Education"]
     parts += ["ABCD", "I", "3", "42", "1234567", "d", "XXXX", "http", "doi"]
-    joints = ["", "", "-", ".", "/", ",", "--", ")", "'", "_", ":", "://", "@", "++", "#", "'s", "é", "&"]
+    joints = [
+        "",
+        "",
+        "-",
+        ".",
+        "/",
+        ",",
+        "--",
+        ")",
+        "'",
+        "_",
+        ":",
+        "://",
+        "@",
+        "++",
+        "#",
+        "'s",
+        "é",
+        "&",
+        "’",
+        "’s",
+        "—",
+        "“",
+    ]
     drawn = (
         "".join(generator.choice(joints) + generator.choice(parts) for _ in range(generator.choice([1, 2, 2, 3, 9])))
         for _ in range(20_000)

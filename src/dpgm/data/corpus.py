@@ -127,6 +127,8 @@ class Corpus:
         if self.counts.nnz:
             return self
         remedy = "Check that --text names the right column"
+        if "no words" in self.status:
+            remedy += r", or count every token with --token-pattern '\S+'"
         if "only stop words" in self.status:
             remedy = "Check the texts, or set --keep-stop-words"
         if "only rare or common words" in self.status:

@@ -44,7 +44,7 @@ def learn(texts: Sequence[str], tokenizer: Tokenizer, options: TextOptions, n_jo
         is_chinese = not tokenizer.token_pattern and joining.has_uncut_chinese(texts)
         finds_phrases = options.phrases or is_chinese
         chunks = Chunks(texts, tokenizer, workers, with_stops=finds_phrases or bool(tokenizer.phrases))
-        tokenizer = replace(tokenizer, mends=learning.mends(chunks), acronyms=learning.acronyms(chunks))
+        tokenizer = replace(tokenizer, mends=learning.mends(chunks), acronyms=learning.acronyms(tokenizer, chunks))
         lexicon = Lexicon(chunks, tokenizer)
         tokenizer = learning.with_languages(tokenizer, chunks, lexicon)
         tokenizer = learning.with_spellings(tokenizer, chunks, lexicon.words)

@@ -80,7 +80,7 @@ def _uses(spellings: Sequence[str], chunks: Chunks, *, in_capitals: bool = True)
     return Counter({word: total for word, total in zip(spellings, totals.tolist(), strict=True) if total})
 
 
-def acronyms(chunks: Chunks) -> dict[str, str]:
+def acronyms(tokenizer: Tokenizer, chunks: Chunks) -> dict[str, str]:
     """Return the acronyms without those that the corpus mostly has beside other capitals, as in "I LOVED IT"."""
     kinds = pc.index_in(chunks.trimmed, to_arrow(list(words.ACRONYMS))).fill_null(-1).to_numpy()
     ids = np.concatenate([block.chunks[block.ids] for block in chunks.sample])
@@ -89,7 +89,9 @@ def acronyms(chunks: Chunks) -> dict[str, str]:
     is_capital = [pc.and_(pc.utf8_is_upper(side), pc.greater(pc.utf8_length(side), 1)) for side in neighbours]
     is_shouted = pc.or_(*is_capital).to_numpy(zero_copy_only=False)
     votes = np.bincount(kinds[ids[places]], is_shouted - 0.5, len(words.ACRONYMS))
-    return {typed: term for (typed, term), vote in zip(words.ACRONYMS.items(), votes, strict=True) if vote <= 0}
+    asked_for = {*tokenizer.keep_words, *tokenizer.variants}
+    judged = zip(words.ACRONYMS.items(), votes, strict=True)
+    return {typed: term for (typed, term), vote in judged if vote <= 0 or term in asked_for}
 
 
 def with_languages(tokenizer: Tokenizer, chunks: Chunks, lexicon: Lexicon) -> Tokenizer:

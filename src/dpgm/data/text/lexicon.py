@@ -15,14 +15,13 @@ from dpgm.data.text.stream import Stream
 from dpgm.data.text.tokenizer import Tokenizer
 
 _FOLDING = bytes(ord(words.fold(char) if char.isascii() and char.isalnum() else " ") for char in map(chr, range(256)))
-_UNUSUAL = "[^!-~]"
 _WHOLE_LINK = r"(?i)^(?:[a-z0-9.+_%!-]+@[a-z0-9._-]+|[a-z]{2,12}://[!-~]*)$"
 _START, _END = "(?:^|[^a-zA-Z0-9])", "(?:$|[^a-zA-Z0-9])"
 _SPECIAL = "|".join(
     [
-        _UNUSUAL,
+        "[^!-~“”‘’«»–—…]",
         f"{_START}(?:{'|'.join(words.ACRONYMS)}){_END}",
-        rf"(?i:{words.LINK_SIGN}|[a-z0-9]['_][a-z0-9]|[a-z]-[0-9])",
+        rf"(?i:{words.LINK_SIGN}|[a-z0-9]['’_][a-z0-9]|[a-z]-[0-9])",
         rf"(?i:{_START}(?:[a-z]\.|[a-z][a-z]?&)[a-z](?:$|[^a-z]))",
         rf"(?i:{_START}(?:[cf](?:\+\+|#)|(?:[a-z][a-z]?|{words.PREFIXES})-[a-z]))",
     ]
@@ -67,7 +66,7 @@ def cut_plain(chunks: pa.Array, spared: frozenset[str], *, only_bare: bool) -> t
         is_plain = ~_matches(chunks, _NOT_BARE) & (_lengths(chunks) > 0)
     else:
         is_void = _is_encoded(chunks) | _matches(chunks, _WHOLE_LINK)
-        is_possessive = _matches(chunks, "[a-z]'s$")
+        is_possessive = _matches(chunks, "[a-z]['’]s$")
         chunks = pc.if_else(is_possessive, pc.utf8_slice_codeunits(chunks, 0, -2), chunks)
         is_plain = is_void | ~_matches(chunks, _SPECIAL)
     plain = pc.if_else(is_void, pa.scalar("", chunks.type), chunks).filter(is_plain)
@@ -83,7 +82,7 @@ def _is_encoded(chunks: pa.Array) -> np.ndarray:
     long = chunks.filter(is_encoded)
     rest = _lengths(pc.replace_substring_regex(long, words.WORDLIKE.pattern, ""))
     is_unlike = words.is_unlike_words(_lengths(long), _lengths(long) - rest)
-    is_encoded[is_encoded.copy()] = is_unlike & ~_matches(long, _UNUSUAL)
+    is_encoded[is_encoded.copy()] = is_unlike & ~_matches(long, "[^!-~]")
     return is_encoded
 
 
