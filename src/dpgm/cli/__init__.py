@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -21,9 +21,15 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-for place, command in enumerate(
-    [fit.fit, topics.topics, transform.transform, evaluate.evaluate, report.report, demo.demo]
-):
+_COMMANDS: list[Callable[..., None]] = [
+    fit.fit,
+    topics.topics,
+    transform.transform,
+    evaluate.evaluate,
+    report.report,
+    demo.demo,
+]
+for place, command in enumerate(_COMMANDS):
     app.command(command, sort_key=place)
 
 

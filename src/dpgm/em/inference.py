@@ -5,7 +5,7 @@ from scipy.sparse import csr_array
 
 from dpgm.kernels import lanes
 from dpgm.kernels.sparse import as_kernel_input, row_arrays
-from dpgm.kernels.topics import expect
+from dpgm.kernels.topics import SCRATCH_ROWS, expect
 from dpgm.parallel import Workers, balanced_rows
 
 _MAX_PASSES = 50
@@ -34,10 +34,12 @@ def posterior_counts(counts: csr_array, topics: np.ndarray, prior: np.ndarray, n
             floors=weights,
             scales=scales,
             prior=pseudo_counts,
+            is_topic=scales,
+            odds=np.zeros_like(scales),
             document_counts=document_counts[rows],
             word_counts=lanes.zeros(0, n_topics),
             likelihoods=np.empty(0, np.float32),
-            scratch=lanes.zeros(3, n_topics),
+            scratch=lanes.zeros(SCRATCH_ROWS, n_topics),
             left_out=np.float32(1),
             momentum=np.float32(_MOMENTUM),
             damp_bursts=False,

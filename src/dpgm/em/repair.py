@@ -1,56 +1,55 @@
-"""Merging topics that say the same, and splitting those that say two things."""
+"""Finding topics that add nothing, and giving their places to new ones."""
 
 import numpy as np
 from scipy.sparse import csr_array
 
-# Two topics whose Bhattacharyya coefficient is above this are one topic twice.
-_DUPLICATE_OVERLAP = 0.9
 # A topic is dead below this share of the average topic's tokens.
 _DEAD_SHARE = 0.01
-_SIZE_POWER = 0.7
+# A topic is redundant if its novelty is below the first, or below the second times that of a typical topic.
+_LEAST_NOVELTY = 0.02
+_LEAST_RELATIVE_NOVELTY = 0.25
+_WORDS_COMPARED = 2000
+_BLENDING_ROUNDS = 10
+# A background holds a theme if it has this share of the tokens, and owns its words at least to this degree.
+_THEME_SHARE = 0.04
+_THEME_PURITY = 0.55
+# Its share varies if the variance among documents is this many times that of chance.
+_THEME_DISPERSION = 1.5
 
 
-class Merger:
-    """Merges columns of the documents' and the words' counts in place. A merged-away column is left at zero."""
+def find_faulty(word_counts: np.ndarray) -> list[int]:
+    """Return the topics that are dead, or that repeat another topic or a blend of others."""
+    sizes = word_counts.sum(axis=0)
+    is_dead = sizes < _DEAD_SHARE * sizes.mean()
+    faulty, sound = np.flatnonzero(is_dead).tolist(), np.flatnonzero(~is_dead).tolist()
+    commonest = np.argsort(-word_counts.sum(axis=1), kind="stable")[: max(_WORDS_COMPARED, 20 * len(sizes))]
+    # The other words count as one, so that a topic of rare words is still seen to be new.
+    compared = word_counts[commonest]
+    compared = np.vstack([compared, np.maximum(sizes - compared.sum(axis=0), 0)])
+    while len(sound) > 1:
+        novelty = _novelty(compared[:, sound] / sizes[sound] + np.float32(1e-12))
+        if novelty.min() >= max(_LEAST_NOVELTY, _LEAST_RELATIVE_NOVELTY * np.quantile(novelty, 0.75)):
+            break
+        faulty.append(sound.pop(novelty.argmin()))
+    return faulty
 
-    def __init__(self, document_counts: np.ndarray, word_counts: np.ndarray) -> None:
-        self.document_counts, self.word_counts = document_counts, word_counts
-        self.sizes = word_counts.sum(axis=0, dtype=np.float64) + 1e-9
-        self.is_kept = np.ones(len(self.sizes), bool)
-        self._roots = np.sqrt(word_counts / self.sizes.astype(np.float32))
-        self._overlap = self._roots.T @ self._roots
 
-    def merge_cheapest(self) -> None:
-        """Merge the pair that loses least, by Ward's criterion on the topics' Hellinger distances."""
-        weights = (np.outer(self.sizes, self.sizes) / np.add.outer(self.sizes, self.sizes)) ** _SIZE_POWER
-        self._merge(*self._least(weights * (1 - self._overlap)))
+def _novelty(topics: np.ndarray) -> np.ndarray:
+    """The squared Hellinger distance from each column to the blend of the other columns that explains it best."""
+    blends = 1 - np.eye(topics.shape[1], dtype=np.float32)
+    for _ in range(_BLENDING_ROUNDS):
+        blends *= topics.T @ (topics / (topics @ blends))
+        blends[blends < 1e-12] = 0
+    return 1 - np.sqrt(topics * (topics @ blends)).sum(axis=0)
 
-    def merge_faulty(self) -> bool:
-        """Merge away one dead or duplicate topic. Return whether there was one."""
-        if self.is_kept.sum() < 2:
-            return False
-        pair = self._least(-self._overlap)
-        if self._overlap[pair] < _DUPLICATE_OVERLAP:
-            smallest = np.where(self.is_kept, self.sizes, np.inf).argmin()
-            if self.sizes[smallest] >= _DEAD_SHARE * self.sizes[self.is_kept].mean():
-                return False
-            pair = self._least(np.where(np.arange(len(self.sizes)) == smallest, -self._overlap, np.inf))
-        self._merge(*pair)
-        return True
 
-    def _least(self, costs: np.ndarray) -> tuple[int, int]:
-        is_pair = np.outer(self.is_kept, self.is_kept) & ~np.eye(len(costs), dtype=bool)
-        return divmod(int(np.where(is_pair, costs, np.inf).argmin()), len(costs))
-
-    def _merge(self, first: int, second: int) -> None:
-        kept, dropped = (first, second) if self.sizes[first] >= self.sizes[second] else (second, first)
-        for counts in (self.document_counts, self.word_counts):
-            counts[:, kept] += counts[:, dropped]
-            counts[:, dropped] = 0
-        self.sizes[kept] += self.sizes[dropped]
-        self.is_kept[dropped] = False
-        self._roots[:, kept] = roots = np.sqrt(self.word_counts[:, kept] / np.float32(self.sizes[kept]))
-        self._overlap[kept] = self._overlap[:, kept] = roots @ self._roots
+def dissolve(topics: list[int], document_counts: np.ndarray, word_counts: np.ndarray) -> None:
+    """Empty some topics into the others, in proportion to what those have of each document and each word."""
+    for counts in (document_counts, word_counts):
+        orphans = counts[:, topics].sum(axis=1, keepdims=True)
+        counts += 1e-6 * orphans
+        counts[:, topics] = 0
+        counts *= 1 + orphans / np.maximum(counts.sum(axis=1, keepdims=True), 1e-18)
 
 
 def split_into(
@@ -58,14 +57,47 @@ def split_into(
 ) -> None:
     """Fill the empty topic `free` with half of the topic whose documents, as unit `vectors`, differ most."""
     spread = document_counts.sum(axis=0) - np.linalg.norm(document_counts.T @ vectors, axis=1)
-    spread[free] = -np.inf
-    topic = spread.argmax()
+    topic = int(np.where(document_counts.any(axis=0), spread, -np.inf).argmax())
     weights = document_counts[:, topic].copy()
     centred = vectors - weights @ vectors / weights.sum()
     widest = np.linalg.eigh((centred * weights[:, None]).T @ centred).eigenvectors[:, -1]
     is_moved = centred @ widest > 0
     shares = weights / np.maximum(document_counts.sum(axis=1), 1e-18)
     moved_by_word = (shares * is_moved) @ counts / np.maximum(shares @ counts, 1e-18)
-    for matrix, moved in ((document_counts, is_moved), (word_counts, np.minimum(moved_by_word, 1))):
-        matrix[:, free] = matrix[:, topic] * moved
-        matrix[:, topic] -= matrix[:, free]
+    _transfer(document_counts, topic, free, is_moved)
+    _transfer(word_counts, topic, free, np.minimum(moved_by_word, 1))
+
+
+def find_theme(counts: csr_array, in_background: np.ndarray, in_topics: np.ndarray, n_free: int) -> np.ndarray | None:
+    """Return the share of each word's background count that could be a topic, or None.
+
+    A topic that is in every document looks like background. It shows itself by taking more of some documents than
+    of others. Failing that, it is taken for a topic only if it is the very one missing from the number asked for.
+    """
+    frequencies = in_background.astype(np.float64) + in_topics
+    common = in_background / np.maximum(frequencies, 1e-18)
+    share = np.average(common, weights=frequencies)
+    if share < _THEME_SHARE or np.average(common, weights=in_background) < _THEME_PURITY:
+        return None
+    lengths = counts.sum(axis=1, dtype=np.float64)
+    excess = counts @ common / lengths - share
+    by_chance = np.average((common - share) ** 2, weights=frequencies)
+    if n_free > 1 and np.mean(lengths * excess**2) < _THEME_DISPERSION * by_chance:
+        return None
+    # A slope of 1 is a word that rises in step with the background.
+    slopes = (excess @ counts) / (lengths @ excess**2 + 1e-18) * in_background.sum() / (in_background + 1e-18)
+    return np.clip(2 * slopes - 0.5, 0.01, 0.99)
+
+
+def move_theme(
+    free: int, background: int, moved: np.ndarray, document_counts: np.ndarray, word_counts: np.ndarray
+) -> None:
+    """Fill the empty topic `free` with the share `moved` of each word in the column `background`."""
+    overall = np.average(moved, weights=word_counts[:, background])
+    _transfer(document_counts, background, free, overall)
+    _transfer(word_counts, background, free, moved)
+
+
+def _transfer(counts: np.ndarray, source: int, free: int, shares: np.ndarray) -> None:
+    counts[:, free] = counts[:, source] * shares
+    counts[:, source] -= counts[:, free]

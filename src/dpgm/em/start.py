@@ -35,17 +35,16 @@ def cluster(vectors: np.ndarray, n_clusters: int, random: np.random.Generator, w
 def first_counts(
     counts: csr_array, labels: np.ndarray, n_topics: int, has_background: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Give each document's words to its cluster, or in part to the background, which is the last column.
+    """Give each document's words to its cluster, but for a common part that goes to the background, the last column.
 
     Returns the counts of each document and of each word in the topics, laid out for the kernels.
     """
     by_word = (_membership(labels, n_topics) @ counts).toarray().T
     frequencies = by_word.sum(axis=1)
-    common = np.zeros_like(frequencies)
-    if has_background and n_topics > 1:
-        spread = by_word / np.maximum(frequencies, 1e-18)[:, None]
-        evenness = np.minimum(spread, by_word.sum(axis=0) / frequencies.sum()).sum(axis=1)
-        common = np.minimum(evenness**_EVENNESS_POWER, 0.99)
+    sizes = by_word.sum(axis=0) / frequencies.sum()
+    evenness = np.minimum(by_word / np.maximum(frequencies, 1e-18)[:, None], sizes).sum(axis=1)
+    common = np.minimum(evenness**_EVENNESS_POWER, 0.99)
+
     word_counts = lanes.zeros(counts.shape[1], n_topics + has_background)
     document_counts = lanes.zeros(counts.shape[0], n_topics + has_background)
     word_counts[:, :n_topics] = by_word * (1 - common)[:, None]
@@ -53,6 +52,8 @@ def first_counts(
     if has_background:
         word_counts[:, n_topics] = frequencies * common
         document_counts[:, n_topics] = counts @ common
+    else:
+        document_counts[:, :n_topics] += np.outer(counts @ common, sizes)
     return document_counts, word_counts
 
 

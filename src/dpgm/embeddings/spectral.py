@@ -9,10 +9,11 @@ from dpgm.kernels.sparse import product
 from dpgm.parallel import Workers, slices
 
 _MAX_DOCUMENTS = 40_000
-_POWER_ITERATIONS = 1
+_POWER_ITERATIONS = 2
 _BLOCK_ROWS = 2048
-_WORD_POWER = 1.5
-_IDF = 1.0
+# Word vectors lean on the leading directions, since the trailing ones mostly describe single documents.
+_VALUE_POWER = 2.0
+_RARITY_POWER = 1.2
 
 
 class Spectrum(NamedTuple):
@@ -23,7 +24,7 @@ class Spectrum(NamedTuple):
     values: np.ndarray
 
     def word_vectors(self) -> np.ndarray:
-        return unit_rows(self.basis * (self.values / self.values[0]) ** _WORD_POWER)
+        return unit_rows(self.basis * (self.values / self.values[0]) ** _VALUE_POWER)
 
     def document_vectors(self, size: int, workers: Workers) -> np.ndarray:
         return unit_rows(product(self.weighted, self.basis[:, :size], workers))
@@ -48,7 +49,7 @@ def tf_idf(counts: csr_array) -> csr_array:
     """Weight log counts by the words' rarity, and scale each document to unit length."""
     n_documents, n_words = counts.shape
     # The 2 keeps some weight for a word that is in every document, as all are in a few long ones.
-    rarity = (np.log((n_documents + 2) / (np.bincount(counts.indices, minlength=n_words) + 1)) ** _IDF).astype(
+    rarity = (np.log((n_documents + 2) / (np.bincount(counts.indices, minlength=n_words) + 1)) ** _RARITY_POWER).astype(
         np.float32
     )
     data = np.log1p(counts.data) * rarity[counts.indices]

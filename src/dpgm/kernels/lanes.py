@@ -43,6 +43,11 @@ _lanes = _Lanes("Lanes")
 register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
 
 
+def _instruction(definition: Callable[..., Any]) -> Any:
+    """Numba supplies a definition's first argument itself, which type checkers cannot know."""
+    return intrinsic(definition)
+
+
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     kind = signature.args[0]
     if (kind.dtype, kind.ndim, kind.layout) != (types.float32, 2, "C"):
@@ -56,7 +61,7 @@ def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(ir.IntType(32), len(order)), order))
 
 
-@intrinsic
+@_instruction
 def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
     """matrix[row, column : column + WIDTH]"""
 
@@ -66,7 +71,7 @@ def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
     return _lanes(matrix, types.intp, types.intp), generate
 
 
-@intrinsic
+@_instruction
 def store(_: Any, matrix: Any, row: Any, column: Any, value: Any) -> Any:
     """matrix[row, column : column + WIDTH] = value"""
 
@@ -76,7 +81,7 @@ def store(_: Any, matrix: Any, row: Any, column: Any, value: Any) -> Any:
     return types.void(matrix, types.intp, types.intp, _lanes), generate
 
 
-@intrinsic
+@_instruction
 def fill(_: Any, number: Any) -> Any:
     """The same number in every lane."""
 
@@ -87,7 +92,7 @@ def fill(_: Any, number: Any) -> Any:
     return _lanes(types.float32), generate
 
 
-@intrinsic
+@_instruction
 def total(_: Any, value: Any) -> Any:
     """The sum of the lanes, added by halves in a fixed order."""
 

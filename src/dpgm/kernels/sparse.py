@@ -12,9 +12,9 @@ from dpgm.parallel import Workers, balanced_rows
 def as_kernel_input(matrix: csr_array) -> csr_array:
     """Give a CSR matrix the one set of types for which the kernels are compiled."""
     result = csr_array(matrix.shape, dtype=np.float32)
-    result.data = np.require(matrix.data, np.float32, "CW")
-    result.indices = np.require(matrix.indices, np.int32, "CW")
-    result.indptr = np.require(matrix.indptr, np.int64, "CW")
+    result.data = np.require(matrix.data, np.float32, ["C", "W"])
+    result.indices = np.require(matrix.indices, np.int32, ["C", "W"])
+    result.indptr = np.require(matrix.indptr, np.int64, ["C", "W"])
     return result
 
 

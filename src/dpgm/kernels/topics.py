@@ -10,7 +10,8 @@ from dpgm.kernels.compiling import kernel
 from dpgm.kernels.lanes import WIDTH, fill, load, store, total
 
 # An extrapolated count keeps at least this share of its plain update, and so stays positive.
-LEAST_KEPT = 0.3
+_LEAST_KEPT = 0.3
+SCRATCH_ROWS = 4
 _ONE = np.float32(1)
 _TINY = np.float32(1e-30)
 
@@ -24,6 +25,8 @@ def expect(
     floors: np.ndarray,
     scales: np.ndarray,
     prior: np.ndarray,
+    is_topic: np.ndarray,
+    odds: np.ndarray,
     document_counts: np.ndarray,
     word_counts: np.ndarray,
     likelihoods: np.ndarray,
@@ -37,46 +40,66 @@ def expect(
     """Share each count of some documents among the topics, as if its own token had not been seen.
 
     A topic gives a word the probability `weights * scales`, and `floors` is the part of `weights` that is prior.
+    A column where `is_topic` is 0 is a background, with no `prior` and the same `odds` against the topics in every
+    document.
     `document_counts` is updated in place, up to `max_passes` times, until less than `tolerance` of a document
     moves. If `word_counts` has rows, the shares are added to it, and `likelihoods` gets the probability of each
-    count's word given the other tokens. `scratch` has three rows.
+    count's word given the other tokens.
     """
     width, is_learning, zero = weights.shape[1], len(word_counts) > 0, fill(0)
-    old, current, shares = 0, 1, 2
+    old, current, others, shares = 0, 1, 2, 3
+    with_background = _ONE
+    for k in range(0, width, WIDTH):
+        with_background += total(load(odds, 0, k))
     for document in range(len(indptr) - 1):
         length = np.float32(0)
         for entry in range(indptr[document], indptr[document + 1]):
             length += counts[entry]
         for _ in range(max_passes):
+            in_topics = zero
             for k in range(0, width, WIDTH):
-                store(scratch, old, k, load(document_counts, document, k))
-                store(scratch, current, k, load(document_counts, document, k) + load(prior, 0, k))
+                before = load(document_counts, document, k)
+                topic = before * load(is_topic, 0, k) + load(prior, 0, k)
+                store(scratch, old, k, before)
+                store(scratch, current, k, topic)
                 store(document_counts, document, k, zero)
+                in_topics = in_topics + topic
+            in_topics = fill(total(in_topics))
 
             for entry in range(indptr[document], indptr[document + 1]):
                 word, count = indices[entry], counts[entry]
+                # The token's plain responsibilities stand for what it added to the counts in the last pass.
                 joint = zero
                 for k in range(0, width, WIDTH):
-                    joint = joint + load(scratch, current, k) * load(scales, 0, k) * load(weights, word, k)
+                    topic = load(scratch, current, k) + load(odds, 0, k) * in_topics
+                    own = topic * load(scales, 0, k) * load(weights, word, k)
+                    store(scratch, shares, k, own)
+                    joint = joint + own
                 token = min(count, _ONE) / (total(joint) + _TINY)
-                in_document, in_word = fill(token * left_out), fill(token)
-                joint, rest = zero, zero
+                in_document, in_word = fill(token * left_out), fill(token * min(left_out, _ONE))
+                rest = zero
                 for k in range(0, width, WIDTH):
-                    topic, scale, weight = load(scratch, current, k), load(scales, 0, k), load(weights, word, k)
-                    own = topic * scale * weight
-                    topic = max(topic - in_document * own, load(prior, 0, k))
+                    topic = max(load(scratch, current, k) - in_document * load(scratch, shares, k), load(prior, 0, k))
+                    store(scratch, others, k, topic)
+                    rest = rest + topic
+                rest_in_topics = total(rest)
+                joint = zero
+                for k in range(0, width, WIDTH):
+                    topic = load(scratch, others, k) + load(odds, 0, k) * fill(rest_in_topics)
+                    weight = load(weights, word, k)
                     if is_learning:
-                        weight = max(weight - in_word * own, load(floors, word, k))
-                    share = topic * scale * weight
+                        weight = max(weight - in_word * load(scratch, shares, k), load(floors, word, k))
+                    share = topic * load(scales, 0, k) * weight
                     store(scratch, shares, k, share)
-                    joint, rest = joint + share, rest + topic
+                    joint = joint + share
                 evidence = total(joint) + _TINY
+
                 to_document = fill(count / evidence)
                 for k in range(0, width, WIDTH):
                     added = to_document * load(scratch, shares, k)
                     store(document_counts, document, k, load(document_counts, document, k) + added)
                 if is_learning:
-                    likelihood = evidence / total(rest)
+                    likelihood = evidence / (rest_in_topics * with_background)
                     likelihoods[entry - indptr[0]] = likelihood
                     if damp_bursts:
                         count = min(count, np.sqrt(count * (_ONE + length * likelihood)))
@@ -89,7 +112,7 @@ def expect(
                 new = load(document_counts, document, k)
                 step = new - load(scratch, old, k)
                 moved = moved + max(step, zero)
-                store(document_counts, document, k, max(new + fill(momentum) * step, fill(LEAST_KEPT) * new))
+                store(document_counts, document, k, max(new + fill(momentum) * step, fill(_LEAST_KEPT) * new))
             if total(moved) <= tolerance * length:
                 break
 
@@ -110,7 +133,7 @@ def gather(parts: np.ndarray, word_counts: np.ndarray, start: int, stop: int, mo
                 store(parts, row, k, zero)
             step = new - load(word_counts, word, k)
             distance = distance + max(step, zero - step)
-            store(word_counts, word, k, max(new + fill(momentum) * step, fill(LEAST_KEPT) * new))
+            store(word_counts, word, k, max(new + fill(momentum) * step, fill(_LEAST_KEPT) * new))
         moved += total(distance) / 2
     return moved
 

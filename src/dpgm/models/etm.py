@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from dpgm.em.learner import Recipe, Topics
+from dpgm.em.learner import Topics
 from dpgm.em.priors import EmbeddedPrior
+from dpgm.em.recipe import Recipe
 from dpgm.models.options import ETMOptions
 from dpgm.models.topic_model import TopicModel
 
@@ -30,9 +31,10 @@ class ETM(TopicModel, ETMOptions):
         return Recipe(
             n_topics=n_topics,
             document_prior=document_prior,
-            embedding_size=self.embedding_size,
+            prior_follows_sizes=True,
             smoothing=self.smoothing,
-            background=0.1 if has_background else None,
+            embedding_size=self.embedding_size,
+            has_background=has_background,
             distinctness=self.distinctness if has_background else 0.0,
             left_out=1.2,
             damp_bursts=True,

@@ -1,6 +1,6 @@
 """Latent Dirichlet allocation."""
 
-from dpgm.em.learner import Recipe
+from dpgm.em.recipe import Recipe
 from dpgm.models.options import LDAOptions
 from dpgm.models.topic_model import TopicModel
 

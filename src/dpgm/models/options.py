@@ -44,7 +44,8 @@ class TopicOptions:
     random_state
         The seed. The same seed gives the same result on any number of cores.
     doc_topic_prior
-        Each topic's pseudo-count in a document. Smaller values give a document fewer topics.
+        A topic's mean pseudo-count in a document; smaller gives a document fewer topics. By default 0.1, or less
+        with over 100 topics.
     max_epochs
         The most passes through the documents.
     tol
@@ -60,7 +61,7 @@ class TopicOptions:
     random_state: int | None = 0
     doc_topic_prior: float | None = number(None, Real, 1e-4, 1e4)
     max_epochs: int = number(200, Integral, 1)
-    tol: float = number(0.003, Real, 0, 1)
+    tol: float = number(0.004, Real, 0, 1)
     n_jobs: int | None = number(None, Integral, -1024, 1024)
     callbacks: Any = None
 
@@ -74,7 +75,7 @@ class ETMOptions(TopicOptions):
     background
         ETM: set aside the words that belong to no topic.
     distinctness
-        ETM: how strongly topics give up to the background the words that other topics use too. 0 predicts best.
+        ETM: how strongly topics give up to the background the words that other topics use too.
     smoothing
         ETM: how strongly a topic is drawn towards the words that lie near it among the embeddings.
     embedding_size
@@ -82,9 +83,9 @@ class ETMOptions(TopicOptions):
     """
 
     background: bool = True
-    distinctness: float = number(0.3, Real, 0, 100)
+    distinctness: float = number(0.22, Real, 0, 100)
     smoothing: float = number(0.12, Real, 1e-4, 1e4)
-    embedding_size: int = number(128, Integral, 2, 2048)
+    embedding_size: int = number(192, Integral, 2, 2048)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

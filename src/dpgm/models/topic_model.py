@@ -14,7 +14,8 @@ from dpgm import metrics
 from dpgm.data.corpus import Corpus
 from dpgm.data.text.tokenizer import Tokenizer
 from dpgm.em.inference import posterior_counts
-from dpgm.em.learner import Recipe, TopicLearner, Topics
+from dpgm.em.learner import TopicLearner, Topics
+from dpgm.em.recipe import Recipe
 from dpgm.errors import InputError
 from dpgm.models import options
 from dpgm.models.base import Model
@@ -50,7 +51,7 @@ class TopicModel(TransformerMixin, Model, options.TopicOptions):
         random = self._random()
         corpus = as_corpus(X, n_jobs=self.n_jobs)
         n_topics = choose_topics(corpus.counts, self.n_components)
-        recipe = self._recipe(n_topics, self.doc_topic_prior or min(0.13, 6.5 / n_topics))
+        recipe = self._recipe(n_topics, self.doc_topic_prior or min(0.1, 10 / n_topics))
         with serial_blas, Workers(self.n_jobs) as workers:
             learner = TopicLearner(corpus.counts, recipe, random, workers)
             record = self._train(learner, self.tol)
@@ -70,7 +71,7 @@ class TopicModel(TransformerMixin, Model, options.TopicOptions):
     def transform(self, X: Any) -> np.ndarray:
         """Return each document's topic proportions, the background left out. A row depends on its document alone.
 
-        A document with no known word gets even proportions. A `Corpus` of passages gets a row for each passage.
+        A document with no known word gets the prior's proportions. A `Corpus` of passages gets a row for each passage.
         """
         corpus = self._read(X)
         counts = posterior_counts(corpus.counts, self._distributions, self.doc_topic_prior_, self.n_jobs)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from dpgm.data.corpus import Corpus
+from dpgm.data.folder import check_replaceable
 from dpgm.models.loading import MODEL_FILE
 from dpgm.report import write_report
 from dpgm.results import staging
@@ -30,6 +31,7 @@ _NAMES = (MODEL_FILE, REPORT_FILE, TOPICS_FILE, DOCUMENTS_FILE, CORPUS_FOLDER)
 def check_folder(folder: StrPath, *, overwrite: bool = False, inputs: Iterable[Path] = ()) -> None:
     """Raise now the error that `write_results` would raise after the fit."""
     staging.check([Path(folder) / name for name in _NAMES], overwrite=overwrite, inputs=inputs)
+    check_replaceable(Path(folder) / CORPUS_FOLDER)
 
 
 def write_results(
