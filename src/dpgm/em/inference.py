@@ -8,9 +8,8 @@ from dpgm.kernels.sparse import as_kernel_input, row_arrays
 from dpgm.kernels.topics import SCRATCH_ROWS, expect
 from dpgm.parallel import Workers, balanced_rows
 
-_MAX_PASSES = 50
-_TOLERANCE = 0.002
-_MOMENTUM = 0.5
+_MAX_PASSES = 100
+_TOLERANCE = 0.001
 
 
 def posterior_counts(counts: csr_array, topics: np.ndarray, prior: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
@@ -41,7 +40,7 @@ def posterior_counts(counts: csr_array, topics: np.ndarray, prior: np.ndarray, n
             likelihoods=np.empty(0, np.float32),
             scratch=lanes.zeros(SCRATCH_ROWS, n_topics),
             left_out=np.float32(1),
-            momentum=np.float32(_MOMENTUM),
+            momentum=np.float32(0),
             damp_bursts=False,
             max_passes=_MAX_PASSES,
             tolerance=np.float32(_TOLERANCE),

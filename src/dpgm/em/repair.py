@@ -81,12 +81,12 @@ def find_theme(counts: csr_array, in_background: np.ndarray, in_topics: np.ndarr
         return None
     lengths = counts.sum(axis=1, dtype=np.float64)
     excess = counts @ common / lengths - share
-    by_chance = np.average((common - share) ** 2, weights=frequencies)
-    if n_free > 1 and np.mean(lengths * excess**2) < _THEME_DISPERSION * by_chance:
-        return None
-    # A slope of 1 is a word that rises in step with the background.
-    slopes = (excess @ counts) / (lengths @ excess**2 + 1e-18) * in_background.sum() / (in_background + 1e-18)
-    return np.clip(2 * slopes - 0.5, 0.01, 0.99)
+    dispersion = np.mean(lengths * excess**2) / np.average((common - share) ** 2, weights=frequencies).clip(1e-18)
+    if dispersion < _THEME_DISPERSION:
+        return np.full(len(common), 0.99) if n_free == 1 else None
+    # A word that rises in step with the background has a slope of 1. Chance alone gives one of 1 / dispersion.
+    slopes = (excess @ counts) / (lengths @ excess**2) * in_background.sum() / (in_background + 1e-18)
+    return np.clip((slopes * dispersion - 1) / (dispersion - 1), 0.01, 0.99)
 
 
 def move_theme(

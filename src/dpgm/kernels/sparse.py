@@ -11,11 +11,9 @@ from dpgm.parallel import Workers, balanced_rows
 
 def as_kernel_input(matrix: csr_array) -> csr_array:
     """Give a CSR matrix the one set of types for which the kernels are compiled."""
-    result = csr_array(matrix.shape, dtype=np.float32)
-    result.data = np.require(matrix.data, np.float32, ["C", "W"])
-    result.indices = np.require(matrix.indices, np.int32, ["C", "W"])
-    result.indptr = np.require(matrix.indptr, np.int64, ["C", "W"])
-    return result
+    index_type = np.int32 if max(matrix.nnz, *matrix.shape) < 2**31 else np.int64
+    parts = (matrix.data, np.float32), (matrix.indices, index_type), (matrix.indptr, index_type)
+    return csr_array(tuple(np.require(part, kind, ["C", "W"]) for part, kind in parts), shape=matrix.shape)
 
 
 def row_arrays(matrix: csr_array, rows: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
