@@ -64,7 +64,8 @@ def test_expect(width, odds, left_out, momentum, damp, learning):
     found = np.empty(counts.nnz, np.float32)
     topics.expect(
         *sparse.row_arrays(counts, slice(0, 30)),
-        *map(row, (weights, floors, scales, prior, is_topic, odds * (1 - is_topic))),
+        *map(row, (weights, floors, scales, prior)),
+        *(width - 1, np.float32(odds)),
         *(documents, words, found, lanes.zeros(topics.SCRATCH_ROWS, width)),
         *(np.float32(left_out), np.float32(momentum), damp, 1, np.float32(0)),
     )

@@ -85,7 +85,7 @@ class Steps:
         sizes = _column_sums(self.document_counts)
         prior = lanes.zeros(*self._is_topic.shape)
         prior[0, : self.n_topics] = self.document_prior(sizes[: self.n_topics])
-        odds = sizes * (1 - self._is_topic) / sizes[: self.n_topics].sum()
+        odds = sizes[self.n_topics :].sum() / sizes[: self.n_topics].sum()
 
         def expect_block(number: int) -> float:
             rows = self._blocks[number]
@@ -97,7 +97,7 @@ class Steps:
                 floors=self._floors,
                 scales=self._scales,
                 prior=prior,
-                is_topic=self._is_topic,
+                background=self.n_topics if self.recipe.has_background else 0,
                 odds=odds,
                 document_counts=self.document_counts[rows],
                 word_counts=self._parts[number * n_words : (number + 1) * n_words],

@@ -25,8 +25,8 @@ def expect(
     floors: np.ndarray,
     scales: np.ndarray,
     prior: np.ndarray,
-    is_topic: np.ndarray,
-    odds: np.ndarray,
+    background: int,
+    odds: np.float32,
     document_counts: np.ndarray,
     word_counts: np.ndarray,
     likelihoods: np.ndarray,
@@ -40,72 +40,71 @@ def expect(
     """Share each count of some documents among the topics, as if its own token had not been seen.
 
     A topic gives a word the probability `weights * scales`, and `floors` is the part of `weights` that is prior.
-    A column where `is_topic` is 0 is a background, with no `prior` and the same `odds` against the topics in every
-    document.
+    Unless `odds` is 0, the column `background` has no `prior`, and those odds against the topics in every document.
     `document_counts` is updated in place, up to `max_passes` times, until less than `tolerance` of a document
-    moves. If `word_counts` has rows, the shares are added to it, and `likelihoods` gets the probability of each
-    count's word given the other tokens.
+    moves. If `word_counts` has rows, the shares are added to it, and `likelihoods`, with a place for each count,
+    gets the probability of its word given the other tokens.
     """
     width, is_learning, zero = weights.shape[1], len(word_counts) > 0, fill(0)
-    old, current, others, shares = 0, 1, 2, 3
-    with_background = _ONE
-    for k in range(0, width, WIDTH):
-        with_background += total(load(odds, 0, k))
+    old, current, scaled, shares = 0, 1, 2, 3
     for document in range(len(indptr) - 1):
-        length = np.float32(0)
-        for entry in range(indptr[document], indptr[document + 1]):
-            length += counts[entry]
+        first, last = indptr[document], indptr[document + 1]
         for _ in range(max_passes):
+            for k in range(0, width, WIDTH):
+                store(scratch, old, k, load(document_counts, document, k))
+                store(scratch, current, k, load(document_counts, document, k) + load(prior, 0, k))
+                store(document_counts, document, k, zero)
+            if odds:
+                scratch[current, background] = 0
             in_topics = zero
             for k in range(0, width, WIDTH):
-                before = load(document_counts, document, k)
-                topic = before * load(is_topic, 0, k) + load(prior, 0, k)
-                store(scratch, old, k, before)
-                store(scratch, current, k, topic)
-                store(document_counts, document, k, zero)
-                in_topics = in_topics + topic
-            in_topics = fill(total(in_topics))
+                in_topics = in_topics + load(scratch, current, k)
+                store(scratch, scaled, k, load(scratch, current, k) * load(scales, 0, k))
+            background_scale = odds * scales[0, background]
+            scaled_background = background_scale * total(in_topics)
 
-            for entry in range(indptr[document], indptr[document + 1]):
-                word, count = indices[entry], counts[entry]
-                # The token's plain responsibilities stand for what it added to the counts in the last pass.
-                joint = zero
+            # A token's plain responsibilities stand for what it added to the counts in the last pass. Finding their
+            # normalisers in a loop of their own lets the processor work on many counts at once.
+            length = np.float32(0)
+            for entry in range(first, last):
+                word, joint = indices[entry], zero
                 for k in range(0, width, WIDTH):
-                    topic = load(scratch, current, k) + load(odds, 0, k) * in_topics
-                    own = topic * load(scales, 0, k) * load(weights, word, k)
-                    store(scratch, shares, k, own)
-                    joint = joint + own
-                token = min(count, _ONE) / (total(joint) + _TINY)
-                in_document, in_word = fill(token * left_out), fill(token * min(left_out, _ONE))
-                rest = zero
+                    joint = joint + load(scratch, scaled, k) * load(weights, word, k)
+                plain = total(joint) + scaled_background * weights[word, background] + _TINY
+                likelihoods[entry - indptr[0]] = min(counts[entry], _ONE) / plain
+                length += counts[entry]
+
+            to_background = np.float32(0)
+            for entry in range(first, last):
+                word, count, token = indices[entry], counts[entry], likelihoods[entry - indptr[0]]
+                in_document, in_word = token * left_out, token * min(left_out, _ONE) * is_learning
+                joint, rest = zero, zero
                 for k in range(0, width, WIDTH):
-                    topic = max(load(scratch, current, k) - in_document * load(scratch, shares, k), load(prior, 0, k))
-                    store(scratch, others, k, topic)
-                    rest = rest + topic
-                rest_in_topics = total(rest)
-                joint = zero
-                for k in range(0, width, WIDTH):
-                    topic = load(scratch, others, k) + load(odds, 0, k) * fill(rest_in_topics)
                     weight = load(weights, word, k)
-                    if is_learning:
-                        weight = max(weight - in_word * load(scratch, shares, k), load(floors, word, k))
-                    share = topic * load(scales, 0, k) * weight
+                    own = load(scratch, scaled, k) * weight
+                    topic = max(load(scratch, current, k) - fill(in_document) * own, load(prior, 0, k))
+                    share = topic * load(scales, 0, k) * max(weight - fill(in_word) * own, load(floors, word, k))
                     store(scratch, shares, k, share)
-                    joint = joint + share
-                evidence = total(joint) + _TINY
+                    joint, rest = joint + share, rest + topic
+                common = max(weights[word, background] * (_ONE - in_word * scaled_background), floors[word, background])
+                common *= background_scale * total(rest)
+                evidence = total(joint) + common + _TINY
 
-                to_document = fill(count / evidence)
+                to_document = count / evidence
+                to_background += to_document * common
                 for k in range(0, width, WIDTH):
-                    added = to_document * load(scratch, shares, k)
+                    added = fill(to_document) * load(scratch, shares, k)
                     store(document_counts, document, k, load(document_counts, document, k) + added)
                 if is_learning:
-                    likelihood = evidence / (rest_in_topics * with_background)
-                    likelihoods[entry - indptr[0]] = likelihood
-                    if damp_bursts:
+                    likelihoods[entry - indptr[0]] = likelihood = evidence / (total(rest) * (_ONE + odds))
+                    if damp_bursts and count > 1:
                         count = min(count, np.sqrt(count * (_ONE + length * likelihood)))
-                    to_word = fill(count / evidence)
+                    to_word = count / evidence
                     for k in range(0, width, WIDTH):
-                        store(word_counts, word, k, load(word_counts, word, k) + to_word * load(scratch, shares, k))
+                        added = fill(to_word) * load(scratch, shares, k)
+                        store(word_counts, word, k, load(word_counts, word, k) + added)
+                    word_counts[word, background] += to_word * common
+            document_counts[document, background] += to_background
 
             moved = zero
             for k in range(0, width, WIDTH):
