@@ -94,6 +94,7 @@ def main():
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--label", help="a column of classes, to compare with each document's largest topic")
     parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=list(SYSTEMS))
+    parser.add_argument("--once", nargs="+", choices=SYSTEMS, default=[], help="systems to fit with one seed only")
     parser.add_argument("--save", type=Path, help="a folder for each fit's topics, to score them elsewhere")
     arguments = parser.parse_args()
 
@@ -103,7 +104,7 @@ def main():
     fit_dpgm(split[0][:200], 3, 0)  # Compiling is not timed.
     rows = []
     for seed in range(arguments.seeds):
-        for system in arguments.systems:
+        for system in [name for name in arguments.systems if seed == 0 or name not in arguments.once]:
             saved = arguments.save and arguments.save / f"{data.stem}.{arguments.topics}.{system}.{seed}.npz"
             rows.append({"system": system, **measure(SYSTEMS[system], split, arguments.topics, seed, saved)})
     means = pd.DataFrame(rows).groupby("system", sort=False).mean()

@@ -1,5 +1,6 @@
 """The `dpgm` command. Each subcommand imports what it needs when it runs, so that help comes at once."""
 
+import gc
 import io
 import os
 import signal
@@ -35,6 +36,8 @@ for place, command in enumerate(_COMMANDS):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
+    # Imports and rows make many objects and few cycles. Searching them less often saves a tenth of a short run.
+    gc.set_threshold(200_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     if threading.current_thread() is threading.main_thread():

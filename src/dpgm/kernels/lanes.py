@@ -82,6 +82,20 @@ def store(_: Any, matrix: Any, row: Any, column: Any, value: Any) -> Any:
 
 
 @_instruction
+def prefetch(_: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """Start to bring the lanes that `load` would return into the cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, arguments), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        # For reading, into every level of the cache, as data.
+        builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])
+
+    return types.void(matrix, types.intp, types.intp), generate
+
+
+@_instruction
 def fill(_: Any, number: Any) -> Any:
     """The same number in every lane."""
 

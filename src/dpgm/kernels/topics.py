@@ -7,11 +7,12 @@ A vector over topics is a matrix of one row. docs/method.md gives the equations.
 import numpy as np
 
 from dpgm.kernels.compiling import kernel
-from dpgm.kernels.lanes import WIDTH, fill, load, store, total
+from dpgm.kernels.lanes import WIDTH, fill, load, prefetch, store, total
 
 # An extrapolated count keeps at least this share of its plain update, and so stays positive.
 _LEAST_KEPT = 0.3
 SCRATCH_ROWS = 4
+_LOOK_AHEAD = 4
 _ONE = np.float32(1)
 _TINY = np.float32(1e-30)
 
@@ -79,7 +80,10 @@ def expect(
                 word, count, token = indices[entry], counts[entry], likelihoods[entry - indptr[0]]
                 in_document, in_word = token * left_out, token * min(left_out, _ONE) * is_learning
                 joint, rest = zero, zero
+                coming = indices[min(entry + _LOOK_AHEAD, last - 1)]
                 for k in range(0, width, WIDTH):
+                    prefetch(floors, coming, k)
+                    prefetch(word_counts if is_learning else weights, coming, k)
                     weight = load(weights, word, k)
                     own = load(scratch, scaled, k) * weight
                     topic = max(load(scratch, current, k) - fill(in_document) * own, load(prior, 0, k))
