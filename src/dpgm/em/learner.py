@@ -24,6 +24,7 @@ _LEAST_CLUSTERING_SIZE = 16
 _PRIOR_EVERY = 4
 _MOMENTUM = 0.5
 _MAX_REPAIR_ROUNDS = 2
+_UNDAMPING_DOCUMENTS = 15
 # The background's pseudo-counts, as shares: of a topic's for its words, and of its own mean count in a new document.
 _BACKGROUND_SMOOTHING = 0.1
 _BACKGROUND_PRIOR = 0.1
@@ -52,7 +53,7 @@ class TopicLearner:
         n_topics = min(recipe.n_topics + n_spare, counts.shape[0])
         spectrum = spectral.decompose(counts, recipe.embedding_size, random, workers)
         self._document_vectors = spectrum.document_vectors(max(_LEAST_CLUSTERING_SIZE, n_topics), workers)
-        labels = start.cluster(self._document_vectors, n_topics, random, workers)
+        labels = start.cluster(self._document_vectors, spectral.document_weights(counts), n_topics, random, workers)
 
         self._frequencies = frequencies = np.bincount(counts.indices, counts.data, counts.shape[1])
         # A word that never occurs counts as a fraction of the rarest that does.
@@ -111,9 +112,12 @@ class TopicLearner:
         document_prior = np.append(steps.document_prior(tokens[order]), background_prior)
         order = np.append(order, np.arange(n_topics, len(tokens)))
 
-        # Damping decides which topics a word belongs to, not how common it is.
+        # Damping decides which topics a word belongs to, not how common it is. But the bursts of a word that is
+        # in few documents say little about new ones.
         counted = steps.word_counts.sum(axis=1)
         undamping = np.divide(self._frequencies, counted, out=np.ones(len(counted)), where=counted > 0)
+        holders = np.bincount(self.counts.indices, minlength=len(counted))
+        undamping **= holders / (holders + _UNDAMPING_DOCUMENTS)
         distributions = np.multiply(steps.weights.T[order], undamping, order="C")
         distributions /= distributions.sum(axis=1, keepdims=True)
         return Topics(distributions, tokens[order], document_prior, self._word_prior)

@@ -15,20 +15,24 @@ _BLOCK_ROWS = 2048
 _EVENNESS_POWER = 3.5
 
 
-def cluster(vectors: np.ndarray, n_clusters: int, random: np.random.Generator, workers: Workers) -> np.ndarray:
-    """Label unit vectors by spherical k-means. A cluster may end up empty."""
+def cluster(
+    vectors: np.ndarray, weights: np.ndarray, n_clusters: int, random: np.random.Generator, workers: Workers
+) -> np.ndarray:
+    """Label unit vectors by weighted spherical k-means. A cluster may end up empty."""
 
-    def sample(size: int) -> np.ndarray:
-        return vectors if len(vectors) <= size else vectors[random.choice(len(vectors), size, replace=False)]
+    def sample(size: int) -> tuple[np.ndarray, np.ndarray]:
+        rows = slice(None) if len(vectors) <= size else random.choice(len(vectors), size, replace=False)
+        return vectors[rows], weights[rows]
 
     def nearest(points: np.ndarray) -> np.ndarray:
         blocks = slices(len(points), _BLOCK_ROWS)
         return np.concatenate(workers.map(lambda rows: (points[rows] @ centres.T).argmax(axis=1), blocks))
 
-    centres = _seeds(sample(max(_SEEDING_SAMPLE, 10 * n_clusters)), n_clusters, random)
-    points = sample(_CLUSTERING_SAMPLE)
+    centres = _seeds(*sample(max(_SEEDING_SAMPLE, 10 * n_clusters)), n_clusters, random)
+    points, point_weights = sample(_CLUSTERING_SAMPLE)
+    weighted = points * point_weights[:, None]
     for _ in range(_ROUNDS):
-        centres = unit_rows(_membership(nearest(points), n_clusters) @ points)
+        centres = unit_rows(_membership(nearest(points), n_clusters) @ weighted)
     return nearest(vectors)
 
 
@@ -57,15 +61,15 @@ def first_counts(
     return document_counts, word_counts
 
 
-def _seeds(points: np.ndarray, n_clusters: int, random: np.random.Generator) -> np.ndarray:
+def _seeds(points: np.ndarray, weights: np.ndarray, n_clusters: int, random: np.random.Generator) -> np.ndarray:
     """Greedy k-means++ (Arthur and Vassilvitskii, 2007): of a few far points, keep the one that helps most."""
     chosen = [int(random.integers(len(points)))]
     distances = np.maximum(1 - points @ points[chosen[0]], 0)
     for _ in range(n_clusters - 1):
-        cumulative = np.cumsum(distances, dtype=np.float64)
+        cumulative = np.cumsum(weights * distances, dtype=np.float64)
         candidates = np.searchsorted(cumulative, random.random(_SEED_CANDIDATES) * cumulative[-1])
         outcomes = np.clip(1 - points @ points[candidates].T, 0, distances[:, None])
-        best = outcomes.sum(axis=0).argmin()
+        best = (weights @ outcomes).argmin()
         distances = outcomes[:, best]
         chosen.append(candidates[best])
     return points[chosen]

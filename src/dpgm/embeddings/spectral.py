@@ -45,8 +45,14 @@ def decompose(counts: csr_array, rank: int, random: np.random.Generator, workers
     return Spectrum(weighted, *_left_singular(words, workers))
 
 
+def document_weights(counts: csr_array) -> np.ndarray:
+    """Count for less a document with under half the usual number of words, or one-liners would claim most topics."""
+    n_distinct = np.diff(counts.indptr)
+    return np.minimum(2 * n_distinct / n_distinct.mean(), 1).astype(np.float32)
+
+
 def tf_idf(counts: csr_array) -> csr_array:
-    """Weight log counts by the words' rarity, and scale each document to unit length."""
+    """Weight log counts by the words' rarity, and scale each document so that its squared length is its weight."""
     n_documents, n_words = counts.shape
     # The 2 keeps some weight for a word that is in every document, as all are in a few long ones.
     rarity = (np.log((n_documents + 2) / (np.bincount(counts.indices, minlength=n_words) + 1)) ** _RARITY_POWER).astype(
@@ -54,6 +60,7 @@ def tf_idf(counts: csr_array) -> csr_array:
     )
     data = np.log1p(counts.data) * rarity[counts.indices]
     lengths = np.sqrt(np.add.reduceat(data * data, counts.indptr[:-1]))
+    lengths /= np.sqrt(document_weights(counts))
     data /= np.repeat(np.maximum(lengths, 1e-18), np.diff(counts.indptr))
     weighted = counts.copy()
     weighted.data = data
