@@ -56,7 +56,7 @@ class TopicOptions:
         Functions that are called with a `Progress` after each epoch. One that returns True stops the fit.
     """
 
-    n_components: int | None = number(None, Integral, 1, 10_000)
+    n_components: int | None = number(None, Integral, 1, 2000)
     _: KW_ONLY
     random_state: int | None = 0
     doc_topic_prior: float | None = number(None, Real, 1e-4, 1e4)
