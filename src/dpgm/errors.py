@@ -7,3 +7,7 @@ class InputError(ValueError):
     The message is one or two plain lines that name the cause and the remedy. The command prints it
     without a traceback and exits with status 2.
     """
+
+
+class DivergenceError(InputError, FloatingPointError):
+    """A fit's objective stopped being a number. The message names the term at fault."""

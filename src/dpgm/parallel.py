@@ -15,15 +15,19 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+def thread_count(n_jobs: int | None) -> int:
+    """None or -1 means every core, -2 all but one, and so on."""
+    return n_jobs if n_jobs and n_jobs > 0 else max(1, cpu_count() + 1 + (n_jobs or -1))
+
+
 class Workers:
     """A thread pool that returns results in order.
 
-    `n_jobs` is a number of threads; None or -1 means every core, -2 all but one, and so on. Cut the
-    work into pieces that depend on the data alone, and the result is the same on any machine.
+    Cut the work into pieces that depend on the data alone, and the result is the same on any machine.
     """
 
     def __init__(self, n_jobs: int | None = None) -> None:
-        self.count = n_jobs if n_jobs and n_jobs > 0 else max(1, cpu_count() + 1 + (n_jobs or -1))
+        self.count = thread_count(n_jobs)
         self._pool = ThreadPoolExecutor(self.count)
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

@@ -9,7 +9,8 @@ from cyclopts import Group, Parameter
 from dpgm.data.records import SourceOptions
 from dpgm.data.text.options import TextOptions
 from dpgm.errors import InputError
-from dpgm.models.options import FLAGS, ETMOptions, LDAOptions, TopicOptions, check, flag
+from dpgm.models.options import FLAGS, check, flag
+from dpgm.models.options.topics import ETMOptions, LDAOptions, TopicOptions
 
 MODELS = {"etm": ("ETM", ETMOptions), "lda": ("LDA", LDAOptions)}
 

@@ -6,7 +6,7 @@ from typing import Any
 from dpgm.em.learner import Topics
 from dpgm.em.priors import EmbeddedPrior
 from dpgm.em.recipe import Recipe
-from dpgm.models.options import ETMOptions
+from dpgm.models.options.topics import ETMOptions
 from dpgm.models.topic_model import TopicModel
 
 

@@ -1,7 +1,7 @@
 """Latent Dirichlet allocation."""
 
 from dpgm.em.recipe import Recipe
-from dpgm.models.options import LDAOptions
+from dpgm.models.options.topics import LDAOptions
 from dpgm.models.topic_model import TopicModel
 
 

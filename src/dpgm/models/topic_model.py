@@ -21,10 +21,11 @@ from dpgm.models import options
 from dpgm.models.base import Model
 from dpgm.models.documents import as_corpus, choose_topics
 from dpgm.models.naming import name_topics
+from dpgm.models.options.topics import TopicOptions
 from dpgm.parallel import Workers, serial_blas
 
 
-class TopicModel(TransformerMixin, Model, options.TopicOptions):
+class TopicModel(TransformerMixin, Model, TopicOptions):
     """A mixture of word distributions. Documents are strings, lists of tokens, a `Corpus` or a count matrix.
 
     Attributes

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+from dpgm.errors import DivergenceError
+
 
 class Step(NamedTuple):
     """One epoch's objective, and how far it moved the model, in the units of the tolerance."""
@@ -49,7 +51,7 @@ def train(learner: Learner, *, max_epochs: int, tolerance: float, callbacks: Ite
     for epoch in range(1, max_epochs + 1):
         objective, change = learner.step()
         if not math.isfinite(objective):
-            raise FloatingPointError(f"The objective became {objective} in epoch {epoch}.")
+            raise DivergenceError(f"The objective became {objective} in epoch {epoch}.")
         converged = change < tolerance and (epoch == max_epochs or not learner.revise())
         expected = epoch if converged else _expected_epochs(epoch, change, tolerance, max_epochs)
         history.append(Progress(epoch, expected, objective, time.perf_counter() - start, converged))
@@ -63,4 +65,4 @@ def _expected_epochs(epoch: int, change: float, tolerance: float, max_epochs: in
     """Extrapolate from the change, which falls roughly as epoch ** -1.5."""
     if tolerance <= 0:
         return max_epochs
-    return min(max_epochs, max(epoch + 1, round(epoch * (change / tolerance) ** (2 / 3))))
+    return round(min(max_epochs, max(epoch + 1, epoch * (change / tolerance) ** (2 / 3))))

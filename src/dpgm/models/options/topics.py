@@ -1,36 +1,10 @@
-"""Each model's options, declared once for Python, the command line and the model file."""
+"""The options of the static topic models."""
 
-import math
-from dataclasses import KW_ONLY, dataclass, field, fields
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
 from typing import Any
 
-from dpgm.errors import InputError
-
-# The command's names for the options that scikit-learn names otherwise.
-FLAGS = {"n_components": "--topics", "random_state": "--seed", "n_jobs": "--jobs"}
-
-
-def number(default: Any, kind: type, least: float, most: float = math.inf) -> Any:
-    """Declare a numeric option and its range. It may be None if that is its default."""
-    return field(default=default, metadata={"kind": kind, "range": (least, most)})
-
-
-def flag(name: str) -> str:
-    return FLAGS.get(name, "--" + name.replace("_", "-"))
-
-
-def check(options: Any) -> None:
-    """Refuse a numeric option that is outside its declared range."""
-    for option in fields(options):
-        value = getattr(options, option.name)
-        if not option.metadata or (value is None and option.default is None):
-            continue
-        kind, (least, most) = option.metadata["kind"], option.metadata["range"]
-        if isinstance(value, bool) or not isinstance(value, kind) or not least <= value <= most:
-            noun = "a whole number" if kind is Integral else "a number"
-            span = f"of at least {least:g}" if most == math.inf else f"from {least:g} to {most:g}"
-            raise InputError(f"{flag(option.name)} ({option.name}) must be {noun} {span}, not {value!r}.")
+from dpgm.models.options import number
 
 
 @dataclass(eq=False, repr=False)

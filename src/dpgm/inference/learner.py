@@ -1,0 +1,156 @@
+"""Stochastic gradient descent on any losses, as a learner for the one loop."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+import torch
+from torch import Tensor, nn
+
+from dpgm.errors import DivergenceError
+from dpgm.inference.conditioned import Losses
+from dpgm.training import Step
+
+# The tolerance for the loop: a step reports no change once the held-out bound has stopped rising.
+TOLERANCE = 1.0
+
+_RISING_SHARE = 0.02
+_MOST_RISING_STEPS = 100
+
+
+def rate_factor(schedule: str, epochs: float, max_epochs: int) -> float:
+    """Return the share of the highest learning rate to use after so many `epochs`."""
+    if schedule == "cosine":
+        return (1 + math.cos(math.pi * epochs / max_epochs)) / 2
+    if schedule == "burda":
+        # Stage i lasts 3 ** i epochs.
+        stage = sum(epochs >= (3**stages - 1) // 2 for stages in range(1, 8))
+        return float(10 ** (-stage / 7))
+    return 1.0
+
+
+def adam(parameters: Any, learning_rate: float, **options: Any) -> torch.optim.Optimizer:
+    return torch.optim.Adam(parameters, lr=learning_rate, fused=True, **options)
+
+
+class GradientLearner:
+    """Trains `module` a batch at a time, and keeps its last good state.
+
+    Parameters
+    ----------
+    batches
+        Returns an epoch's batches, or whatever stands for them, such as row numbers.
+    losses
+        From a batch and the epochs done so far, to its losses.
+    optimizers
+        Anything with `step`, `zero_grad` and `param_groups`. Each group's "lr" follows the schedule.
+    validate
+        Returns a held-out score. The best state is then the one kept, and the fit ends `patience` epochs after it.
+        Scores in the first `grace_epochs` do not count.
+
+    Attributes
+    ----------
+    curves
+        Each epoch's mean "bound" and "kl" for a row, and its "validation" score.
+    """
+
+    def __init__(
+        self,
+        module: nn.Module,
+        batches: Callable[[], Sequence[Any]],
+        losses: Callable[[Any, float], Losses],
+        optimizers: Sequence[Any],
+        *,
+        max_epochs: int,
+        schedule: str = "cosine",
+        validate: Callable[[], float] | None = None,
+        patience: int = 10,
+        grace_epochs: float = 0,
+        max_gradient_norm: float | None = None,
+    ) -> None:
+        self.module, self.batches, self.losses, self.optimizers = module, batches, losses, optimizers
+        self.max_epochs, self.schedule, self.max_gradient_norm = max_epochs, schedule, max_gradient_norm
+        self.validate, self.patience, self.grace_epochs = validate, patience, grace_epochs
+        self.curves: dict[str, list[float]] = defaultdict(list)
+        self.epoch = self.kept_epoch = 0
+        self._rates = [(group, group["lr"]) for optimizer in optimizers for group in optimizer.param_groups]
+        self._best = -math.inf
+        self._keep()
+
+    def step(self) -> Step:
+        self.module.train()
+        batches, bounds, kls = self.batches(), [], []
+        for number, batch in enumerate(batches):
+            epochs = self.epoch + number / len(batches)
+            losses = self._checked(batch, epochs)
+            self._descend(losses.total, epochs, len(batches))
+            bounds.append(losses.bound)
+            kls.append(losses.kl)
+
+        self.module.eval()
+        score = self.validate() if self.validate else None
+        if score is None or not math.isfinite(score):
+            # The last step has not been tried yet.
+            with torch.no_grad():
+                self._checked(batches[-1], self.epoch + 1)
+        self.epoch += 1
+        self.curves["bound"].append(torch.cat(bounds).double().mean().item())
+        self.curves["kl"].append(torch.cat(kls).double().mean().item())
+        if score is not None:
+            self.curves["validation"].append(score)
+        if score is None or self.epoch < self.grace_epochs or not math.isfinite(self._best) or score > self._best:
+            self._best = -math.inf if score is None else score
+            self._keep()
+        has_settled = self.epoch - self.kept_epoch >= self.patience
+        return Step(self.curves["bound"][-1], 0.0 if has_settled else math.inf)
+
+    def revise(self) -> bool:
+        return False
+
+    def finish(self) -> None:
+        """Put the module in its best state, or without validation its last good one, ready for use."""
+        self.module.load_state_dict(self._kept)
+        self.module.eval().zero_grad()
+
+    def _keep(self) -> None:
+        self._kept = {name: value.clone() for name, value in self.module.state_dict().items()}
+        self.kept_epoch = self.epoch
+
+    def _descend(self, loss: Tensor, epochs: float, n_batches: int) -> None:
+        factor = rate_factor(self.schedule, epochs, self.max_epochs)
+        if self.schedule == "cosine":
+            # Adam's first steps are all of full size, whatever the gradient.
+            n_rising = min(_MOST_RISING_STEPS, _RISING_SHARE * n_batches * self.max_epochs)
+            factor *= min(1, (epochs * n_batches + 1) / n_rising)
+        for group, rate in self._rates:
+            group["lr"] = rate * factor
+        loss.backward()
+        if self.max_gradient_norm is not None:
+            nn.utils.clip_grad_norm_(self.module.parameters(), self.max_gradient_norm, foreach=True)
+        for optimizer in self.optimizers:
+            optimizer.step()
+            optimizer.zero_grad()
+
+    def _checked(self, batch: Any, epochs: float) -> Losses:
+        try:
+            losses = self.losses(batch, epochs)
+        except ValueError:
+            # A distribution that checks its arguments complains before any loss is known.
+            if all(weights.isfinite().all() for weights in self.module.parameters()):
+                raise
+            self._fail({})
+        if not math.isfinite(losses.total.item()):
+            self._fail(losses.terms)
+        return losses
+
+    def _fail(self, terms: dict[str, Tensor]) -> NoReturn:
+        # Adam turns finite weights into others that are not only if their gradient was not.
+        suspects = {f"gradient of {name}": weights for name, weights in self.module.named_parameters()} | terms
+        culprit = next((name for name, values in suspects.items() if not values.isfinite().all()), "loss")
+        self.finish()
+        kept = f"after epoch {self.kept_epoch}" if self.kept_epoch else "at the start"
+        raise DivergenceError(
+            f"The {culprit} stopped being finite in epoch {self.epoch + 1}. The model is as it was {kept}.\n"
+            "Lower --learning-rate (learning_rate), or look for extreme values in the data."
+        )

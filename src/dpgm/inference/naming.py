@@ -1,0 +1,64 @@
+"""Rules by name, as estimators and the command give them."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+from dpgm.errors import InputError
+from dpgm.inference import rules
+from dpgm.inference.conditioned import Conditioned, Losses
+
+_DEFAULT_PARTICLES = 50
+_LEAST_KL_WEIGHT = 0.1
+
+
+class NamedRule:
+    """A rule with its settings. Call it with a model and the epochs done so far, which set the KL's weight.
+
+    `rule` may also be a function of a model and a number of particles. `can_thin` says that the likelihood is costly
+    and gives the same value twice, so that gradients may go through a few resampled particles.
+    """
+
+    def __init__(
+        self,
+        rule: str | rules.Rule,
+        n_particles: int | None = None,
+        *,
+        alpha: float = 0.5,
+        dreg: bool = True,
+        covariance: rules.Covariance = "shrunk",
+        kl_warmup: float = 0.0,
+        can_thin: bool = True,
+    ) -> None:
+        self.n_particles = int(n_particles or (1 if rule in ("elbo", rules.elbo) else _DEFAULT_PARTICLES))
+        self.kl_warmup = kl_warmup
+        n_backward = _backward_particles(self.n_particles) if can_thin else None
+        renyi = partial(rules.renyi, dreg=dreg, n_backward=n_backward)
+        rem = partial(rules.rem, covariance=covariance, n_backward=n_backward)
+        named: dict[object, Callable[..., Losses]] = {
+            "elbo": rules.elbo,
+            "score": rules.score_function,
+            "iwae": partial(renyi, alpha=0),
+            "renyi": partial(renyi, alpha=alpha),
+            "vr-max": partial(renyi, alpha=-math.inf, n_backward=1 if can_thin else None),
+            "rws": partial(rules.rws, n_backward=n_backward),
+            "rem": partial(rem, version=1),
+            "rem2": partial(rem, version=2),
+        }
+        if not callable(rule) and rule not in named:
+            raise InputError(f"The rule must be a function or one of {', '.join(map(str, named))}, not {rule!r}.")
+        if kl_warmup and rule in ("rws", "rem", "rem2"):
+            raise InputError(f"--kl-warmup (kl_warmup) does not apply to the rule {rule}, which has no KL term.")
+        self._function = rule if callable(rule) else named[rule]
+
+    def __call__(self, model: Conditioned, epochs: float = math.inf) -> Losses:
+        if epochs >= self.kl_warmup:
+            return self._function(model, self.n_particles)
+        kl_weight = _LEAST_KL_WEIGHT + (1 - _LEAST_KL_WEIGHT) * epochs / self.kl_warmup
+        return self._function(model, self.n_particles, kl_weight=kl_weight)
+
+
+def _backward_particles(n_particles: int) -> int | None:
+    """Thinning costs a second pass, which pays only if it drops most particles."""
+    n_kept = min(32, max(8, round(math.sqrt(n_particles))))
+    return n_kept if n_particles > 2 * n_kept else None

@@ -1,0 +1,49 @@
+"""Each model's options, declared once for Python, the command line and the model file. No heavy import is here."""
+
+import math
+from dataclasses import field, fields
+from numbers import Integral
+from typing import Any
+
+from dpgm.errors import InputError
+
+# The command's names for the options that scikit-learn names otherwise.
+FLAGS = {"random_state": "--seed", "n_jobs": "--jobs", "n_components": "--topics"}
+
+
+def number(default: Any, kind: type, least: float, most: float = math.inf, **metadata: Any) -> Any:
+    """Declare a numeric option and its range. It may be None if that is its default. `flag=` renames its flag."""
+    return field(default=default, metadata={"kind": kind, "range": (least, most), **metadata})
+
+
+def choice(default: str | None, *others: str, or_function: bool = False) -> Any:
+    """Declare an option that is one of some names."""
+    return field(default=default, metadata={"choices": (default, *others), "or_function": or_function})
+
+
+def flag(name: str) -> str:
+    return FLAGS.get(name, "--" + name.replace("_", "-"))
+
+
+def check(options: Any) -> None:
+    """Refuse an option that is outside its declared range or choices."""
+    for option in fields(options):
+        value = getattr(options, option.name)
+        if value is None and option.default is None:
+            continue
+        if wanted := _unmet(value, option.metadata):
+            name = option.metadata.get("flag") or flag(option.name)
+            raise InputError(f"{name} ({option.name}) must be {wanted}, not {value!r}.")
+
+
+def _unmet(value: Any, declared: Any) -> str | None:
+    if "range" in declared:
+        kind, (least, most) = declared["kind"], declared["range"]
+        if isinstance(value, bool) or not isinstance(value, kind) or not least <= value <= most:
+            noun = "a whole number" if kind is Integral else "a number"
+            return f"{noun} of at least {least:g}" if most == math.inf else f"{noun} from {least:g} to {most:g}"
+    elif "choices" in declared:
+        is_named = isinstance(value, str) and value in declared["choices"]
+        if not (is_named or (declared["or_function"] and callable(value))):
+            return "one of " + ", ".join(filter(None, declared["choices"]))
+    return None
