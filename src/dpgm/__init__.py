@@ -3,26 +3,38 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from dpgm.models import catalog as _catalog
+
 __version__ = "0.1.0"
 
 # Each name is imported on first use, so that the command starts at once.
 _HOMES = {
+    **{entry.class_name: f"dpgm.models.{entry.module}" for entry in _catalog.MODELS.values()},
     "Corpus": "dpgm.data.corpus",
-    "ETM": "dpgm.models.etm",
+    "DivergenceError": "dpgm.errors",
     "InputError": "dpgm.errors",
-    "LDA": "dpgm.models.lda",
     "document_table": "dpgm.results",
+    "inference": "dpgm.inference",
     "load": "dpgm.models.loading",
     "metrics": "dpgm.metrics",
     "read_corpus": "dpgm.data.reader",
     "write_report": "dpgm.report",
     "write_results": "dpgm.results",
 }
+# `inference` is not here, since `from dpgm import *` and `help(dpgm)` must work without torch.
 __all__ = [
+    "EFPCA",
     "ETM",
     "LDA",
+    "NVDM",
+    "VAE",
+    "AutoEncoder",
     "Corpus",
+    "DivergenceError",
+    "DynamicETM",
+    "DynamicLDA",
     "InputError",
+    "ProdLDA",
     "document_table",
     "load",
     "metrics",
@@ -32,13 +44,21 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from dpgm import inference as inference
     from dpgm import metrics
     from dpgm.data.corpus import Corpus
     from dpgm.data.reader import read_corpus
-    from dpgm.errors import InputError
+    from dpgm.errors import DivergenceError, InputError
+    from dpgm.models.autoencoder import AutoEncoder
+    from dpgm.models.dynamic_etm import DynamicETM
+    from dpgm.models.dynamic_lda import DynamicLDA
+    from dpgm.models.efpca import EFPCA
     from dpgm.models.etm import ETM
     from dpgm.models.lda import LDA
     from dpgm.models.loading import load
+    from dpgm.models.nvdm import NVDM
+    from dpgm.models.prodlda import ProdLDA
+    from dpgm.models.vae import VAE
     from dpgm.report import write_report
     from dpgm.results import document_table, write_results
 
@@ -46,6 +66,8 @@ if TYPE_CHECKING:
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'dpgm' has no attribute {name!r}")
+    if name == "inference":
+        import_module("dpgm.neural").require_torch("dpgm.inference")
     module = import_module(_HOMES[name])
     return module if module.__name__ == f"dpgm.{name}" else getattr(module, name)
 
