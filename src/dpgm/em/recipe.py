@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from dpgm.embeddings.blending import Embeddings
+
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
@@ -15,6 +17,8 @@ class Recipe:
         A flat pseudo-count for each word in a topic or, in its place, the strength of the embedded prior.
     embedding_size
         The most directions of the SVD, which gives the first topics and the word vectors.
+    embeddings
+        Vectors from another source, which are combined with those of the SVD.
     distinctness
         How strongly topics give up the words that others use too. It needs a background to take them.
     left_out
@@ -29,6 +33,7 @@ class Recipe:
     word_prior: float = 0.0
     smoothing: float = 0.0
     embedding_size: int = 128
+    embeddings: Embeddings | None = None
     has_background: bool = False
     distinctness: float = 0.0
     left_out: float = 1.0
