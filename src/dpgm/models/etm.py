@@ -3,14 +3,18 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
+from dpgm.data.corpus import Corpus
 from dpgm.em.learner import Topics
 from dpgm.em.priors import EmbeddedPrior
 from dpgm.em.recipe import Recipe
+from dpgm.models.dirichlet_model import DirichletModel, document_prior
+from dpgm.models.embedded import Embedded
 from dpgm.models.options.topics import ETMOptions
-from dpgm.models.topic_model import TopicModel
 
 
-class ETM(TopicModel, ETMOptions):
+class ETM(Embedded, DirichletModel, ETMOptions):
     """Topics that live among word embeddings learned from the corpus, beside a background of common words.
 
     >>> model = ETM(n_components=20).fit(texts)
@@ -25,15 +29,16 @@ class ETM(TopicModel, ETMOptions):
         Words x dimensions (rho), and topics x dimensions (alpha).
     """
 
-    def _recipe(self, n_topics: int, document_prior: float) -> Recipe:
+    def _recipe(self, corpus: Corpus, n_topics: int, random: np.random.Generator) -> Recipe:
         # One topic is the whole corpus, and a background would only take a part of it at random.
         has_background = bool(self.background) and n_topics > 1
         return Recipe(
             n_topics=n_topics,
-            document_prior=document_prior,
+            document_prior=document_prior(self, n_topics),
             prior_follows_sizes=True,
             smoothing=self.smoothing,
             embedding_size=self.embedding_size,
+            embeddings=self._embed(corpus, random),
             has_background=has_background,
             distinctness=self.distinctness if has_background else 0.0,
             left_out=1.2,

@@ -1,10 +1,20 @@
 """The options of the static topic models."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, fields
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, ClassVar
 
-from dpgm.models.options import number
+from dpgm.models.options import choice, number
+from dpgm.models.options.embeddings import EmbeddingOptions
+from dpgm.models.options.gradients import RuleOptions
+
+# For each option that acts only in some settings: the options that decide it, and the values that they must have.
+Needs = dict[str, dict[str, tuple[Any, ...]]]
+
+
+def only_with(names: Any, **settings: tuple[Any, ...]) -> Needs:
+    """Say that some options, given by name or as their class, act only in these settings."""
+    return dict.fromkeys([option.name for option in fields(names)] if isinstance(names, type) else names, settings)
 
 
 @dataclass(eq=False, repr=False)
@@ -17,59 +27,178 @@ class TopicOptions:
         The number of topics, the background not counted. By default it grows with the corpus, up to 50.
     random_state
         The seed. The same seed gives the same result on any number of cores.
-    doc_topic_prior
-        A topic's mean pseudo-count in a document; smaller gives a document fewer topics. By default 0.1, or less
-        with over 100 topics.
     max_epochs
-        The most passes through the documents.
-    tol
-        Stop once a pass moves less than this share of the tokens between topics.
+        The most passes through the documents. By default 200 or, for a fit in batches, a number that suits the corpus.
     n_jobs
         The number of threads. By default, one for each core.
     callbacks
         Functions that are called with a `Progress` after each epoch. One that returns True stops the fit.
     """
 
+    NEEDS: ClassVar[Needs] = {}
+
     n_components: int | None = number(None, Integral, 1, 2000)
     _: KW_ONLY
     random_state: int | None = 0
-    doc_topic_prior: float | None = number(None, Real, 1e-4, 1e4)
-    max_epochs: int = number(200, Integral, 1)
-    tol: float = number(0.004, Real, 0, 1)
+    max_epochs: int | None = number(None, Integral, 1)
     n_jobs: int | None = number(None, Integral, -1024, 1024)
     callbacks: Any = None
 
+    def unused_options(self) -> set[str]:
+        """Return the options that have no effect, given the others."""
+        return {
+            name
+            for name, settings in self.NEEDS.items()
+            if any(getattr(self, other) not in values for other, values in settings.items())
+        }
+
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class ETMOptions(TopicOptions):
-    """The options of the embedded topic model.
+class DirichletOptions:
+    """The options of a fit that shares each document's tokens among the topics.
+
+    Parameters
+    ----------
+    doc_topic_prior
+        A topic's mean pseudo-count in a document; smaller gives a document fewer topics. By default 0.1, or less
+        with over 100 topics.
+    tol
+        Stop once a pass moves less than this share of the tokens between topics.
+    """
+
+    doc_topic_prior: float | None = number(None, Real, 1e-4, 1e4)
+    tol: float = number(0.004, Real, 0, 1)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class BackgroundOptions(DirichletOptions):
+    """The options of an embedded topic model's fit by EM.
 
     Parameters
     ----------
     background
-        ETM: set aside the words that belong to no topic.
+        Set aside the words that belong to no topic.
     distinctness
-        ETM: how strongly topics give up to the background the words that other topics use too.
+        How strongly topics give up to the background the words that other topics use too.
     smoothing
-        ETM: how strongly a topic is drawn towards the words that lie near it among the embeddings.
-    embedding_size
-        ETM: the most dimensions of the word embeddings.
+        How strongly a topic is drawn towards the words that lie near it among the embeddings.
     """
 
     background: bool = True
     distinctness: float = number(0.22, Real, 0, 100)
     smoothing: float = number(0.12, Real, 1e-4, 1e4)
-    embedding_size: int = number(192, Integral, 2, 2048)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class LDAOptions(TopicOptions):
+class EncoderOptions(RuleOptions):
+    """The options of a network that infers a document's topics from its words.
+
+    Parameters
+    ----------
+    hidden_sizes
+        The widths of the encoder's hidden layers. By default they suit the model.
+    weight_decay
+        The L2 penalty on the encoder's weights.
+    sparse_updates
+        On the CPU, update the encoder's first layer only at the words of a batch. Without it, Adam visits every word
+        in every step, which takes several times the time and memory.
+    """
+
+    hidden_sizes: tuple[int, ...] | None = None
+    weight_decay: float = number(1.2e-6, Real, 0, 1)
+    sparse_updates: bool = True
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ETMOptions(EncoderOptions, EmbeddingOptions, BackgroundOptions, TopicOptions):
+    """The options of the embedded topic model.
+
+    Parameters
+    ----------
+    inference
+        "em" is fast and has a background. "amortized" is the published model, fitted with an encoder network.
+    start
+        Where the amortized fit starts: at the topics that EM finds, or at random ones.
+    learn_embeddings
+        Let the amortized fit move the word embeddings too.
+    """
+
+    NEEDS: ClassVar[Needs] = (
+        only_with(BackgroundOptions, inference=("em",))
+        | only_with(EncoderOptions, inference=("amortized",))
+        | only_with(["start", "learn_embeddings"], inference=("amortized",))
+    )
+
+    inference: str = choice("em", "amortized")
+    start: str = choice("em", "random")
+    learn_embeddings: bool = False
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class LDAOptions(DirichletOptions, TopicOptions):
     """The options of latent Dirichlet allocation.
 
     Parameters
     ----------
     topic_word_prior
-        LDA: each word's pseudo-count in a topic.
+        Each word's pseudo-count in a topic.
+    inference
+        "em" is leave-one-out EM. "cavi" is variational inference by coordinate ascent, and "svi" its stochastic form.
+    start
+        Where a variational fit starts: at the topics that EM finds, or at random ones.
+    local_steps
+        The most updates of a document each time that a variational fit visits it. By default 5 for "cavi", which
+        resumes where it left the document, and 30 for "svi".
+    batch_size
+        The documents in a step of "svi". By default it suits the corpus.
+    learning_offset
+        The size of step t of "svi" is (offset + t) ** -decay.
+    learning_decay
+        The decay in that size.
     """
 
+    NEEDS: ClassVar[Needs] = only_with(["start", "local_steps"], inference=("cavi", "svi")) | only_with(
+        ["batch_size", "learning_offset", "learning_decay"], inference=("svi",)
+    )
+
     topic_word_prior: float = number(0.02, Real, 1e-6, 1e4)
+    inference: str = choice("em", "cavi", "svi")
+    start: str = choice("em", "random")
+    local_steps: int | None = number(None, Integral, 1, 10**6)
+    batch_size: int | None = number(None, Integral, 1)
+    learning_offset: float = number(10.0, Real, 0, 1e9)
+    learning_decay: float = number(0.85, Real, 0, 1)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class NVDMOptions(EncoderOptions, TopicOptions):
+    """The options of the neural variational document model.
+
+    Parameters
+    ----------
+    simplex
+        Make a document's weights proportions, which are positive and sum to 1 (delta-NVDM).
+    """
+
+    simplex: bool = False
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ProdLDAOptions(EncoderOptions, EmbeddingOptions, TopicOptions):
+    """The options of ProdLDA.
+
+    Parameters
+    ----------
+    embedded
+        Make each topic's weights the products of a vector of its own with fixed word embeddings.
+    doc_topic_prior
+        The pseudo-count of the Dirichlet prior that a Gaussian approximates.
+    dropout
+        The share of the encoder's last hidden units, and of a document's topics, that each step leaves out.
+    """
+
+    NEEDS: ClassVar[Needs] = only_with(EmbeddingOptions, embedded=(True,))
+
+    embedded: bool = False
+    doc_topic_prior: float = number(1.0, Real, 1e-4, 1e4)
+    dropout: float = number(0.2, Real, 0, 0.9)
