@@ -76,7 +76,7 @@ class GradientLearner:
         self.epoch = self.kept_epoch = 0
         self._rates = [(group, group["lr"]) for optimizer in optimizers for group in optimizer.param_groups]
         self._best = -math.inf
-        self._keep()
+        self._kept = {name: value.clone() for name, value in module.state_dict().items()}
 
     def step(self) -> Step:
         self.module.train()
@@ -114,7 +114,8 @@ class GradientLearner:
         self.module.eval().zero_grad()
 
     def _keep(self) -> None:
-        self._kept = {name: value.clone() for name, value in self.module.state_dict().items()}
+        for name, value in self.module.state_dict().items():
+            self._kept[name].copy_(value)
         self.kept_epoch = self.epoch
 
     def _descend(self, loss: Tensor, epochs: float, n_batches: int) -> None:

@@ -207,9 +207,7 @@ def _losses(generative: Tensor, recognition: Tensor, drawn: Densities, *, is_wei
 
 def _reparameterised(proposal: Distribution, n_particles: int) -> Tensor:
     if not proposal.has_rsample:
-        raise InputError(
-            'This rule differentiates through its draws, which these latents forbid. Use "score" or "rws".'
-        )
+        raise InputError('This rule needs the gradient of its draws, and these have none. Use "score" or "rws".')
     return proposal.rsample((n_particles,))
 
 

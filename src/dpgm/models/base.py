@@ -20,25 +20,30 @@ class Model(BaseEstimator, ABC):
     """An estimator that is fitted by the one loop, and saved as arrays and JSON."""
 
     random_state: Any
-    max_epochs: int
+    max_epochs: int | None
     callbacks: Any
 
     def save(self, path: store.StrPath) -> None:
         """Write the model to one file, which `dpgm.load` reads. It holds no documents."""
         check_is_fitted(self)
-        # Threads and callbacks belong to a run, and a generator is no longer what it was at the fit.
-        options = self.get_params(deep=False) | {"n_jobs": None, "callbacks": None}
-        if not isinstance(self.random_state, Integral):
-            options["random_state"] = None
         state = self._state() | {"history": self.history_, "converged": self.converged_}
         header = {
             "written_by": __version__,
             "model": type(self).__name__,
-            "options": {name: np.asarray(value).item() for name, value in options.items()},
+            "options": {name: np.asarray(value).tolist() for name, value in self._stored_options().items()},
             "state": {name: value for name, value in state.items() if not isinstance(value, np.ndarray)},
         }
         arrays = {name: value for name, value in state.items() if isinstance(value, np.ndarray)}
         store.write(path, "model", FORMAT_VERSION, header, arrays)
+
+    def _stored_options(self) -> dict[str, Any]:
+        """The options as numbers, strings and tuples of those."""
+        options = self.get_params(deep=False)
+        # Threads, callbacks and the device belong to a run, and a generator is no longer what it was at the fit.
+        changes: dict[str, Any] = {"n_jobs": None, "callbacks": None, "device": "auto"}
+        if not isinstance(self.random_state, Integral):
+            changes["random_state"] = None
+        return {name: changes.get(name, None if callable(value) else value) for name, value in options.items()}
 
     @abstractmethod
     def _state(self) -> dict[str, Any]:
@@ -55,10 +60,11 @@ class Model(BaseEstimator, ABC):
         except (TypeError, ValueError) as error:
             raise InputError(f"--seed (random_state) must be a whole number of at least 0, not {seed!r}.") from error
 
-    def _train(self, learner: Learner, tolerance: float) -> tuple[list[float], bool]:
+    def _train(self, learner: Learner, tolerance: float, usual_max_epochs: int = 200) -> tuple[list[float], bool]:
         """Run the loop, and return the arguments of `_record`."""
         callbacks = [self.callbacks] if callable(self.callbacks) else list(self.callbacks or ())
-        history = train(learner, max_epochs=self.max_epochs, tolerance=tolerance, callbacks=callbacks)
+        max_epochs = self.max_epochs or usual_max_epochs
+        history = train(learner, max_epochs=max_epochs, tolerance=tolerance, callbacks=callbacks)
         return [epoch.objective for epoch in history], history[-1].converged
 
     def _record(self, history: list[float], converged: bool) -> None:

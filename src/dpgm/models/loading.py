@@ -1,16 +1,15 @@
 """Reading a model file."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from dpgm import store
 from dpgm.errors import InputError
+from dpgm.models import catalog
 from dpgm.models.base import FORMAT_VERSION
-from dpgm.models.etm import ETM
-from dpgm.models.lda import LDA
 
 MODEL_FILE = "model.dpgm"
-MODELS: dict[str, Any] = {"ETM": ETM, "LDA": LDA}
 
 
 def model_file(path: store.StrPath) -> Path:
@@ -18,18 +17,26 @@ def model_file(path: store.StrPath) -> Path:
     return Path(path) / MODEL_FILE if Path(path).is_dir() else Path(path)
 
 
-def load(path: store.StrPath) -> Any:
-    """Read a saved model, or the one in a folder of results. No code in the file is run."""
+def load(path: store.StrPath, modules: Mapping[str, Any] | None = None) -> Any:
+    """Read a saved model, or the one in a folder of results. No code in the file is run.
+
+    If the model was fitted with your own "encoder", "decoder" or "prior", give fresh ones by those names in `modules`.
+    Copies of them receive the stored weights.
+    """
     path = model_file(path)
     header, arrays = store.read(path, "model", FORMAT_VERSION)
     try:
-        kind, options = header["model"], header["options"]
-        if kind not in MODELS or options.keys() - MODELS[kind]().get_params().keys():
+        estimator = catalog.estimator(header["model"])
+        options = {name: tuple(value) if type(value) is list else value for name, value in header["options"].items()}
+        known = estimator().get_params().keys() if estimator else set()
+        if not estimator or options.keys() - known:
             raise InputError(f"{path} needs a newer dpgm: it was written by {header['written_by']}. Upgrade dpgm.")
-        model = MODELS[kind](**options)
+        if unknown := (modules or {}).keys() - known:
+            raise InputError(f"{header['model']} takes no module called {min(unknown)!r}.")
+        model = estimator(**options | dict(modules or {}))
         model._restore(header["state"] | arrays)
     except InputError:
         raise
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
+    except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged: its parts do not fit together. Copy it again, or refit.") from error
     return model

@@ -1,8 +1,6 @@
 """Where and how torch runs for a model: its device, seed and threads, and its weights as plain arrays."""
 
-import threading
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,37 +8,18 @@ import torch
 from torch import nn
 
 from dpgm.errors import InputError
-from dpgm.parallel import thread_count
+from dpgm.inference.seeding import CPU, seeded
 
-_CPU = torch.device("cpu")
-# torch's seed and threads belong to the process, so models in different threads take turns.
-_TURN = threading.RLock()
+__all__ = ["choose_device", "load_weights", "seeded", "shuffled_batches", "weights_as_arrays"]
 
 
 def choose_device(name: Any) -> torch.device:
     if name == "auto":
-        return torch.device("cuda") if torch.cuda.is_available() else _CPU
+        return torch.device("cuda") if torch.cuda.is_available() else CPU
     try:
         return torch.empty(0, device=name).device
     except (AssertionError, ImportError, RuntimeError, TypeError) as error:
         raise InputError(f'There is no device {name!r} here. Leave --device (device) at "auto".') from error
-
-
-@contextmanager
-def seeded(seed: int, n_jobs: int | None = None, device: torch.device = _CPU) -> Iterator[None]:
-    """Run with this seed and these threads, and give the caller's back afterwards."""
-    with _TURN, torch.random.fork_rng([device] if device.type == "cuda" else [], device_type="cuda"):
-        n_threads = torch.get_num_threads()
-        torch.default_generator.manual_seed(seed)
-        if device.type == "cuda":
-            with torch.cuda.device(device):
-                torch.cuda.manual_seed(seed)
-        if n_jobs is not None:
-            torch.set_num_threads(thread_count(n_jobs))
-        try:
-            yield
-        finally:
-            torch.set_num_threads(n_threads)
 
 
 def shuffled_batches(n_rows: int, batch_size: int) -> tuple[torch.Tensor, ...]:

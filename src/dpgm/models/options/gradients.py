@@ -15,11 +15,11 @@ class GradientOptions:
     Parameters
     ----------
     batch_size
-        Networks: the rows in a step. By default it suits the model and the data.
+        The rows in a step. By default it suits the model and the data.
     learning_rate
-        Networks: Adam's highest rate. By default it suits the model.
+        Adam's highest rate. By default it suits the model.
     schedule
-        Networks: how the rate falls. "cosine" reaches zero at --max-epochs; "burda" takes 3,280 epochs.
+        How the rate falls. "cosine" reaches zero at --max-epochs; "burda" takes 3,280 epochs.
     device
         Networks: "cpu", "cuda" or another of torch's devices. "auto" takes CUDA if there is one.
     """
@@ -37,9 +37,9 @@ class RuleOptions(GradientOptions):
     Parameters
     ----------
     rule
-        Networks: the learning rule. "rem" is the first version of reweighted EM, and "rem2" the second.
+        The learning rule. "rem" is the first version of reweighted EM, and "rem2" the second.
     n_particles
-        Networks: the draws for each row in a step. By default 1 for "elbo", and 50 for the other rules.
+        The draws for each row in a step. By default 1 for "elbo", and 50 for the other rules.
     alpha
         The order of the Renyi bound: 1 is the ELBO, and 0 is IWAE.
     dreg
@@ -47,7 +47,7 @@ class RuleOptions(GradientOptions):
     covariance
         How reweighted EM estimates the posterior's covariance.
     kl_warmup
-        Networks: the epochs over which the weight of the KL term rises from 0.1 to 1.
+        The epochs over which the weight of the KL term rises from 0.1 to 1.
     """
 
     rule: Any = choice("elbo", "score", "iwae", "renyi", "vr-max", "rws", "rem", "rem2", or_function=True)
@@ -56,3 +56,13 @@ class RuleOptions(GradientOptions):
     dreg: bool = True
     covariance: str = choice("shrunk", "weighted", "unweighted")
     kl_warmup: float = number(0.0, Real, 0)
+
+    def unused_options(self) -> set[str]:
+        """The options that have no effect, given the others."""
+        is_used = {
+            "alpha": self.rule == "renyi",
+            "dreg": self.rule in ("iwae", "renyi"),
+            "covariance": self.rule in ("rem", "rem2"),
+        }
+        inherited: set[str] = getattr(super(), "unused_options", set)()
+        return inherited | {name for name in is_used if not is_used[name]}

@@ -1,0 +1,139 @@
+"""Black-box variational inference for global latents, given only their log joint density."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.distributions import Distribution, biject_to, constraints
+
+from dpgm.errors import InputError
+from dpgm.inference.conditioned import Conditioned
+from dpgm.inference.evidence import Evidence, importance_sample
+from dpgm.inference.learner import TOLERANCE, GradientLearner, adam
+from dpgm.inference.naming import NamedRule
+from dpgm.inference.proposals import PROPOSALS
+from dpgm.inference.rules import Rule
+from dpgm.inference.seeding import seeded
+from dpgm.training import Callback, train
+
+_STEPS_IN_AN_EPOCH = 100
+_FIRST_LOG_VARIANCE = -2.0
+_NETWORK_PACE = 0.05
+
+
+class Posterior(nn.Module):
+    """An approximate posterior of named latents. `fit_posterior` makes one.
+
+    Attributes
+    ----------
+    history
+        The mean bound on the log evidence in each 100 steps.
+    """
+
+    def __init__(
+        self,
+        log_joint: Callable[..., Tensor],
+        shapes: Mapping[str, int | tuple[int, ...]],
+        supports: Mapping[str, constraints.Constraint],
+        proposal: str,
+    ) -> None:
+        super().__init__()
+        if proposal not in PROPOSALS:
+            raise InputError(f"The proposal must be one of {', '.join(PROPOSALS)}, not {proposal!r}.")
+        if unknown := supports.keys() - shapes.keys():
+            raise InputError(f"{', '.join(sorted(unknown))} has a support but no shape.")
+        self.log_joint, self.history = log_joint, list[float]()
+        self._maps = {name: biject_to(supports.get(name, constraints.real)) for name in shapes}
+        self._shapes = {
+            name: self._maps[name].inverse_shape(torch.Size([shape] if isinstance(shape, int) else shape))
+            for name, shape in shapes.items()
+        }
+        self.family = PROPOSALS[proposal](sum(map(math.prod, self._shapes.values())))
+        self.values = nn.Parameter(torch.zeros(1, self.family.n_parameters))
+        self.values.data[:, self.family.size : 2 * self.family.size] = _FIRST_LOG_VARIANCE
+
+    @property
+    def distribution(self) -> Distribution:
+        """The distribution of all latents as one unconstrained vector, with a batch of one."""
+        return self.family(self.values)
+
+    @torch.no_grad()
+    def sample(self, n: int) -> dict[str, Tensor]:
+        """Return `n` draws of each latent, along the first dimension."""
+        return self._constrained(self.distribution.sample((n,))[:, 0])[0]
+
+    def evidence(self, n_particles: int = 10_000) -> Evidence:
+        """Estimate the log evidence. A Pareto k above 0.7 says that this approximation misses part of the posterior."""
+        return importance_sample(self.condition(), n_particles)
+
+    def condition(self) -> Conditioned:
+        return Conditioned.from_log_joint(self._log_density, self.distribution)
+
+    def _log_density(self, vectors: Tensor) -> Tensor:
+        latents, log_jacobian = self._constrained(vectors[:, 0])
+        log_joint = self.log_joint(**latents)
+        if log_joint.shape != log_jacobian.shape:
+            raise InputError(
+                f"The log joint has shape {tuple(log_joint.shape)}, but it must have one value for each of the "
+                f"{len(vectors)} particles. Sum it over the data."
+            )
+        return (log_joint + log_jacobian)[:, None]
+
+    def _constrained(self, vectors: Tensor) -> tuple[dict[str, Tensor], Tensor]:
+        latents, log_jacobian = {}, vectors.new_zeros(len(vectors))
+        pieces = vectors.split([math.prod(shape) for shape in self._shapes.values()], -1)
+        for (name, shape), piece in zip(self._shapes.items(), pieces, strict=True):
+            free = piece.reshape(len(vectors), *shape)
+            latents[name] = self._maps[name](free)
+            stretch = self._maps[name].log_abs_det_jacobian(free, latents[name])
+            log_jacobian = log_jacobian + stretch.reshape(len(vectors), -1).sum(1)
+        return latents, log_jacobian
+
+
+def fit_posterior(
+    log_joint: Callable[..., Tensor],
+    shapes: Mapping[str, int | tuple[int, ...]],
+    *,
+    supports: Mapping[str, constraints.Constraint] | None = None,
+    proposal: str = "diagonal",
+    rule: str | Rule = "elbo",
+    n_particles: int = 32,
+    n_steps: int = 2000,
+    learning_rate: float = 0.1,
+    random_state: int = 0,
+    callbacks: Iterable[Callback] = (),
+    **rule_options: Any,
+) -> Posterior:
+    """Approximate the posterior of global latents.
+
+    Parameters
+    ----------
+    log_joint
+        Takes each latent by name, with particles along its first dimension, and returns log p(data, latents) for each
+        particle. It may draw a minibatch, if it scales the likelihood up and the rule is "elbo" or "score".
+    shapes, supports
+        Each latent's shape, and for any that is not real, its member of `torch.distributions.constraints`.
+    proposal
+        "diagonal" (mean-field), "full", "flow" or "binary".
+    """
+    with seeded(random_state):
+        posterior = Posterior(log_joint, shapes, supports or {}, proposal)
+        named = NamedRule(rule, n_particles, can_thin=False, **rule_options)
+        groups = [
+            {"params": [posterior.values]},
+            {"params": list(posterior.family.parameters()), "lr": _NETWORK_PACE * learning_rate},
+        ]
+        n_epochs = max(1, math.ceil(n_steps / _STEPS_IN_AN_EPOCH))
+        learner = GradientLearner(
+            posterior,
+            lambda: range(_STEPS_IN_AN_EPOCH),
+            lambda _, epochs: named(posterior.condition(), epochs),
+            # A short memory lets the steps grow again once the first, steep gradients have passed.
+            [adam(groups, learning_rate, betas=(0.9, 0.95))],
+            max_epochs=n_epochs,
+        )
+        train(learner, max_epochs=n_epochs, tolerance=TOLERANCE, callbacks=callbacks)
+    posterior.history = learner.curves["bound"]
+    return posterior.requires_grad_(False)

@@ -1,0 +1,141 @@
+"""Families of proposals. Each turns a row of unconstrained parameters into a distribution of `size` latents."""
+
+import math
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.distributions import Bernoulli, Distribution, Independent, MultivariateNormal, Normal
+
+from dpgm.errors import InputError
+
+_FLOW_LAYERS, _FLOW_UNITS, _FLOW_CONTEXT = 4, 64, 16
+_DRAWS_FOR_A_MEAN = 1024
+
+
+def gaussian(mean: Tensor, log_variance: Tensor) -> Distribution:
+    """Return the diagonal Gaussians whose events are the last dimension."""
+    return Independent(Normal(mean, (log_variance / 2).exp(), validate_args=False), 1, validate_args=False)
+
+
+def mean_of(proposal: Distribution) -> Tensor:
+    """Return the proposal's mean, from draws if it does not know it."""
+    try:
+        return proposal.mean
+    except NotImplementedError:
+        return proposal.sample((_DRAWS_FOR_A_MEAN,)).float().mean(0)
+
+
+def fixed_noise(*shape: int, like: Tensor) -> Tensor:
+    """Return the same standard normal numbers on every call."""
+    return torch.randn(shape, generator=torch.Generator().manual_seed(0)).to(like)
+
+
+class Diagonal(nn.Module):
+    """A Gaussian: the means, and then the logarithms of the variances. All zeros give the standard normal."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.size, self.n_parameters = size, 2 * size
+
+    def forward(self, parameters: Tensor) -> Distribution:
+        return gaussian(*parameters.chunk(2, -1))
+
+    def draw(self, parameters: Tensor, noise: Tensor) -> Tensor:
+        """Turn standard normal `noise` (particles, batch or 1, size) into draws."""
+        mean, log_variance = parameters.chunk(2, -1)
+        return mean + (log_variance / 2).exp() * noise
+
+    def prior(self, like: Tensor) -> Distribution:
+        zeros = like.new_zeros(self.size)
+        return gaussian(zeros, zeros)
+
+
+class Full(Diagonal):
+    """A Gaussian with any covariance. After the diagonal's parameters come those below the Cholesky factor's."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__(size)
+        self.n_parameters += size * (size - 1) // 2
+
+    def forward(self, parameters: Tensor) -> Distribution:
+        return MultivariateNormal(parameters[..., : self.size], scale_tril=self._root(parameters), validate_args=False)
+
+    def draw(self, parameters: Tensor, noise: Tensor) -> Tensor:
+        return parameters[..., : self.size] + torch.einsum("bij,kbj->kbi", self._root(parameters), noise)
+
+    def _root(self, parameters: Tensor) -> Tensor:
+        # Rows are scaled as wholes, so that a step in a correlation suits a posterior of any width.
+        root = torch.eye(self.size).to(parameters).repeat(*parameters.shape[:-1], 1, 1)
+        rows, columns = torch.tril_indices(self.size, self.size, -1)
+        root[..., rows, columns] = parameters[..., 2 * self.size :] / math.sqrt(self.size)
+        return (parameters[..., self.size : 2 * self.size, None] / 2).exp() * root
+
+
+class Flow(Diagonal):
+    """Affine couplings, then the diagonal's shift and scale. The remaining parameters condition the couplings."""
+
+    def __init__(self, size: int) -> None:
+        from zuko.flows import NICE
+
+        super().__init__(size)
+        self.n_parameters += _FLOW_CONTEXT
+        flow = NICE(size, _FLOW_CONTEXT, transforms=_FLOW_LAYERS, hidden_features=[_FLOW_UNITS], activation=nn.Tanh)
+        self.couplings = flow.transform
+        for coupling in self.couplings.transforms:
+            for weights in coupling.hyper[-1].parameters():
+                nn.init.zeros_(weights)
+
+    def forward(self, parameters: Tensor) -> Distribution:
+        return _FlowDistribution(self, parameters)
+
+    def draw(self, parameters: Tensor, noise: Tensor) -> Tensor:
+        own, context = parameters.split([2 * self.size, _FLOW_CONTEXT], -1)
+        noise = noise.expand(*noise.shape[:-2], len(parameters), self.size)
+        return super().draw(own, self.couplings(context).inv(noise))
+
+    def log_prob(self, parameters: Tensor, latents: Tensor) -> Tensor:
+        mean, log_variance, context = parameters.split([self.size, self.size, _FLOW_CONTEXT], -1)
+        noise, log_jacobian = self.couplings(context).call_and_ladj((latents - mean) * (-log_variance / 2).exp())
+        return self.prior(noise).log_prob(noise) + log_jacobian - log_variance.sum(-1) / 2
+
+
+class Binary(Diagonal):
+    """Independent coins, given by their logits, under a prior of fair ones."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__(size)
+        self.n_parameters = size
+
+    def forward(self, parameters: Tensor) -> Distribution:
+        return Independent(Bernoulli(logits=parameters, validate_args=False), 1, validate_args=False)
+
+    def draw(self, parameters: Tensor, noise: Tensor) -> Tensor:
+        raise InputError("Refinement follows the gradient of the draws, and binary latents have none.")
+
+    def prior(self, like: Tensor) -> Distribution:
+        return self(like.new_zeros(self.size))
+
+
+PROPOSALS: dict[str, Callable[[int], Diagonal]] = {"diagonal": Diagonal, "full": Full, "flow": Flow, "binary": Binary}
+
+
+class _FlowDistribution(Distribution):
+    has_rsample = True
+
+    def __init__(self, flow: Flow, parameters: Tensor) -> None:
+        super().__init__(parameters.shape[:-1], torch.Size([flow.size]), validate_args=False)
+        self.flow, self.parameters = flow, parameters
+
+    def rsample(self, sample_shape: torch.Size | list[int] | tuple[int, ...] = ()) -> Tensor:
+        noise = self.parameters.new_empty(self._extended_shape(sample_shape)).normal_()
+        return self.flow.draw(self.parameters, noise)
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        return self.flow.log_prob(self.parameters, value)
+
+    @property
+    def mean(self) -> Tensor:
+        """Estimated from the same noise for every row, so that it varies only as the rows do."""
+        noise = fixed_noise(64, 1, self.flow.size, like=self.parameters)
+        return self.flow.draw(self.parameters, torch.cat([noise, -noise])).mean(0)

@@ -1,0 +1,226 @@
+"""What the models with an encoder and a decoder share. torch is imported only once one of them is used."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from dpgm.errors import DivergenceError, InputError
+from dpgm.models import options
+from dpgm.models.base import Model
+from dpgm.models.observations import Observations, as_numbers, observe
+from dpgm.models.options.latent import LatentOptions
+from dpgm.neural import require_torch
+
+if TYPE_CHECKING:
+    from dpgm.inference.collapse import Collapse
+    from dpgm.neural.autoencoders.coder import Coder
+    from dpgm.neural.autoencoders.parts import Codec, Rows
+
+_DEFAULT_LATENTS = 20
+_MODULES = ("encoder", "decoder", "prior")
+
+
+class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model, LatentOptions):
+    """A model of rows of numbers, or of images (N x height x width, with channels last), through a few latents.
+
+    Attributes
+    ----------
+    kind_, input_shape_, likelihood_, n_components_
+        "table", "images" or "texts"; the shape of one row; and what was chosen for them.
+    encoder_, decoder_
+        The fitted modules. If you gave your own, these are their trained copies.
+    curves_
+        For each epoch, a training row's mean "bound" on its log-likelihood and its "kl", and the "validation" bound.
+    n_epochs_, history_, converged_
+        The epochs run, their bounds, and whether validation ended the fit.
+    """
+
+    # The part of the architecture that the class decides.
+    _fixed_shape: ClassVar[dict[str, Any]] = {}
+    _takes_texts: ClassVar[bool] = False
+    objective_ = "bound"
+    collapse_: Collapse | None
+
+    def fit(self, X: Any, y: Any = None, *, times: Any = None) -> Self:
+        """Fit the model to `X`. If the loss stops being finite, raise an error and keep the last good state."""
+        options.check(self)
+        require_torch(type(self).__name__)
+        from dpgm.inference.learner import TOLERANCE
+        from dpgm.neural.autoencoders.fitting import make_learner
+        from dpgm.neural.runtime import choose_device, seeded
+
+        data, device = observe(X, takes_texts=self._takes_texts, least_rows=2), choose_device(self.device)
+        with seeded(self._seed(), self.n_jobs, device):
+            codec = self._codec(data)
+            coder = self._build(codec, self.n_components or self._default_latents(codec)).to(device)
+            rows = coder.rows(data.values)
+            learner = make_learner(coder.network, codec, rows, self, device)
+            converged, failure = False, None
+            try:
+                converged = self._train(learner, TOLERANCE, learner.max_epochs)[1]
+            except DivergenceError as error:
+                failure = error
+            learner.finish()
+            coder.network.cache = None
+            self._keep(coder, data.names)
+            self._record_curves(learner.curves, converged)
+            self._describe(rows)
+        if failure:
+            raise failure
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Return each row's latents: the mean of its proposal, or an autoencoder's code."""
+        with self._using() as coder:
+            return coder.encode(self._rows(X, draw=False))
+
+    def inverse_transform(self, X: Any) -> Any:
+        """Return the mean row, or the most probable one, for each row of latents."""
+        with self._using() as coder:
+            latents = as_numbers(X)
+            if latents.shape[1:] != (self.n_components_,):
+                raise InputError(f"The latents must be N x {self.n_components_}, not {latents.shape}.")
+            return coder.decode(latents, mean=True)
+
+    def reconstruct(self, X: Any) -> Any:
+        """Return each row as the model sees it: the decoding of its latents."""
+        return self.inverse_transform(self.transform(X))
+
+    @property
+    def kind_(self) -> str:
+        return self._coder.codec.kind
+
+    @property
+    def input_shape_(self) -> tuple[int, ...]:
+        return self._coder.codec.shape
+
+    @property
+    def likelihood_(self) -> str:
+        return self._coder.codec.likelihood
+
+    @property
+    def n_components_(self) -> int:
+        return self._coder.n_latents
+
+    @property
+    def n_features_in_(self) -> int:
+        return math.prod(self.input_shape_)
+
+    @property
+    def encoder_(self) -> Any:
+        return getattr(self._coder.network.encoder, "module", self._coder.network.encoder)
+
+    @property
+    def decoder_(self) -> Any:
+        return getattr(self._coder.network.decoder, "module", self._coder.network.decoder)
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_components_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.three_d_array = True
+        return tags
+
+    def _default_latents(self, codec: Codec) -> int:
+        return _DEFAULT_LATENTS if codec.kind == "texts" else min(_DEFAULT_LATENTS, max(1, math.prod(codec.shape) // 2))
+
+    def _describe(self, rows: Rows) -> None:
+        """Measure a model that has just been fitted."""
+        self.collapse_ = None
+
+    def _seed(self) -> int:
+        return int(self._random().integers(2**63))
+
+    def _own_modules(self) -> dict[str, Any]:
+        return {role: module for role in _MODULES if (module := getattr(self, role, None)) is not None}
+
+    def _codec(self, data: Observations) -> Codec:
+        from dpgm.neural.autoencoders.coder import codec_class
+
+        if data.kind == "texts":
+            return codec_class(data.kind).learn(data.values, self)
+        keep_units = bool(self._own_modules().keys() - {"prior"})
+        # One scale for all features makes an autoencoder's loss the squared error.
+        shares_scale = not hasattr(self, "proposal")
+        return codec_class(data.kind).learn(
+            data.values, self.likelihood, keep_units=keep_units, shares_scale=shares_scale
+        )
+
+    def _build(self, codec: Codec, n_latents: int) -> Coder:
+        from dpgm.neural.autoencoders.coder import Coder
+        from dpgm.neural.autoencoders.fitting import build_network
+
+        return Coder(codec, build_network(codec, self, int(n_latents), **self._fixed_shape), int(n_latents))
+
+    def _keep(self, coder: Coder, names: list[str] | None) -> None:
+        self._coder = coder
+        vars(self).pop("feature_names_in_", None)
+        if names is not None:
+            self.feature_names_in_ = np.array(names, object)
+
+    def _record_curves(self, curves: Mapping[str, list[float]], converged: bool) -> None:
+        change = {"kl": 0.0}
+        self.curves_ = {"bound": [], "kl": []} | {
+            name: [value + change.get(name, self._coder.codec.log_jacobian) for value in values]
+            for name, values in curves.items()
+        }
+        self._record(self.curves_["bound"], converged)
+
+    @contextmanager
+    def _using(self, seed: int | None = None) -> Iterator[Coder]:
+        check_is_fitted(self)
+        from dpgm.neural.runtime import choose_device, seeded
+
+        coder = self._coder.to(choose_device(self.device))
+        with seeded(self._seed() if seed is None else seed, self.n_jobs, coder.device):
+            yield coder
+
+    def _rows(self, X: Any, *, draw: bool = True) -> Rows:
+        """With `draw`, a Bernoulli model's grey values are binarised, as a likelihood needs."""
+        data = observe(X, takes_texts=self._takes_texts)
+        rows = self._coder.rows(data.shaped_like(self))
+        if not draw and hasattr(rows, "binarise"):
+            rows.binarise = False
+        return rows
+
+    def _stored_options(self) -> dict[str, Any]:
+        return super()._stored_options() | dict.fromkeys(self._own_modules())
+
+    def _state(self) -> dict[str, Any]:
+        return self._coder.state() | {
+            "modules": {role: type(module).__name__ for role, module in self._own_modules().items()},
+            "feature_names": self.feature_names_in_.tolist() if hasattr(self, "feature_names_in_") else None,
+            "curves": self.curves_,
+        }
+
+    def _restore(self, state: Mapping[str, Any]) -> None:
+        require_torch(type(self).__name__)
+        from dpgm.neural.autoencoders.coder import codec_from_state
+        from dpgm.neural.runtime import load_weights, seeded
+
+        super()._restore(state)
+        if state["modules"].keys() != self._own_modules().keys():
+            needed = ", ".join(f'"{role}": {name}(...)' for role, name in state["modules"].items())
+            remedy = f"Load it with dpgm.load(path, modules={{{needed}}})." if needed else "Leave out modules=."
+            raise InputError(f"A model file holds the weights of your own modules, if any, but no code. {remedy}")
+        with seeded(0):
+            coder = self._build(codec_from_state(state), state["n_latents"])
+        try:
+            load_weights(coder.network, state)
+        except ValueError as error:
+            if state["modules"]:
+                raise InputError(f"These modules do not match the ones that were fitted. {error}") from error
+            raise
+        self._keep(coder, state["feature_names"])
+        self.curves_ = {str(name): [float(value) for value in values] for name, values in state["curves"].items()}
+        self.collapse_ = None

@@ -1,0 +1,86 @@
+"""What a latent-variable model is given: a table, images or texts."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import issparse
+from sklearn.utils.validation import check_array
+
+from dpgm.errors import InputError
+
+_MOST_DENSE_CELLS = 10**9
+
+
+class Observations(NamedTuple):
+    """An array of finite numbers with the names of its columns, if it had any; or a list of strings."""
+
+    kind: str
+    values: Any
+    names: list[str] | None = None
+
+    def shaped_like(self, model: Any) -> Any:
+        """Return the values in the shape, and with the order of columns, that `model` was fitted on."""
+        if (self.kind == "texts") != (model.kind_ == "texts"):
+            raise InputError(f"The model was fitted on {'texts' if model.kind_ == 'texts' else 'numbers'}. Give those.")
+        if self.kind == "texts":
+            return self.values
+        values, fitted = self.values, list(getattr(model, "feature_names_in_", ()))
+        if self.names and fitted and self.names != fitted:
+            places = {name: place for place, name in enumerate(self.names)}
+            if missing := [name for name in fitted if name not in places]:
+                raise InputError(f"The model was fitted with the column {missing[0]!r}, which these data lack.")
+            values = values[:, [places[name] for name in fitted]]
+        if values[0].size != model.n_features_in_:
+            raise InputError(
+                f"X has {values[0].size} features, but {type(model).__name__} is expecting {model.n_features_in_} "
+                "features as input."
+            )
+        given, known = ([size for size in shape if size > 1] for shape in (values.shape[1:], model.input_shape_))
+        if min(len(given), len(known)) > 1 and given != known:
+            raise InputError(f"The images have shape {values.shape[1:]}, but the model's have {model.input_shape_}.")
+        return values
+
+
+def observe(data: Any, *, takes_texts: bool, least_rows: int = 1) -> Observations:
+    data = getattr(data, "texts", None) or data if not isinstance(data, pd.DataFrame | pd.Series) else data
+    if _is_texts(data):
+        if not takes_texts:
+            raise InputError("This model takes numbers. For texts, use the VAE or a topic model.")
+        texts = ["" if pd.isna(text) else str(text) for text in data]
+        if len(texts) < least_rows:
+            raise InputError(f"The model needs at least {least_rows} texts.")
+        return Observations("texts", texts)
+    columns = list(getattr(data, "columns", ()))
+    names = columns if columns and all(isinstance(name, str) for name in columns) else None
+    values = as_numbers(data, least_rows)
+    return Observations("images" if values.ndim > 2 else "table", values, names)
+
+
+def as_numbers(data: Any, least_rows: int = 1) -> np.ndarray:
+    """Return an array of finite numbers with a row for each observation."""
+    if issparse(data):
+        if data.shape[0] * data.shape[-1] > _MOST_DENSE_CELLS:
+            raise InputError("This model holds its data densely, and takes at most a billion cells. Try a topic model.")
+        data = data.toarray()
+    elif hasattr(data, "detach"):
+        data = data.detach().cpu().numpy()
+    try:
+        values = check_array(data, allow_nd=True, ensure_all_finite=False, ensure_min_samples=least_rows)
+    except ValueError as error:
+        raise InputError(str(error)) from error
+    if values.dtype.kind not in "biuf" or not values.size:
+        raise InputError(f"The data must be numbers, not an array of {values.dtype} with shape {values.shape}.")
+    if values.dtype.kind == "f" and not np.isfinite([values.min(), values.max()]).all():
+        row, column = np.argwhere(~np.isfinite(values.reshape(len(values), -1)))[0]
+        name = repr(data.columns[column]) if hasattr(data, "columns") else column
+        raise InputError(
+            f"Row {row} (counting from 0) has a missing or infinite value (NaN or inf) in column {name}. "
+            "Fill it in, or drop the row."
+        )
+    return values.view(np.uint8) if values.dtype == bool else values
+
+
+def _is_texts(data: Any) -> bool:
+    is_flat = isinstance(data, list | tuple) or getattr(data, "ndim", None) == 1
+    return is_flat and not issparse(data) and any(isinstance(item, str) for item in data[:100])

@@ -1,0 +1,22 @@
+"""The options of models that read texts in order."""
+
+from dataclasses import dataclass
+from numbers import Integral, Real
+
+from dpgm.models.options import number
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class SequenceOptions:
+    """How texts are read as sequences.
+
+    Parameters
+    ----------
+    vocabulary_size
+        Texts: the most distinct words. Rarer ones are read as one unknown word.
+    dropout
+        Texts: the share of the decoder's inputs and outputs that is dropped in training.
+    """
+
+    vocabulary_size: int = number(10_000, Integral, 1, 10**6)
+    dropout: float = number(0.5, Real, 0, 0.95)

@@ -1,0 +1,104 @@
+"""What a latent-variable model with a prior can do: sample, and estimate its likelihood."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dpgm.errors import InputError
+from dpgm.models.latent_model import LatentModel
+
+if TYPE_CHECKING:
+    from dpgm.inference.collapse import Collapse
+    from dpgm.inference.evidence import Evidence
+    from dpgm.neural.autoencoders.parts import Rows
+
+_RELIABLE_SHAPE = 0.7
+# Mutual information compares every pair of rows, which is one product of matrices only for diagonal Gaussians.
+_ROWS_AFTER_A_FIT, _ROWS_IN_EVALUATION = 1000, 10_000
+
+
+class VariationalModel(LatentModel):
+    """A generative model with a proposal.
+
+    Attributes
+    ----------
+    collapse_
+        The KL, mutual information and active units on up to 1,000 training rows, and a `remark` if they have collapsed.
+    """
+
+    proposal: str
+
+    def sample(self, n_samples: int = 1, random_state: int | None = None, *, mean: bool = False) -> Any:
+        """Draw new rows. With `mean`, only the latents are drawn. The seed is the model's, unless one is given."""
+        _require_count(n_samples, "samples")
+        with self._using(random_state) as coder:
+            return coder.decode(coder.draw_latents(int(n_samples)), mean=mean)
+
+    def evidence(self, X: Any, n_particles: int = 1000) -> Evidence:
+        """Estimate each row's log-likelihood by importance sampling, with its error and diagnostics."""
+        _require_count(n_particles, "particles")
+        with self._using() as coder:
+            return coder.evidence(self._rows(X), int(n_particles))
+
+    def score_samples(self, X: Any, n_particles: int = 1000) -> np.ndarray:
+        """Return each row's log p(x) in nats; higher is better. `evidence` also says how far to trust it."""
+        return self.evidence(X, n_particles).log_likelihood
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Return the mean of `score_samples`."""
+        return float(self.score_samples(X).mean())
+
+    def evaluate(self, X: Any, n_particles: int = 1000) -> dict[str, float]:
+        """Return a row's mean log-likelihood and ELBO, the estimate's diagnostics, and the measures of collapse.
+
+        "standard_error" is that of the mean over these rows. The effective sample size and Pareto k are medians, and
+        "unreliable_share" is the share of rows whose k is above 0.7.
+        """
+        _require_count(n_particles, "particles")
+        with self._using() as coder:
+            rows = self._rows(X)
+            found = coder.evidence(rows, int(n_particles))
+            collapse = coder.collapse(rows, _ROWS_AFTER_A_FIT if self.proposal == "flow" else _ROWS_IN_EVALUATION)
+        values = found.log_likelihood
+        scores = {
+            "log_likelihood": values.mean(),
+            "standard_error": values.std(ddof=1) / math.sqrt(len(values))
+            if len(values) > 1
+            else found.standard_error[0],
+            "elbo": found.elbo.mean(),
+            "effective_sample_size": np.median(found.effective_sample_size),
+            "pareto_k": np.median(found.pareto_k),
+            "unreliable_share": np.mean(found.pareto_k > _RELIABLE_SHAPE),
+            "n_particles": n_particles,
+            "kl": collapse.kl,
+            "mutual_information": collapse.mutual_information,
+            "mutual_information_ceiling": math.log(collapse.n_rows),
+            "active_units": collapse.active_units,
+        }
+        if n_tokens := getattr(rows, "n_tokens", 0):
+            scores["perplexity"] = math.exp(-values.sum() / n_tokens)
+        return {name: float(value) for name, value in scores.items()}
+
+    def _describe(self, rows: Rows) -> None:
+        self.collapse_ = self._coder.collapse(rows, _ROWS_AFTER_A_FIT)
+
+    def _state(self) -> dict[str, Any]:
+        collapse: Collapse | None = self.collapse_
+        assert collapse is not None
+        return super()._state() | {f"collapse.{name}": value for name, value in collapse._asdict().items()}
+
+    def _restore(self, state: Mapping[str, Any]) -> None:
+        super()._restore(state)
+        from dpgm.inference.collapse import Collapse
+
+        self.collapse_ = Collapse(*(state[f"collapse.{name}"] for name in Collapse._fields))
+
+
+def _require_count(value: Any, noun: str) -> None:
+    if not isinstance(value, Integral) or value < 1:
+        raise InputError(f"The number of {noun} must be a whole number of at least 1, not {value!r}.")

@@ -1,0 +1,1 @@
+"""Encoders and decoders for tables, images and texts."""

@@ -1,0 +1,143 @@
+"""Building an autoencoder's network from its options, and the learner that trains it."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from dpgm.errors import InputError
+from dpgm.inference.conditioned import Losses
+from dpgm.inference.evidence import log_weights
+from dpgm.inference.learner import GradientLearner, adam
+from dpgm.inference.proposals import PROPOSALS, Diagonal
+from dpgm.inference.seeding import seeded
+from dpgm.inference.weights import importance_bound
+from dpgm.neural.autoencoders.arrays import ArrayCodec
+from dpgm.neural.autoencoders.mlp import BayesianLoadings
+from dpgm.neural.autoencoders.network import Batch, PlainNetwork, VariationalNetwork
+from dpgm.neural.autoencoders.own import OwnDecoder, OwnEncoder, OwnPrior, copy_of
+from dpgm.neural.autoencoders.parts import Codec, Decoder, Encoder, Rows, Shape
+from dpgm.neural.variational import named_rule, variational_losses
+
+Network = VariationalNetwork | PlainNetwork
+
+_STARTING_ROWS = 2000
+_VALIDATION_ROWS = (10, 2000)
+_DEFAULT_STEPS, _DEFAULT_EPOCHS = 20_000, (20, 200)
+_LEAST_BATCH, _BATCHES_WANTED = 16, 50
+_LEAST_PATIENCE = 10
+_LINEAR_RATE = 5e-3
+
+
+def build_network(codec: Codec, options: Any, n_latents: int, **fixed: Any) -> Network:
+    """`options` is an estimator, and `fixed` the part of the architecture that its class decides."""
+    given = {name: getattr(options, name) for name in Shape._fields if hasattr(options, name)}
+    shape = Shape(n_latents, **given | fixed)
+    if not hasattr(options, "proposal"):
+        return PlainNetwork(_encoder(codec, options, shape, n_latents), _decoder(codec, options, shape))
+    has_encoder = options.proposal != "mean-field"
+    if not has_encoder and getattr(options, "encoder", None) is not None:
+        raise InputError('The "mean-field" proposal has no encoder. Leave out one or the other.')
+    family = PROPOSALS.get(options.proposal, Diagonal)(n_latents)
+    encoder = _encoder(codec, options, shape, family.n_parameters) if has_encoder else None
+    prior = None if options.prior is None else OwnPrior(options.prior)
+    return VariationalNetwork(encoder, _decoder(codec, options, shape), family, prior, options.refine_steps)
+
+
+def make_learner(network: Network, codec: Codec, rows: Rows, options: Any, device: torch.device) -> GradientLearner:
+    """Start the network from the data, set rows aside for validation, and fill in the options' defaults."""
+    n_held = min(int(options.validation_fraction * len(rows)), _VALIDATION_ROWS[1])
+    held, training = torch.randperm(len(rows)).tensor_split([n_held if n_held >= _VALIDATION_ROWS[0] else 0])
+    with torch.no_grad():
+        sample = rows.take(training[:_STARTING_ROWS])
+        for part in filter(None, (network.encoder, network.decoder)):
+            part.start(sample)
+
+    batch_size = options.batch_size or min(codec.batch_size, max(_LEAST_BATCH, len(training) // _BATCHES_WANTED))
+    wanted_epochs = round(_DEFAULT_STEPS / math.ceil(len(training) / batch_size))
+    max_epochs = options.max_epochs or min(max(wanted_epochs, _DEFAULT_EPOCHS[0]), _DEFAULT_EPOCHS[1])
+    if isinstance(network, PlainNetwork):
+        losses, score = _plain_objective(network, rows, options.noise, codec.likelihood == "gaussian")
+    else:
+        losses, score = _variational_objective(network, rows, options, len(training))
+        if network.encoder is None:
+            network.cache = torch.zeros(len(rows), network.family.n_parameters, device=device)
+
+    @torch.no_grad()
+    def validate() -> float:
+        # The same draws in every epoch leave only the model's own change.
+        with seeded(0, device=device):
+            return torch.cat([score(numbers) for numbers in rows.in_turn(held, 2 * codec.batch_size)]).mean().item()
+
+    rate = options.learning_rate or (_LINEAR_RATE if hasattr(options, "bayesian") else codec.learning_rate)
+    return GradientLearner(
+        network,
+        lambda: rows.shuffled(training, batch_size),
+        losses,
+        [adam([weights for weights in network.parameters() if weights.requires_grad], rate)],
+        max_epochs=max_epochs,
+        schedule=options.schedule,
+        validate=validate if len(held) else None,
+        patience=max(_LEAST_PATIENCE, max_epochs // 4),
+        grace_epochs=getattr(options, "kl_warmup", 0),
+        max_gradient_norm=codec.max_gradient_norm,
+    )
+
+
+Objective = tuple[Callable[[Tensor, float], Losses], Callable[[Tensor], Tensor]]
+
+
+def _variational_objective(network: VariationalNetwork, rows: Rows, options: Any, n_training: int) -> Objective:
+    rule = named_rule(options, can_thin=network.decoder.can_thin)
+
+    def fetch(numbers: Tensor) -> Batch:
+        return Batch(rows.take(numbers), numbers)
+
+    def score(numbers: Tensor) -> Tensor:
+        logs = log_weights(network.condition(fetch(numbers)), rule.n_particles)
+        return logs.mean(0) if options.rule in ("elbo", "score") else importance_bound(logs)
+
+    return variational_losses(network, rule, fetch, n_training), score
+
+
+def _plain_objective(network: PlainNetwork, rows: Rows, noise: float, is_gaussian: bool) -> Objective:
+    if noise > 1 and not is_gaussian:
+        raise InputError(f"--noise (noise) is a share of the values for these data, so it cannot be {noise:g}.")
+    spread = rows.take(torch.arange(min(len(rows), _STARTING_ROWS))).var(0, correction=0).mean().sqrt()
+
+    def score(numbers: Tensor) -> Tensor:
+        values = corrupted = rows.take(numbers)
+        if noise and is_gaussian:
+            corrupted = values + noise * spread * torch.randn_like(values)
+        elif noise:
+            donors = torch.randint_like(values, len(values), dtype=torch.long)
+            corrupted = values.gather(0, donors).where(torch.rand_like(values) < noise, values)
+        return network(values, corrupted)
+
+    def losses(numbers: Tensor, epochs: float) -> Losses:
+        likelihood = score(numbers)
+        loss, bound = -likelihood.mean(), likelihood.detach()
+        return Losses(loss, loss, bound, torch.zeros_like(bound), {"log-likelihood": likelihood})
+
+    return losses, score
+
+
+def _encoder(codec: Codec, options: Any, shape: Shape, n_outputs: int) -> Encoder:
+    own = getattr(options, "encoder", None)
+    return codec.encoder(shape, n_outputs) if own is None else OwnEncoder(own, n_outputs)
+
+
+def _decoder(codec: Codec, options: Any, shape: Shape) -> Decoder:
+    own = getattr(options, "decoder", None)
+    if own is None:
+        is_bayesian = getattr(options, "bayesian", False) and isinstance(codec, ArrayCodec)
+        return BayesianLoadings(codec.family(), shape) if is_bayesian else codec.decoder(shape)
+    if shape.skip:
+        raise InputError("skip=True cannot rewire your own decoder. Feed the latents to its layers yourself.")
+    if isinstance(own, Decoder):
+        return copy_of(own, "decoder")
+    if not isinstance(codec, ArrayCodec):
+        raise InputError("A decoder of texts must be a dpgm.neural.autoencoders.parts.Decoder.")
+    return OwnDecoder(own, codec.family())

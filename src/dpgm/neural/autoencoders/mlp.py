@@ -1,0 +1,117 @@
+"""Multilayer perceptrons, plain and with skip connections."""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from dpgm.inference.families import Family
+from dpgm.neural.autoencoders.parts import Decoder, Encoder, Shape
+
+_HIDDEN_SIZE, _N_LAYERS = 200, 2
+_ACTIVATIONS: dict[str, type[nn.Module]] = {"silu": nn.SiLU, "tanh": nn.Tanh, "relu": nn.ReLU}
+# Outputs of this many numbers stay in the processor's cache.
+_OUTPUTS_AT_ONCE = 1_600_000
+# With fewer weights, a step's time goes to Python and not to the particles.
+_COSTLY_WEIGHTS = 20_000
+
+
+class MLP(nn.Module):
+    """With `skip`, every layer after the first, the output included, also reads the input (Dieng et al., 2019)."""
+
+    def __init__(self, n_inputs: int, n_outputs: int, n_layers: int | None, shape: Shape, *, skip: bool) -> None:
+        super().__init__()
+        hidden = [shape.hidden_size or _HIDDEN_SIZE] * (_N_LAYERS if n_layers is None else n_layers)
+        self.layers = nn.ModuleList(nn.Linear(*sizes) for sizes in pairwise([n_inputs, *hidden, n_outputs]))
+        later = [*hidden, n_outputs][1:] if skip else []
+        self.skips = nn.ModuleList(nn.Linear(n_inputs, size, bias=False) for size in later)
+        self.activation = _ACTIVATIONS[shape.activation]()
+
+    @property
+    def output_layer(self) -> nn.Linear:
+        layer = self.layers[-1]
+        assert isinstance(layer, nn.Linear)
+        return layer
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        first, *later = self.layers
+        values = first(inputs)
+        for depth, layer in enumerate(later):
+            values = layer(self.activation(values))
+            if self.skips:
+                values = values + self.skips[depth](inputs)
+        return values
+
+
+class MLPEncoder(Encoder):
+    """Reads the family's statistics of a row, centred and brought to a common scale."""
+
+    centre: Tensor
+    spread: Tensor
+
+    def __init__(self, family: Family, shape: Shape, n_outputs: int) -> None:
+        super().__init__()
+        self._statistics = family.statistics
+        n_inputs = family.statistics(torch.ones(1, family.n_features)).shape[1]
+        self.network = MLP(n_inputs, n_outputs, shape.encoder_layers, shape, skip=False)
+        self.register_buffer("centre", torch.zeros(n_inputs))
+        self.register_buffer("spread", torch.ones(1))
+
+    def start(self, batch: Tensor) -> None:
+        statistics = self._statistics(batch.flatten(1))
+        self.centre.copy_(statistics.mean(0))
+        self.spread.fill_(statistics.std(0, correction=0).max().item() or 1.0)
+
+    def forward(self, batch: Tensor) -> Tensor:
+        return self.network((self._statistics(batch.flatten(1)) - self.centre) / self.spread)
+
+
+class MLPDecoder(Decoder):
+    """An MLP from the latents to the family's outputs. With no hidden layer it is exponential family PCA."""
+
+    def __init__(self, family: Family, shape: Shape) -> None:
+        super().__init__()
+        self.family = family
+        self.network = MLP(shape.n_latents, family.n_outputs, shape.n_layers, shape, skip=shape.skip)
+        widest = max(len(layer.weight) for layer in self.network.modules() if isinstance(layer, nn.Linear))
+        self.particles_at_once = max(1, _OUTPUTS_AT_ONCE // widest)
+        self.can_thin = sum(weights.numel() for weights in self.parameters()) > _COSTLY_WEIGHTS
+
+    def start(self, batch: Tensor) -> None:
+        self.network.output_layer.bias.copy_(self.family.start(batch.flatten(1)))
+
+    def likelihood(self, batch: Tensor) -> Callable[[Tensor], Tensor]:
+        network, rows = self._drawn_network(), batch.flatten(1)
+        return lambda latents: self.family.log_prob(network(latents), rows)
+
+    def generate(self, latents: Tensor, *, mean: bool) -> Tensor:
+        return (self.family.mean if mean else self.family.sample)(self.network(latents))
+
+    def _drawn_network(self) -> Callable[[Tensor], Tensor]:
+        return self.network
+
+
+class BayesianLoadings(MLPDecoder):
+    """A linear decoder with a standard normal prior on each loading, and a mean-field Gaussian posterior.
+
+    Training draws one set of loadings for a whole batch. Everything else uses their posterior mean.
+    """
+
+    _FIRST_LOG_SCALE = -3.0
+
+    def __init__(self, family: Family, shape: Shape) -> None:
+        super().__init__(family, shape._replace(n_layers=0))
+        self.log_scale = nn.Parameter(torch.full_like(self.network.output_layer.weight, self._FIRST_LOG_SCALE))
+
+    def global_kl(self) -> Tensor:
+        second_moments = self.network.output_layer.weight.square() + (2 * self.log_scale).exp()
+        return ((second_moments - 1) / 2 - self.log_scale).sum()
+
+    def _drawn_network(self) -> Callable[[Tensor], Tensor]:
+        if not self.training:
+            return self.network
+        layer = self.network.output_layer
+        loadings = layer.weight + self.log_scale.exp() * torch.randn_like(self.log_scale)
+        return lambda latents: functional.linear(latents, loadings, layer.bias)

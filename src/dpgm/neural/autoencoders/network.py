@@ -1,0 +1,93 @@
+"""An encoder, a decoder and a prior, joined into the distributions that a rule needs."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.distributions import Distribution
+
+from dpgm.errors import InputError
+from dpgm.inference.conditioned import Conditioned
+from dpgm.inference.families import LOG_PACE
+from dpgm.inference.proposals import Diagonal, fixed_noise
+from dpgm.inference.refinement import RowBound, optimise, refine, row_bound
+from dpgm.neural.autoencoders.parts import Decoder, Encoder
+from dpgm.neural.variational import LatentNetwork
+
+_FIRST_STEP_SIZE = 1 / 32
+
+
+class Batch(NamedTuple):
+    """Rows of data and, during a fit, their numbers."""
+
+    values: Tensor
+    numbers: Tensor | None = None
+
+
+class VariationalNetwork(LatentNetwork):
+    """With no `encoder`, each row's proposal is found by optimisation. A fit keeps those in `cache` between epochs."""
+
+    def __init__(
+        self, encoder: Encoder | None, decoder: Decoder, family: Diagonal, prior: nn.Module | None, refine_steps: int
+    ) -> None:
+        super().__init__()
+        self.encoder, self.decoder, self.family, self.own_prior = encoder, decoder, family, prior
+        self.refine_steps = refine_steps
+        self.cache: Tensor | None = None
+        # The steps are differentiated anyway, so their size is learned: a fixed one overshoots narrow posteriors.
+        self.log_step_size = nn.Parameter(torch.zeros(1))
+
+    def prior(self) -> Distribution:
+        return self.family.prior(self.log_step_size) if self.own_prior is None else self.own_prior()
+
+    def condition(self, batch: Batch) -> Conditioned:
+        prior, likelihood = self.prior(), self.decoder.likelihood(batch.values)
+        return Conditioned(prior, self._proposal(batch, prior, likelihood), likelihood, self.decoder.particles_at_once)
+
+    def global_kl(self) -> Tensor | None:
+        return self.decoder.global_kl()
+
+    def _proposal(self, batch: Batch, prior: Distribution, likelihood: Callable[[Tensor], Tensor]) -> Distribution:
+        bound = row_bound(self.family, prior, likelihood)
+        parameters = self._optimised(batch, bound) if self.encoder is None else self.encoder(batch.values)
+        if isinstance(parameters, Distribution):
+            if self.refine_steps:
+                raise InputError("Refinement needs the proposal's parameters, so the encoder must return those.")
+            return parameters
+        if self.refine_steps:
+            step_size = _FIRST_STEP_SIZE * (LOG_PACE * self.log_step_size).exp()
+            parameters = refine(parameters, bound, self._noise(self.refine_steps, len(parameters)), step_size=step_size)
+        return self.family(parameters)
+
+    def _optimised(self, batch: Batch, bound: RowBound) -> Tensor:
+        n_rows = len(batch.values)
+        is_cached = self.cache is not None and batch.numbers is not None
+        start = self.log_step_size.new_zeros(n_rows, self.family.n_parameters)
+        n_steps, rate = 300, 0.3
+        if self.cache is not None and is_cached:
+            start, n_steps, rate = self.cache[batch.numbers], 15, 0.2
+        # Opposite draws cancel the noise in the mean's gradient, wholly so for a Gaussian posterior.
+        noise = self._noise(n_steps, n_rows)
+        parameters = optimise(start, bound, torch.cat([noise, -noise], 1), rate=rate)
+        if self.cache is not None and is_cached:
+            self.cache[batch.numbers] = parameters
+        return parameters
+
+    def _noise(self, n_steps: int, n_rows: int) -> Tensor:
+        """Outside training all rows share their noise, so that a row's proposal depends on that row alone."""
+        if self.training:
+            return self.log_step_size.new_empty(n_steps, 1, n_rows, self.family.size).normal_()
+        return fixed_noise(n_steps, 1, 1, self.family.size, like=self.log_step_size).expand(-1, -1, n_rows, -1)
+
+
+class PlainNetwork(nn.Module):
+    """An autoencoder whose encoder gives one code for a row."""
+
+    def __init__(self, encoder: Encoder, decoder: Decoder) -> None:
+        super().__init__()
+        self.encoder, self.decoder = encoder, decoder
+
+    def forward(self, values: Tensor, corrupted: Tensor | None = None) -> Tensor:
+        """Return the log-likelihood of each row under its reconstruction."""
+        return self.decoder.likelihood(values)(self.encoder(values if corrupted is None else corrupted)[None])[0]
