@@ -1,0 +1,1 @@
+"""Topics through time, by EM and without torch. docs/time.md describes the method."""

@@ -1,0 +1,215 @@
+"""What every dynamic topic model does once it knows how to fit topics and infer a document's proportions."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from dpgm import metrics
+from dpgm.data.corpus import Corpus
+from dpgm.data.periods import Periods, as_times
+from dpgm.em.dynamic.shares import estimate_shares
+from dpgm.errors import InputError
+from dpgm.kernels.sparse import sampled_product
+from dpgm.metrics.words import COHERENCE_WORDS, DIVERSITY_WORDS
+from dpgm.models.documents import as_corpus, choose_topics
+from dpgm.models.options.dynamic import PeriodOptions
+from dpgm.models.timeline import Timeline
+from dpgm.models.topic_model import Average
+
+
+class DynamicTopicModel(Timeline, PeriodOptions):
+    """Topics whose shares and words change over time. `Timeline` describes the attributes.
+
+    `times` holds a year, a whole number or a date for each document, and may be left out for a `Corpus` that has
+    times. A time outside the fitted periods counts as the nearest of them. An undated document, as all are without
+    `times`, is read by the topics' means over all time.
+
+    Attributes
+    ----------
+    time_column_
+        The column that a corpus's times were read from, or None.
+    """
+
+    def fit(self, X: Any, y: Any = None, *, times: Any = None) -> Self:
+        """Learn topics from the documents `X`, and how they change over `times`. `y` is not used."""
+        self._check_options()
+        random = self._random()
+        corpus = as_corpus(X, n_jobs=self.n_jobs)
+        if (times := _times_of(corpus, times)) is None:
+            raise InputError("A dynamic model needs the time of each document. Give --time (times=).")
+        n_topics = choose_topics(corpus.counts, self.n_components)
+        periods, index = Periods.of(times, self.period)
+        counts = np.bincount(index[(index >= 0) & (np.diff(corpus.counts.indptr) > 0)], minlength=len(periods))
+        if not counts.any():
+            raise InputError("No document has both a date and a word to count. Check --time (times=) and --text.")
+        self._fit(corpus, n_topics, periods, index, random)
+        self._periods, self.period_counts_, self.time_column_ = periods, counts, corpus.columns.get("time")
+        return self
+
+    def transform(self, X: Any, *, times: Any = None) -> np.ndarray:
+        """Return each document's topic proportions, the background left out. A row depends on its document alone.
+
+        A document with no known word gets its period's shares. A `Corpus` of passages gets a row for each passage.
+        """
+        corpus, index = self._read_dated(X, times)
+        proportions = np.empty((len(corpus), self.n_components_))
+        for rows, distributions in self._by_era(index):
+            weights = self._weights(corpus.counts[rows], index[rows], distributions)[:, : self.n_components_]
+            proportions[rows] = weights / weights.sum(axis=1, keepdims=True)
+        return proportions if isinstance(X, Corpus) else corpus.roll_up(proportions)
+
+    def fit_transform(self, X: Any, y: Any = None, *, times: Any = None) -> np.ndarray:
+        """Fit, and transform the same documents, counting their words only once."""
+        corpus = as_corpus(X, n_jobs=self.n_jobs)
+        return self.fit(corpus, times=times).transform(corpus, times=times)
+
+    def score(self, X: Any, y: Any = None, *, times: Any = None) -> float:
+        """Return the log-likelihood per token of a random half of each document, given the other half."""
+        return -float(np.log(self.perplexity(X, times=times)))
+
+    def perplexity(self, X: Any, *, times: Any = None, unseen: Any = None, average: Average = "token") -> float:
+        """Return the perplexity of document completion, exp(-score). Unknown words are not scored.
+
+        Each document of `X` is split at random, unless `unseen` gives the other halves. With the `average` "document",
+        each document counts the same whatever its length.
+        """
+        if average not in ("token", "document"):
+            raise InputError(f'The average is "token" or "document", not {average!r}.')
+        losses, lengths, _ = self._complete(*self._read_dated(X, times), unseen)
+        return float(np.exp(losses.sum() / lengths.sum() if average == "token" else np.mean(losses / lengths)))
+
+    def evaluate(self, X: Any, *, times: Any = None, reference: Any = None) -> dict[str, float]:
+        """Return the perplexity of `X`, and the topics' coherence, diversity and quality in `reference` or `X`.
+
+        Coherence and diversity are means over the periods that had documents in the fit.
+        """
+        corpus = self._read(X)
+        npmi, diversity = self._word_scores(corpus if reference is None else self._read(reference))
+        filled = self.period_counts_ > 0
+        coherence, distinct = float(npmi[filled].mean()), float(diversity[filled].mean())
+        return {
+            "perplexity": self.perplexity(corpus, times=times),
+            "coherence": coherence,
+            "diversity": distinct,
+            "quality": coherence * distinct,
+            "weighted_quality": float(np.vecdot(npmi, self.shares_)[filled].mean()) * distinct,
+        }
+
+    def evaluate_periods(self, X: Any, *, times: Any = None, reference: Any = None) -> pd.DataFrame:
+        """Return the scores of each period, and its documents in `X`. One that has none has no perplexity."""
+        corpus, index = self._read_dated(X, times)
+        npmi, diversity = self._word_scores(corpus if reference is None else self._read(reference))
+        *by_document, scored = self._complete(corpus, index)
+        losses, lengths = (np.bincount(scored + 1, part, len(self._periods) + 1)[1:] for part in by_document)
+        columns = {
+            "period": self.periods_,
+            "documents": np.bincount(index[np.diff(corpus.counts.indptr) > 0] + 1, minlength=len(losses) + 1)[1:],
+            "perplexity": np.exp(losses / np.where(lengths > 0, lengths, np.nan)),
+            "coherence": npmi.mean(axis=1),
+            "diversity": diversity,
+            "quality": npmi.mean(axis=1) * diversity,
+        }
+        return pd.DataFrame(columns)
+
+    def static_view(self) -> Any:
+        """Return the model as code for static models expects it: with the topics over all time as `components_`."""
+        return _StaticView(self)
+
+    @abstractmethod
+    def _fit(
+        self, corpus: Corpus, n_topics: int, periods: Periods, index: np.ndarray, random: np.random.Generator
+    ) -> None:
+        """Learn from the documents, whose `index` in `periods` is -1 if undated. Some may have no words.
+
+        Call `_record` and `_keep_topics`, and set `objective_`, `period_eras_` and `_trend`, as by `_keep_shares`.
+        """
+
+    @abstractmethod
+    def _weights(self, counts: csr_array, index: np.ndarray, distributions: np.ndarray) -> np.ndarray:
+        """Return numbers proportional to some documents' shares of the `distributions`, which are those of their era.
+
+        `index` holds their periods. Undated documents come together, with -1 and the distributions over all time.
+        """
+
+    def _keep_shares(self, tokens: np.ndarray, corpus: Corpus, periods: Periods, index: np.ndarray) -> None:
+        """Find the shares and their intervals from each document's `tokens` in each topic."""
+        self._trend = estimate_shares(tokens, index, periods.positions, corpus.parents)
+
+    def _read_dated(self, documents: Any, times: Any) -> tuple[Corpus, np.ndarray]:
+        corpus = self._read(documents)
+        times = _times_of(corpus, times)
+        return corpus, np.full(len(corpus), -1) if times is None else self._periods.index(times)
+
+    def _by_era(self, index: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The rows of each era that has some, with its distributions."""
+        eras = np.where(index < 0, -1, self.period_eras_[index])
+        for era in np.unique(eras):
+            yield np.flatnonzero(eras == era), self._distributions if era < 0 else self._era_distributions(era)
+
+    def _complete(self, corpus: Corpus, index: np.ndarray, unseen: Any = None) -> tuple[np.ndarray, ...]:
+        """The loss, the number of unseen tokens and the period of each document that can be scored."""
+        if unseen is None:
+            seen, rest, rows = _split_rows(corpus.counts)
+        else:
+            seen, rest = corpus.counts, self._read(unseen).counts
+            if seen.shape != rest.shape:
+                raise InputError(f"There are {seen.shape[0]:,} documents, but {rest.shape[0]:,} unseen halves.")
+            rows = np.flatnonzero(np.diff(rest.indptr))
+            seen, rest = seen[rows], rest[rows]
+        index, losses = index[rows], np.empty(len(rows))
+        for rows, distributions in self._by_era(index):
+            weights, scored = self._weights(seen[rows], index[rows], distributions), rest[rows].astype(np.float64)
+            scored.data *= -np.log(sampled_product(scored, weights / weights.sum(axis=1)[:, None], distributions.T))
+            losses[rows] = scored.sum(axis=1)
+        return losses, rest.sum(axis=1), index
+
+    def _word_scores(self, reference: Corpus) -> tuple[np.ndarray, np.ndarray]:
+        """Each topic's coherence (periods x topics), and the topics' diversity, in each period."""
+        eras = range(self.period_eras_[-1] + 1)
+        tops = np.array(
+            [metrics.top_columns(self._era_distributions(era)[: self.n_components_], DIVERSITY_WORDS) for era in eras]
+        )
+        npmi = metrics.coherence(np.concatenate(tops[..., :COHERENCE_WORDS]), reference.counts).reshape(len(tops), -1)
+        return npmi[self.period_eras_], np.array([metrics.diversity(top) for top in tops])[self.period_eras_]
+
+    def _state(self) -> dict[str, Any]:
+        column = None if self.time_column_ is None else str(self.time_column_)
+        return super()._state() | {"time_column": column, "objective": self.objective_}
+
+    def _restore(self, state: Mapping[str, Any]) -> None:
+        super()._restore(state)
+        self.time_column_, self.objective_ = state["time_column"], str(state["objective"])
+
+
+class _StaticView:
+    def __init__(self, model: DynamicTopicModel) -> None:
+        self._model, self.components_ = model, model.mean_components_
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "_model"), name)
+
+
+def _times_of(corpus: Corpus, times: Any) -> np.ndarray | None:
+    """The time of each row. A text that was split into passages gives its time to them all."""
+    if times is None:
+        return None if corpus.times is None else as_times(corpus.times)
+    times = as_times(times)
+    if len(times) == len(corpus):
+        return times
+    n_records = len(corpus) if corpus.parents is None else len(corpus.records)
+    if len(times) != n_records:
+        raise InputError(f"There are {n_records:,} documents, but `times` has {len(times):,} entries.")
+    return times[corpus.parents]
+
+
+def _split_rows(counts: csr_array) -> tuple[csr_array, csr_array, np.ndarray]:
+    seen = counts.astype(np.float64)
+    seen.data = np.random.default_rng(0).binomial(seen.data.astype(np.int64), 0.5).astype(np.float64)
+    unseen = counts - seen
+    seen.eliminate_zeros()
+    rows = np.flatnonzero((np.diff(seen.indptr) > 0) & (np.diff(unseen.indptr) > 0))
+    return seen[rows], unseen[rows], rows
