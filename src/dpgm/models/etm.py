@@ -9,19 +9,47 @@ from dpgm.data.corpus import Corpus
 from dpgm.em.learner import Topics
 from dpgm.em.priors import EmbeddedPrior
 from dpgm.em.recipe import Recipe
-from dpgm.models.dirichlet_model import DirichletModel, document_prior
+from dpgm.models.dirichlet_model import DirichletModel, document_prior, first_topics
 from dpgm.models.embedded import Embedded
+from dpgm.models.encoded_model import EncodedModel, Habits, distributions, word_frequencies
 from dpgm.models.options.topics import ETMOptions
+from dpgm.models.posteriors import Encoded
+
+_HABITS = {
+    "em": Habits(hidden_sizes=(800, 800), n_steps=1000, held_steps=100),
+    "random": Habits(hidden_sizes=(800, 800), n_steps=3000),
+}
+_FIRST_SPREAD = 0.3
+_BACKGROUND = False
 
 
-class ETM(Embedded, DirichletModel, ETMOptions):
-    """Topics that live among word embeddings learned from the corpus, beside a background of common words.
+def em_recipe(options: Any, n_topics: int, embeddings: Any) -> Recipe:
+    """Translate `BackgroundOptions` and `EmbeddingOptions` for the learner."""
+    # One topic is the whole corpus, and a background would only take a part of it at random.
+    has_background = bool(options.background) and n_topics > 1
+    return Recipe(
+        n_topics=n_topics,
+        document_prior=document_prior(options, n_topics),
+        prior_follows_sizes=True,
+        smoothing=options.smoothing,
+        embedding_size=options.embedding_size,
+        embeddings=embeddings,
+        has_background=has_background,
+        distinctness=options.distinctness if has_background else 0.0,
+        left_out=1.2,
+        damp_bursts=True,
+    )
+
+
+class ETM(Embedded, EncodedModel, DirichletModel, ETMOptions):
+    """Topics that live among word embeddings (Dieng, Ruiz and Blei, 2020).
 
     >>> model = ETM(n_components=20).fit(texts)
     >>> model.top_words(10), model.transform(texts)
 
-    The embedded topic softmax(rho' alpha) of Dieng, Ruiz and Blei's model is here the prior mean of a topic, and
-    the fit is by EM. `TopicOptions` and `ETMOptions` describe the options, and `TopicModel` the other attributes.
+    With `inference="amortized"` this is the published model: a topic is softmax(rho alpha). By default that is the
+    prior mean of a topic, a background takes the common words, and the fit is by EM. `ETMOptions` and its bases
+    describe the options, and `NamedTopics` and `TopicModel` the other attributes.
 
     Attributes
     ----------
@@ -29,25 +57,47 @@ class ETM(Embedded, DirichletModel, ETMOptions):
         Words x dimensions (rho), and topics x dimensions (alpha).
     """
 
-    def _recipe(self, corpus: Corpus, n_topics: int, random: np.random.Generator) -> Recipe:
-        # One topic is the whole corpus, and a background would only take a part of it at random.
-        has_background = bool(self.background) and n_topics > 1
-        return Recipe(
-            n_topics=n_topics,
-            document_prior=document_prior(self, n_topics),
-            prior_follows_sizes=True,
-            smoothing=self.smoothing,
-            embedding_size=self.embedding_size,
-            embeddings=self._embed(corpus, random),
-            has_background=has_background,
-            distinctness=self.distinctness if has_background else 0.0,
-            left_out=1.2,
-            damp_bursts=True,
-        )
+    def _fit(self, corpus: Corpus, n_topics: int, random: np.random.Generator) -> None:
+        if self.inference == "em":
+            topics = self._fit_by_em(corpus, em_recipe(self, n_topics, self._embed(corpus, random)), random)
+            self.word_embeddings_, self.topic_embeddings_ = _vectors(topics)
+        else:
+            with self._torch(random):
+                self._fit_amortized(corpus, n_topics, random)
 
-    def _keep(self, topics: Topics) -> None:
-        assert isinstance(topics.word_prior, EmbeddedPrior)
-        self.word_embeddings_, self.topic_embeddings_ = topics.word_prior.word_vectors, topics.word_prior.topic_vectors
+    def _fit_amortized(self, corpus: Corpus, n_topics: int, random: np.random.Generator) -> None:
+        from dpgm.neural.topics.networks import EmbeddedTopics
+        from dpgm.neural.topics.start import Basis, nearest_topic_vectors
+
+        frequencies, habits = word_frequencies(corpus), _HABITS[self.start]
+        first, word_vectors = self._start(corpus, n_topics, random)
+        if self.embedding_weight != 1:
+            word_vectors = _with_frequencies(word_vectors, frequencies)
+        basis = Basis.of(word_vectors, frequencies)
+        trained = basis.words_in(word_vectors)
+        topic_vectors = nearest_topic_vectors(frequencies[None] if first is None else first, trained)
+        if first is None:
+            noise = random.standard_normal((n_topics, trained.shape[1]), np.float32)
+            topic_vectors = topic_vectors + _FIRST_SPREAD * trained.shape[1] ** -0.5 * noise
+        encoder = self._encoder(len(trained), n_topics, habits)
+        network = EmbeddedTopics(encoder, topic_vectors, trained, learn=bool(self.learn_embeddings))
+
+        def keep() -> None:
+            words = basis.words_out(network.word_vectors.numpy()) if self.learn_embeddings else word_vectors
+            topics = basis.topics_out(network.topic_vectors.numpy())
+            order = self._keep_encoded(corpus, Encoded(encoder.layers()), distributions(topics @ words.T))
+            self.word_embeddings_, self.topic_embeddings_ = words, topics[order]
+
+        self._fit_network(corpus, network, habits, keep)
+
+    def _start(self, corpus: Corpus, n_topics: int, random: np.random.Generator) -> tuple[Any, np.ndarray]:
+        """Return the first topics, or None for random ones, and the word vectors."""
+        if self.start == "random":
+            return None, self._embedding_matrix(corpus, random)
+        options = ETMOptions(embedding_size=self.embedding_size, background=_BACKGROUND)
+        recipe = em_recipe(options, n_topics - _BACKGROUND, self._embed(corpus, random))
+        topics = first_topics(corpus.counts, recipe, random, self.n_jobs)
+        return topics.distributions, _vectors(topics)[0]
 
     def _state(self) -> dict[str, Any]:
         return super()._state() | {"word_embeddings": self.word_embeddings_, "topic_embeddings": self.topic_embeddings_}
@@ -55,3 +105,15 @@ class ETM(Embedded, DirichletModel, ETMOptions):
     def _restore(self, state: Mapping[str, Any]) -> None:
         super()._restore(state)
         self.word_embeddings_, self.topic_embeddings_ = state["word_embeddings"], state["topic_embeddings"]
+
+
+def _vectors(topics: Topics) -> tuple[np.ndarray, np.ndarray]:
+    assert isinstance(topics.word_prior, EmbeddedPrior)
+    return topics.word_prior.word_vectors, topics.word_prior.topic_vectors
+
+
+def _with_frequencies(word_vectors: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
+    """Add a dimension for how common a word is, which unit vectors do not say and the model has no bias to hold."""
+    logs = np.log(frequencies)
+    column = (logs - logs.mean()) / (logs.std() + 1e-6) / np.sqrt(word_vectors.shape[1])
+    return np.column_stack([word_vectors, column.astype(np.float32)])

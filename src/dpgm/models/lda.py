@@ -4,8 +4,16 @@ import numpy as np
 
 from dpgm.data.corpus import Corpus
 from dpgm.em.recipe import Recipe
-from dpgm.models.dirichlet_model import DirichletModel, document_prior
+from dpgm.em.variational import CoordinateAscent, Priors, StochasticAscent
+from dpgm.models.dirichlet_model import DirichletModel, document_prior, first_topics
 from dpgm.models.options.topics import LDAOptions
+from dpgm.models.posteriors import MeanField
+from dpgm.parallel import Workers, serial_blas
+
+_LOCAL_STEPS = {"cavi": 5, "svi": 30}
+_BATCH_SIZE = 1000
+# SVI's steps shrink quickly, and it has done most of what it can after this many.
+_STOCHASTIC_STEPS = 300
 
 
 class LDA(DirichletModel, LDAOptions):
@@ -13,10 +21,41 @@ class LDA(DirichletModel, LDAOptions):
 
     >>> model = LDA(n_components=20).fit(texts)
 
-    `TopicOptions` and `LDAOptions` describe the options, and `TopicModel` the attributes.
+    `TopicOptions` and `LDAOptions` describe the options, and `NamedTopics` and `TopicModel` the attributes.
     """
 
-    def _recipe(self, corpus: Corpus, n_topics: int, random: np.random.Generator) -> Recipe:
-        return Recipe(
-            n_topics=n_topics, document_prior=document_prior(self, n_topics), word_prior=self.topic_word_prior
-        )
+    def _fit(self, corpus: Corpus, n_topics: int, random: np.random.Generator) -> None:
+        prior = document_prior(self, n_topics)
+        recipe = Recipe(n_topics=n_topics, document_prior=prior, word_prior=self.topic_word_prior)
+        if self.inference == "em":
+            self._fit_by_em(corpus, recipe, random)
+        else:
+            self._fit_variationally(corpus, recipe, random)
+
+    def _fit_variationally(self, corpus: Corpus, recipe: Recipe, random: np.random.Generator) -> None:
+        counts, n_topics = corpus.counts, recipe.n_topics
+        priors = Priors(np.full(n_topics, float(recipe.document_prior)), float(recipe.word_prior))
+        start = priors.word + self._first_word_counts(corpus, recipe, random)
+        with serial_blas, Workers(self.n_jobs) as workers:
+            common = counts, start, priors, self.local_steps or _LOCAL_STEPS[self.inference], workers
+            if self.inference == "cavi":
+                learner = CoordinateAscent(*common)
+                self._record(*self._train(learner, self.tol))
+            else:
+                size, offset, decay = self.batch_size or _BATCH_SIZE, self.learning_offset, self.learning_decay
+                learner = StochasticAscent(*common, batch_size=size, offset=offset, decay=decay, random=random)
+                self._record(*self._train(learner, self.tol))
+
+        tokens = np.maximum(learner.concentrations - priors.word, 0).sum(axis=0) + 1e-12
+        order = np.argsort(-tokens, kind="stable")
+        concentrations = np.ascontiguousarray(learner.concentrations.T[order])
+        totals = concentrations.sum(axis=1)
+        self._keep_topics(corpus, concentrations / totals[:, None], tokens[order], n_topics)
+        self._posterior, self.n_repairs_ = MeanField(priors.document, totals), 0
+
+    def _first_word_counts(self, corpus: Corpus, recipe: Recipe, random: np.random.Generator) -> np.ndarray:
+        if self.start == "random":
+            # The usual start (Hoffman, Blei and Bach, 2010): about one count of every word.
+            return random.gamma(100, 0.01, (corpus.shape[1], recipe.n_topics))
+        topics = first_topics(corpus.counts, recipe, random, self.n_jobs)
+        return topics.distributions.T * topics.tokens

@@ -20,9 +20,6 @@ from dpgm.models.base import Model
 from dpgm.models.documents import as_corpus
 from dpgm.models.naming import name_topics
 from dpgm.models.options.topics import TopicOptions
-from dpgm.training import Learner, train
-
-MOST_EPOCHS = 200
 
 
 class NamedTopics(TransformerMixin, Model, TopicOptions):
@@ -124,11 +121,6 @@ class NamedTopics(TransformerMixin, Model, TopicOptions):
             if option.name in unused and not np.array_equal(value, np.asarray(option.default)):
                 needs = " and ".join(f"{name}={values[0]!r}" for name, values in self.NEEDS[option.name].items())
                 warnings.warn(f"{option.name} has no effect here: it needs {needs}.", stacklevel=3)
-
-    def _train(self, learner: Learner, tolerance: float, max_epochs: int = MOST_EPOCHS) -> tuple[list[float], bool]:
-        callbacks = [self.callbacks] if callable(self.callbacks) else list(self.callbacks or ())
-        history = train(learner, max_epochs=self.max_epochs or max_epochs, tolerance=tolerance, callbacks=callbacks)
-        return [epoch.objective for epoch in history], history[-1].converged
 
     def _keep_topics(self, corpus: Corpus, distributions: np.ndarray, tokens: np.ndarray, n_topics: int) -> None:
         """Take the topics, largest first, and their numbers of tokens. One more row than `n_topics` is a background."""

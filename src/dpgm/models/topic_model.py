@@ -1,18 +1,18 @@
-"""What every static topic model does once it knows how to fit topics and infer a document's proportions."""
+"""What every static topic model does once it knows how to fit its topics."""
 
 from abc import abstractmethod
-from typing import Any, Literal, Self
+from collections.abc import Mapping
+from typing import Any, Self
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from dpgm import metrics
 from dpgm.data.corpus import Corpus
 from dpgm.errors import InputError
+from dpgm.metrics.completion import Average
 from dpgm.models.documents import as_corpus, choose_topics
 from dpgm.models.named_topics import NamedTopics
-
-Average = Literal["token", "document"]
+from dpgm.models.posteriors import POSTERIORS, LeaveOneOut, Posterior
 
 
 class TopicModel(NamedTopics):
@@ -28,6 +28,7 @@ class TopicModel(NamedTopics):
     """
 
     n_repairs_: int
+    _posterior: Posterior
 
     def fit(self, X: Any, y: Any = None, *, times: Any = None) -> Self:
         """Learn topics from the documents `X`. A static model uses neither `y` nor `times`."""
@@ -43,7 +44,7 @@ class TopicModel(NamedTopics):
         A document with no known word gets the prior's proportions. A `Corpus` of passages gets a row for each passage.
         """
         corpus = self._read(X)
-        weights = self._weights(corpus.counts)[:, : self.n_components_]
+        weights = self._posterior.weights(corpus.counts, self._distributions, self.n_jobs)[:, : self.n_components_]
         proportions = weights / weights.sum(axis=1, keepdims=True)
         return proportions if isinstance(X, Corpus) else corpus.roll_up(proportions)
 
@@ -66,7 +67,7 @@ class TopicModel(NamedTopics):
         seen, rest = metrics.split_counts(counts) if unseen is None else (counts, self._read(unseen).counts)
         if seen.shape != rest.shape:
             raise InputError(f"There are {seen.shape[0]:,} documents, but {rest.shape[0]:,} unseen halves.")
-        return self._complete(seen, rest, average)
+        return self._posterior.perplexity(seen, rest, self._distributions, average, self.n_jobs)
 
     def evaluate(self, X: Any, *, reference: Any = None) -> dict[str, float]:
         """Return the perplexity of `X`, and the topics' coherence, diversity and quality in `reference` or `X`."""
@@ -75,16 +76,19 @@ class TopicModel(NamedTopics):
         scores = metrics.evaluate_topics(self.components_, together, shares=self.topic_shares_)
         return {"perplexity": self.perplexity(corpus), **scores}
 
+    @property
+    def objective_(self) -> str:
+        return "leave-one-out" if isinstance(self._posterior, LeaveOneOut) else "bound"
+
     @abstractmethod
     def _fit(self, corpus: Corpus, n_topics: int, random: np.random.Generator) -> None:
-        """Learn the topics, and hand them to `_keep_topics`."""
+        """Learn the topics, hand them to `_keep_topics`, and set `_posterior` and `n_repairs_`."""
 
-    @abstractmethod
-    def _weights(self, counts: csr_array) -> np.ndarray:
-        """Return numbers proportional to each document's share of each topic, and then of the background."""
+    def _state(self) -> dict[str, Any]:
+        own = {"posterior": self._posterior.KIND, "n_repairs": self.n_repairs_}
+        return super()._state() | self._posterior.state() | own
 
-    def _complete(self, seen: csr_array, unseen: csr_array, average: Average) -> float:
-        """Return the perplexity of `unseen`. Unless a model says otherwise, a document is a mixture of the topics."""
-        weights = self._weights(seen)
-        proportions = weights / weights.sum(axis=1, keepdims=True)
-        return metrics.completion_perplexity(proportions, self._distributions, unseen, average)
+    def _restore(self, state: Mapping[str, Any]) -> None:
+        super()._restore(state)
+        kind = POSTERIORS[state.get("posterior", LeaveOneOut.KIND)]
+        self._posterior, self.n_repairs_ = kind.restore(state, *self._distributions.shape), int(state["n_repairs"])

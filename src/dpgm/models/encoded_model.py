@@ -1,0 +1,125 @@
+"""Topic models that are fitted with an encoder network."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from dpgm.data.corpus import Corpus
+from dpgm.errors import DivergenceError, InputError
+from dpgm.models.posteriors import Encoded
+from dpgm.models.topic_model import TopicModel
+from dpgm.neural import require_torch
+
+if TYPE_CHECKING:
+    from dpgm.neural.topics.encoder import Encoder
+    from dpgm.neural.topics.networks import TopicNetwork
+
+_LEARNING_RATE = 0.002
+_BATCH_SIZES = (16, 200)
+_LEAST_BATCHES = 10
+_EPOCHS = (3, 100)
+_MOST_UNITS = 16_384
+
+
+class Habits(NamedTuple):
+    """What suits a model when the options are silent. The last three are those of `neural.topics.fitting.Plan`."""
+
+    hidden_sizes: tuple[int, ...]
+    n_steps: int
+    first_factor: float = 1.0
+    model_factor: float = 1.0
+    held_steps: int = 0
+
+
+def word_frequencies(corpus: Corpus) -> np.ndarray:
+    """Return each word's share of the tokens. A word that never occurs counts as a fraction of the rarest that does."""
+    frequencies = np.bincount(corpus.counts.indices, corpus.counts.data, corpus.shape[1])
+    return np.maximum(frequencies, frequencies[frequencies > 0].min() / 4) / frequencies.sum()
+
+
+def distributions(logits: np.ndarray) -> np.ndarray:
+    """Return the softmax of each row, in which no word has a probability too small for float32."""
+    logits = logits.astype(np.float64, order="C")
+    return softmax(np.maximum(logits, logits.max(axis=1, keepdims=True) - 60), axis=1)
+
+
+class EncodedModel(TopicModel):
+    """A model with `EncoderOptions`. It needs torch to fit, and not afterwards."""
+
+    hidden_sizes: tuple[int, ...] | None
+    batch_size: int | None
+    learning_rate: float | None
+    sparse_updates: bool
+    device: str
+
+    def encode(self, X: Any) -> np.ndarray:
+        """Return the mean of each document's Gaussian posterior, of which `transform` gives the softmax."""
+        corpus = self._read(X)
+        if not isinstance(self._posterior, Encoded):
+            raise InputError("The model has no encoder. Fit it with --inference amortized, or use transform.")
+        means = self._posterior.means(corpus.counts, self.n_jobs)
+        return means if isinstance(X, Corpus) else corpus.roll_up(means)
+
+    @contextmanager
+    def _torch(self, random: np.random.Generator) -> Iterator[None]:
+        """Check what a network needs, and run with its seed and threads."""
+        require_torch(f"{type(self).__name__} with an encoder network")
+        from dpgm.neural.runtime import choose_device
+        from dpgm.neural.topics.threads import running
+
+        sizes = self.hidden_sizes
+        is_list = isinstance(sizes, tuple | list) and len(sizes) > 0
+        if sizes is not None and not (is_list and all(isinstance(n, Integral) and 0 < n <= _MOST_UNITS for n in sizes)):
+            raise InputError(
+                f"--hidden-sizes (hidden_sizes) must list whole numbers from 1 to {_MOST_UNITS:,}, not {sizes!r}."
+            )
+        with running(int(random.integers(2**63)), self.n_jobs, choose_device(self.device)):
+            yield
+
+    def _encoder(self, n_words: int, n_topics: int, habits: Habits, **settings: Any) -> "Encoder":
+        from dpgm.neural.runtime import choose_device
+        from dpgm.neural.topics.encoder import Encoder
+
+        is_sparse = bool(self.sparse_updates) and choose_device(self.device).type == "cpu"
+        sizes = [int(size) for size in self.hidden_sizes or habits.hidden_sizes]
+        return Encoder(n_words, sizes, n_topics, sparse_updates=is_sparse, **settings)
+
+    def _fit_network(self, corpus: Corpus, network: "TopicNetwork", habits: Habits, keep: Callable[[], None]) -> None:
+        """Train, and call `keep`: also if the fit diverges, with the network as it last was sound."""
+        from dpgm.inference.learner import TOLERANCE
+        from dpgm.neural.runtime import choose_device
+        from dpgm.neural.topics.fitting import NetworkLearner, Plan
+
+        n_rows = int(np.count_nonzero(np.diff(corpus.counts.indptr)))
+        batch_size = int(self.batch_size or np.clip(n_rows // _LEAST_BATCHES, *_BATCH_SIZES))
+        n_batches = -(-n_rows // batch_size)
+        n_epochs = int(self.max_epochs or np.clip(round(habits.n_steps / n_batches), *_EPOCHS))
+        held_steps = min(habits.held_steps, n_epochs * n_batches // 4)
+        rate = float(self.learning_rate or _LEARNING_RATE)
+        plan = Plan(batch_size, n_epochs, rate, habits.first_factor, habits.model_factor, held_steps)
+        learner = NetworkLearner(network.to(choose_device(self.device)), corpus.counts, self, plan)
+        divergence = None
+        try:
+            self._record(*self._train(learner, TOLERANCE, n_epochs))
+        except DivergenceError as error:
+            divergence = error
+            self._record(learner.objectives, False)
+        learner.finish()
+        del learner
+        network.cpu().requires_grad_(False)
+        keep()
+        if divergence:
+            raise divergence
+
+    def _keep_encoded(self, corpus: Corpus, posterior: Encoded, topics: np.ndarray) -> np.ndarray:
+        """Keep the topics, largest first, and return that order."""
+        lengths = corpus.counts.sum(axis=1, dtype=np.float64)
+        tokens = lengths @ posterior.weights(corpus.counts, topics, self.n_jobs)
+        order = np.argsort(-tokens, kind="stable")
+        self._keep_topics(corpus, topics[order], tokens[order], len(topics))
+        self._posterior, self.n_repairs_ = posterior.select(order), 0
+        return order

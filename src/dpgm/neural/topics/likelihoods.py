@@ -1,0 +1,65 @@
+"""log p(counts | latents) for each particle and document, without the multinomial coefficient."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+from torch.nn.functional import embedding_bag
+
+from dpgm.kernels import bags as kernels
+from dpgm.kernels import lanes
+from dpgm.neural.topics.bags import Bags, beside
+from dpgm.neural.topics.products import word_logits
+from dpgm.neural.topics.threads import suits_kernels
+
+
+def embedded_topics(topic_vectors: Tensor, word_vectors: Tensor, words: np.ndarray) -> Tensor:
+    """Return the probability of each of `words` (rows) in each topic softmax(word_vectors @ topic_vector)."""
+    logits, normalisers = word_logits(topic_vectors, word_vectors, words)
+    return (logits - normalisers).exp()
+
+
+def mixture_log_likelihood(bags: Bags, proportions: Tensor, topics: Tensor) -> Tensor:
+    """Score documents whose words come from a mixture of topics.
+
+    `proportions` is (particles, batch, topics), and `topics` has a row for each of `bags.words`.
+    """
+    if suits_kernels(proportions):
+        return _Mixture.apply(bags, proportions, topics)
+    rows = beside(topics, bags.rows)
+    probabilities = (proportions[:, rows] * topics[beside(topics, bags.places)]).sum(-1) + kernels.LEAST_PROBABILITY
+    terms = beside(topics, bags.counts.data) * probabilities.log()
+    return terms.new_zeros(proportions.shape[:2]).index_add(1, rows, terms)
+
+
+def product_log_likelihood(bags: Bags, weights: Tensor, word_vectors: Tensor, bias: Tensor) -> Tensor:
+    """Score documents whose words come from softmax(word_vectors @ weights + bias).
+
+    `weights` is (particles, batch, topics). Only the normaliser needs the words that a document lacks.
+    """
+    words, starts, counts = (beside(bias, part) for part in (bags.counts.indices, bags.counts.indptr, bags.counts.data))
+    table = torch.column_stack([word_vectors, bias])
+    sums = embedding_bag(words, table, starts[:-1], mode="sum", per_sample_weights=counts)
+    _, normalisers = word_logits(weights.flatten(0, 1), word_vectors, np.empty(0, int), bias)
+    observed = (weights * sums[:, :-1]).sum(-1) + sums[:, -1]
+    return observed - beside(bias, bags.lengths) * normalisers.view_as(observed)
+
+
+class _Mixture(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, bags: Bags, proportions: Tensor, topics: Tensor) -> Tensor:
+        dense = lanes.padded(proportions.detach().flatten(0, 1).numpy()), lanes.padded(topics.detach().numpy())
+        context.arrays, context.shape = (bags.counts.indptr, bags.places, bags.counts.data, *dense), proportions.shape
+        out = np.empty(len(dense[0]), np.float32)
+        kernels.mixture(*context.arrays, out)
+        return torch.from_numpy(out).view(proportions.shape[:2])
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, gradient: Tensor) -> tuple[None, Tensor, Tensor]:
+        padded = [lanes.zeros(*dense.shape) for dense in context.arrays[-2:]]
+        kernels.mixture_gradients(*context.arrays, gradient.contiguous().view(-1).numpy(), *padded)
+        to_proportions, to_topics = (torch.from_numpy(part[:, : context.shape[-1]]) for part in padded)
+        return None, to_proportions.reshape(context.shape), to_topics
