@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 import dpgm
 from dpgm.data.account import Account
-from dpgm.report import page as page_module
+from dpgm.report import topic_page as page_module
 from dpgm.report import search
 
 

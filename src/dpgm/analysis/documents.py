@@ -42,9 +42,9 @@ def best_documents(
     chosen = []
     for topic, words in enumerate(np.searchsorted(columns, top_words)):
         shares = np.array(proportions[:, topic], np.float64)
-        users = np.concatenate([uses.indices[uses.indptr[word] : uses.indptr[word + 1]] for word in words])
+        users = np.concatenate([uses.indices[uses.indptr[word] : uses.indptr[word + 1]] for word in set(words)])
         hits = np.bincount(users, minlength=len(shares))
-        rows = np.flatnonzero(long_enough & (hits > 0) & (shares >= 0.999 * shares[long_enough].mean()))
+        rows = np.flatnonzero(long_enough & (hits * shares > 0) & (shares >= 0.999 * shares[long_enough].mean()))
         scores = shares[rows] * hits[rows] / (hits[rows] + _HALF_CREDIT)
         contenders = rows[np.argsort(-scores, kind="stable")[: 50 * n]]
         chosen.append(_without_repeats(contenders, counts, n, groups))

@@ -39,7 +39,7 @@ def topic_map(similarity: np.ndarray, radii: np.ndarray, *, aspect: float = 1.0)
     """
     if len(radii) == 1:
         return np.zeros((1, 2))
-    points = _embed(_affinities(similarity))
+    points = embed(_affinities(similarity))
     points = points - points.mean()
     points = points * np.exp(-0.5j * np.angle((points**2).sum()))  # the long axis lies flat
     # Evenly spread over an ellipse, the circles would cover about two thirds of it.
@@ -58,18 +58,23 @@ def _affinities(similarity: np.ndarray) -> np.ndarray:
     return (weights + weights.T) / (2 * len(weights))
 
 
-def _embed(affinities: np.ndarray, steps: int = 300) -> np.ndarray:
+def embed(affinities: np.ndarray, steps: int = 300) -> np.ndarray:
     """Run exact t-SNE from a spiral: for a few hundred points, this is quicker than importing a library's."""
     order = np.arange(len(affinities))
     points = 0.01 * np.sqrt(order + 0.5) * np.exp(1j * _GOLDEN_ANGLE * order)
+    points = np.column_stack([points.real, points.imag]).astype(affinities.dtype)
     velocity = np.zeros_like(points)
-    for exaggeration in np.maximum(np.linspace(4, -2, steps), 1):
-        offsets = points[:, None] - points
-        closeness = 1 / (1 + offsets.real**2 + offsets.imag**2)
-        pull = (exaggeration * affinities - closeness / (closeness.sum() - len(points))) * closeness
-        velocity = 0.8 * velocity - 0.25 * len(points) * (pull * offsets).sum(axis=1)
-        points = points + velocity
-    return points
+    with serial_blas:
+        for exaggeration in np.maximum(np.linspace(4, -2, steps), 1).tolist():
+            squares = (points**2).sum(axis=1, keepdims=True)
+            ones = np.ones_like(squares)
+            closeness = 1 / (np.hstack([squares + 1, ones, -2 * points]) @ np.hstack([ones, squares, points]).T)
+            moments = np.hstack([ones, points])
+            pull = exaggeration * ((affinities * closeness) @ moments)
+            pull -= (closeness * closeness) @ moments / (closeness.sum() - len(points))
+            velocity = 0.8 * velocity - 0.25 * len(points) * (pull[:, :1] * points - pull[:, 1:])
+            points = points + velocity
+    return points[:, 0] + 1j * points[:, 1]
 
 
 def _separate(targets: np.ndarray, radii: np.ndarray, steps: int = 200) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The geometry of the page's two drawings: the map of the topics and the curve of the fit."""
+"""The geometry of the maps of topics and words, and of the fit's curves."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from dpgm.analysis import topic_map
+from dpgm.analysis import joint_maps, relevant_words, topic_map
 from dpgm.report.topics import Topics
 
 _HUES = 12  # the classes hue-0 to hue-11 in page.css
 _GAP = 3
+_MAPPED_WORDS = 20
 _LINE_HEIGHT = 1.15
 
 
@@ -49,12 +50,44 @@ def _width(text: str) -> float:
     return sum(1 if unicodedata.east_asian_width(c) == "W" else 0.85 if c in "mw" else 0.54 for c in text)
 
 
-def fit_curve(history: Sequence[float]) -> dict[str, Any] | None:
-    """Return the log-likelihood by pass as points in a 100 by 100 box, or None if there is no curve to draw."""
-    values = np.array(history, np.float64)
-    values = values[np.isfinite(values)]
-    if len(values) < 2:
+def word_maps(topics: Topics) -> list[dict[str, Any]]:
+    """Return each topic's joint map, with places in thousandths. A word belongs to the topic that has most of it."""
+    model = topics.model
+    vectors = getattr(model, "word_embeddings_", None)
+    words = relevant_words(model.components_, topics.frequencies, _MAPPED_WORDS)
+    maps = []
+    for near in joint_maps(model.components_, np.sqrt(model.components_.T) if vectors is None else vectors, words):
+        owners = model.components_[np.ix_(near.topics, near.words)].argmax(axis=0)
+        maps.append(
+            {
+                "topics": near.topics.tolist(),
+                "words": topics.spell(near.words),
+                "owners": owners.tolist(),
+                "points": np.rint(1000 * np.vstack([near.topic_points, near.word_points])).astype(int).tolist(),
+            }
+        )
+    return maps
+
+
+def curves(*histories: Sequence[float]) -> dict[str, Any] | None:
+    """Return values by pass as lines of points in one 100 by 100 box, or None if there is no curve to draw."""
+    series = [np.array(history, np.float64) for history in histories]
+    series = [values[np.isfinite(values)] for values in series]
+    if len(series[0]) < 2:
         return None
-    heights = 100 * (values.max() - values) / (np.ptp(values) or 1)
-    points = " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(np.linspace(0, 100, len(values)), heights, strict=True))
-    return {"points": points, "low": values.min(), "high": values.max()}
+    low, high = np.concatenate(series).min(), np.concatenate(series).max()
+    lines = []
+    for values in series:
+        points = zip(np.linspace(0, 100, len(values)), 100 * (high - values) / (high - low or 1), strict=True)
+        lines.append(" ".join(f"{x:.1f},{y:.1f}" for x, y in points))
+    return {"lines": lines, "low": low, "high": high}
+
+
+def unit_bars(variances: np.ndarray) -> dict[str, Any]:
+    """Return the latents' variances, largest first, as percentages of a logarithmic scale with the threshold on it."""
+    from dpgm.inference.collapse import ACTIVE_VARIANCE
+
+    powers = np.log10(np.maximum(np.sort(variances)[::-1] / ACTIVE_VARIANCE, 1e-30))
+    span = 2 + max(2, powers[0])
+    heights = np.maximum(100 * (powers + 2) / span, 1).round(1).tolist()
+    return {"heights": heights, "threshold": round(200 / span, 1), "n_active": int((powers >= 0).sum())}

@@ -18,30 +18,68 @@ _PER_TOPIC = 6
 _SPARE = 4
 _IN_ALL = 1200
 _MARKED_WORDS = 100
+_PER_STRETCH = 3
+_IN_ALL_STRETCHES = 2400
+_CLEAR_SHARE = 0.25
+
+Entry = dict[str, Any]
 
 
-def examples(topics: Topics, proportions: np.ndarray, budget: int) -> list[list[dict[str, Any]]]:
-    """Return the id, share and excerpt of each topic's best documents, within `budget` bytes."""
-    corpus, texts, model = topics.corpus, topics.corpus.texts, topics.model
-    tokenizer = corpus.tokenizer or Tokenizer()
-    n = min(_PER_TOPIC, max(1, _IN_ALL // len(topics)))
-    chosen = best_documents(proportions, corpus.counts, topics.top_words, n + _SPARE, groups=corpus.parents)
-    shown = np.concatenate(chosen).tolist()
-    ids = dict(zip(shown, public_ids([corpus.ids[row] for row in shown]), strict=True))
-    marked = np.hstack([topics.top_words, relevant_words(model.components_, topics.frequencies, _MARKED_WORDS)])
-    found = []
-    for topic, (rows, words) in enumerate(zip(chosen, marked, strict=True)):
+class Examples:
+    """Finds and quotes documents. `periods` holds the label of each row's period, if the model has periods."""
+
+    def __init__(self, topics: Topics, proportions: np.ndarray, periods: np.ndarray | None = None) -> None:
+        self._topics, self._proportions, self._periods = topics, proportions, periods
+        self._corpus, model = topics.corpus, topics.model
+        self._tokenizer = self._corpus.tokenizer or Tokenizer()
+        marked = np.hstack([topics.top_words, relevant_words(model.components_, topics.frequencies, _MARKED_WORDS)])
         # A small vocabulary puts other topics' words on every list.
-        terms = model.vocabulary_[words[model.components_[topic, words] > 0.999 * topics.frequencies[words]]].tolist()
-        quoted = ((row, [] if texts is None else excerpt(texts[row], terms, tokenizer)) for row in rows.tolist())
-        entries = [
-            {"id": clip(ids[row], 100), "share": round(float(proportions[row, topic]), 3), "pieces": pieces}
-            for row, pieces in islice(_without_echoes(quoted), n)
-        ]
-        while entries and json_size(entries) > budget // len(topics):
-            entries.pop()
-        found.append(entries)
-    return found
+        is_own = np.take_along_axis(model.components_, marked, axis=1) > 0.999 * topics.frequencies[marked]
+        self._marked = [words[kept] for words, kept in zip(marked, is_own, strict=True)]
+
+    def overall(self, budget: int) -> list[list[Entry]]:
+        """Return the id, share and excerpt of each topic's best documents, within `budget` bytes."""
+        corpus, topics = self._corpus, self._topics
+        n = min(_PER_TOPIC, max(1, _IN_ALL // len(topics)))
+        chosen = best_documents(self._proportions, corpus.counts, topics.top_words, n + _SPARE, groups=corpus.parents)
+        return self._quote([chosen], [self._marked], n, budget)[0]
+
+    def by_stretch(self, stretches: list[tuple[np.ndarray, np.ndarray]], budget: int) -> list[list[list[Entry]]]:
+        """Do the same for each stretch of time, given as its rows and the topics' leading words then."""
+        topics = self._topics
+        n = min(_PER_STRETCH, max(1, _IN_ALL_STRETCHES // (len(topics) * len(stretches))))
+        chosen, marked = [], []
+        for rows, leading in stretches:
+            # In a time that lacks a topic, even the best document is no example of it.
+            shares = self._proportions[rows]
+            shares = np.where(shares >= np.minimum(_CLEAR_SHARE, shares.max(axis=1, keepdims=True)), shares, 0)
+            best = best_documents(shares, self._corpus.counts[rows], np.hstack([leading, topics.top_words[:, :10]]), n)
+            chosen.append([rows[found] for found in best])
+            marked.append([np.concatenate(words) for words in zip(leading, self._marked, strict=True)])
+        return self._quote(chosen, marked, n, budget)
+
+    def _quote(
+        self, chosen: list[list[np.ndarray]], marked: list[list[np.ndarray]], n: int, budget: int
+    ) -> list[list[list[Entry]]]:
+        """Quote the first `n` of each list of rows. What one list leaves of its part of the budget goes to the next."""
+        shown = [row for lists in chosen for rows in lists for row in rows.tolist()]
+        ids = dict(zip(shown, public_ids([self._corpus.ids[row] for row in shown]), strict=True))
+        texts, n_lists = self._corpus.texts, sum(len(rows) > 0 for lists in chosen for rows in lists)
+        found: list[list[list[Entry]]] = [[[] for _ in lists] for lists in chosen]
+        for part, topic in np.ndindex(len(chosen), len(self._topics)):
+            if not (rows := chosen[part][topic].tolist()):
+                continue
+            terms = self._topics.model.vocabulary_[marked[part][topic]].tolist()
+            quoted = ((row, [] if texts is None else excerpt(texts[row], terms, self._tokenizer)) for row in rows)
+            entries = [
+                {"id": clip(ids[row], 100), "share": round(float(self._proportions[row, topic]), 3), "pieces": pieces}
+                | ({} if self._periods is None else {"period": self._periods[row]})
+                for row, pieces in islice(_without_echoes(quoted), n)
+            ]
+            while (size := json_size(entries)) > budget / n_lists and entries:
+                entries.pop()
+            found[part][topic], budget, n_lists = entries, budget - size, n_lists - 1
+        return found
 
 
 def _without_echoes(quoted: Iterable[tuple[int, list[str]]]) -> Iterator[tuple[int, list[str]]]:

@@ -2,7 +2,9 @@
 
 import os
 import re
+from collections.abc import Collection, Iterable, Sequence
 from numbers import Number
+from pathlib import PureWindowsPath
 from typing import Any
 
 from dpgm.data.corpus import Corpus
@@ -18,13 +20,18 @@ def account(corpus: Corpus, excerpts: bool) -> dict[str, Any]:
     """Return the corpus's account and its warnings."""
     # Warnings about the files quote ids and cells, so they go wherever the excerpts go.
     withheld = set() if excerpts else set(corpus.notes.warnings)
-    warnings = [warning for warning in corpus.account.warnings if warning not in withheld][:_MOST_WARNINGS]
-    if missing := len(corpus.account.warnings) - len(warnings):
-        reason = "for lack of room" if excerpts else "since warnings can quote the input"
-        warnings.append(f"Reading the input gave {counted(missing, 'warning')} that this page leaves out, {reason}.")
+    return told(corpus.account.lines(), corpus.account.warnings, withheld)
+
+
+def told(lines: Iterable[tuple[str, Any]], warnings: Sequence[str], withheld: Collection[str]) -> dict[str, Any]:
+    """Fit labelled lines and warnings for the page, and count the warnings that are left out."""
+    shown = [warning for warning in warnings if warning not in withheld][:_MOST_WARNINGS]
+    if missing := len(warnings) - len(shown):
+        reason = "since warnings can quote the input" if withheld else "for lack of room"
+        shown.append(f"Reading the input gave {counted(missing, 'warning')} that this page leaves out, {reason}.")
     return {
-        "lines": [(label, clip(value, 400)) for label, value in corpus.account.lines()],
-        "warnings": [clip(_FOLDERS.sub("", warning), 600) for warning in warnings],
+        "lines": [(clip(label, 100), clip(value, 400)) for label, value in lines],
+        "warnings": [clip(_FOLDERS.sub("", warning), 600) for warning in shown],
     }
 
 
@@ -37,13 +44,16 @@ def public_ids(ids: list[str]) -> list[str]:
 
 def settings(model: Any) -> list[tuple[str, str]]:
     """Return the model's options that bear on the result."""
-    return [(name, _setting(value)) for name, value in model.get_params().items() if name not in _WITHOUT_EFFECT]
+    unused = _WITHOUT_EFFECT | getattr(model, "unused_options", set)()
+    return [(name, _setting(value)) for name, value in model.get_params(deep=False).items() if name not in unused]
 
 
 def _setting(value: object) -> str:
     if value is None:
         return "automatic"
     if isinstance(value, str | os.PathLike):
-        return clip(_FOLDERS.sub("", str(value)), 100)
+        return clip(PureWindowsPath(value).name, 100)  # which knows both kinds of slash
+    if isinstance(value, tuple | list) and all(isinstance(part, Number) for part in value):
+        return clip(", ".join(map(str, value)) or "none", 100)
     # The text of other objects may hold data, paths or a memory address.
     return str(value) if isinstance(value, Number) else f"given ({type(value).__name__})"

@@ -1,5 +1,7 @@
 """Users' text and numbers, made fit for the page."""
 
+import math
+
 from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
@@ -15,6 +17,15 @@ def clip(text: object, length: int = WORD_LENGTH) -> str:
 
 def percent(share: float) -> str:
     return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}" if share < 0.0995 else f"{share:.0%}"
+
+
+def figure(value: float, digits: int = 1) -> str:
+    """Write a number with `digits` decimals, or more if it is small, and a proper minus sign."""
+    if not math.isfinite(value):
+        return "unknown"
+    if not 1e-4 < abs(value) < 1e9:
+        return f"{value:.2g}".replace("-", "−")
+    return f"{value:,.{max(digits, 1 - math.floor(math.log10(abs(value))))}f}".replace("-", "−")
 
 
 def counted(number: int, noun: str) -> str:

@@ -87,6 +87,7 @@ function showList(uses) {
   }
   byId("list").replaceChildren(...shown.map(({ link }) => link.parentNode));
   byId("list").scrollTop = 0;
+  byId("list").classList.toggle("searched", Boolean(uses));
   byId("measure").textContent = uses ? "Share of the word’s uses" : "Share of the text";
   dimMapExcept(new Set(shown.map(({ number }) => number)));
   markChosen();

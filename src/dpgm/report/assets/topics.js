@@ -1,4 +1,4 @@
-// The chosen topic. The address (#topic-3) says which, so links and the back button work.
+// The chosen topic.
 const FIRST_DOCUMENTS = 3;
 
 // The list is in the page already, and is the source of each topic's name, share and colour.
@@ -11,6 +11,7 @@ const rows = [...byId("list").querySelectorAll("a")].map((link) => ({
   width: link.querySelector("rect").getAttribute("width"),
 }));
 const rowOf = new Map(rows.map((row) => [row.number, row]));
+const topicViews = []; // what other scripts show of the chosen topic
 let chosen;
 
 function showTopic(number) {
@@ -28,7 +29,8 @@ function showTopic(number) {
   byId("topic-coherence").textContent = coherence.toFixed(2);
   byId("similar")?.replaceChildren(...similar.map((other) => element("li", {}, topicLink(other))));
   showWords();
-  if (data.documents) showDocuments(FIRST_DOCUMENTS);
+  if (data.documents) showDocuments(data.documents[number]);
+  for (const show of topicViews) show();
   markChosen();
 
   // Only the list scrolls here; scrollIntoView would move the page too.
@@ -67,10 +69,10 @@ function showWords() {
   byId("words").tBodies[0].replaceChildren(...lines);
 }
 
-function showDocuments(count) {
-  const documents = data.documents[chosen];
-  const figures = documents.slice(0, count).map(({ id, share, pieces }) => {
+function showDocuments(documents, count = FIRST_DOCUMENTS) {
+  const figures = documents.slice(0, count).map(({ id, period, share, pieces }) => {
     const source = element("span", {}, data.unit === "passage" ? "From document " : "Document ", isolated(id));
+    if (period && !id.includes(period)) source.append(`, ${period}`);
     const weight = element("span", { className: "share" }, `${percent(share)} this topic`);
     const figure = element("figure", { tabIndex: -1 }, element("figcaption", { className: "note" }, source, weight));
     const text = pieces.map((piece, index) => (index % 2 ? element("mark", {}, piece) : piece));
@@ -81,37 +83,10 @@ function showDocuments(count) {
   byId("documents").replaceChildren(...figures);
   byId("more").hidden = documents.length <= count;
   byId("more").textContent = `Show ${documents.length - count} more`;
+  byId("more").onclick = () => {
+    showDocuments(documents, Infinity);
+    byId("documents").children[count].focus();
+  };
 }
 
-function followAddress() {
-  const number = Number(location.hash.match(/^#topic-(\d+)$/)?.[1]);
-  if (!rowOf.has(number)) return;
-  showTopic(number);
-  const { top } = byId("topic").getBoundingClientRect();
-  if (top < 0 || top > 0.6 * innerHeight) byId("topic").scrollIntoView();
-}
-
-addEventListener("hashchange", followAddress);
-addEventListener("click", (event) => {
-  const link = event.target.closest("a[href^='#topic-']");
-  if (!link) return;
-  // A link to the address that is already open fires no hashchange.
-  if (link.getAttribute("href") === location.hash) followAddress();
-  if (!byId("list").contains(link)) byId("topic").focus({ preventScroll: true });
-});
-byId("list").addEventListener("keydown", (event) => {
-  const step = { ArrowDown: "nextElementSibling", ArrowUp: "previousElementSibling" }[event.key];
-  const link = step && event.target.closest("li")?.[step]?.firstElementChild;
-  if (!link) return;
-  event.preventDefault();
-  link.focus();
-  location.replace(link.getAttribute("href"));
-});
 byId("slider").addEventListener("input", showWords);
-byId("more")?.addEventListener("click", () => {
-  showDocuments(Infinity);
-  byId("documents").children[FIRST_DOCUMENTS].focus();
-});
-
-showTopic(rows[0].number);
-followAddress();

@@ -1,0 +1,90 @@
+"""The page of a latent-variable model. It looks at a random part of the rows, whose size suits the model's cost."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from dpgm.errors import InputError
+from dpgm.models.observations import observe
+from dpgm.report import charts, specimens
+from dpgm.report.latent_space import latent_space
+from dpgm.report.rendering import render
+
+_MOST_ROWS = 1000
+# Scoring may take this many multiplications, a few seconds' worth, and so many particles over all its rows.
+_WORK, _MOST_DRAWS = 1e11, 200_000
+_FEWEST_ROWS, _FEWEST_PARTICLES = 16, 25  # with fewer particles there is no Pareto k
+_NOUNS = {"table": "row", "images": "image", "texts": "text"}
+
+
+def latent_page(
+    model: Any,
+    data: Any,
+    title: str | None,
+    excerpts: bool,
+    account: dict[str, Any],
+    *,
+    labels: Any,
+    latents: Any,
+    scores: Mapping[str, float] | None,
+) -> str:
+    values = observe(data, takes_texts=True).shaped_like(model)
+    _check_shape("labels", labels, (len(values),))
+    _check_shape("latents", latents, (len(values), model.n_components_))
+    numbers = np.random.default_rng(0).permutation(len(values))[:_MOST_ROWS]
+    rows = [values[row] for row in numbers] if model.kind_ == "texts" else values[numbers]
+    draws = min(_MOST_DRAWS, int(_WORK / _cost(model, rows)))
+    if latents is not None:
+        latents = np.asarray(latents)[numbers]
+    else:
+        # Each step that refines a proposal costs about three draws.
+        latents = model.transform(rows[: max(100, draws // (1 + 3 * getattr(model, "refine_steps", 0)))])
+    labels = None if labels is None else np.asarray(labels, object)[numbers[: len(latents)]]
+    noun, collapse = _NOUNS[model.kind_], model.collapse_
+    curves = model.curves_
+    return render(
+        "latent_page.html",
+        ["charts", "latent"],
+        ["latent"],
+        title=title or f"A model of these {noun}s",
+        model=model,
+        noun=noun,
+        n_rows=len(values),
+        excerpts=excerpts,
+        account=account,
+        scores=_score(model, rows, draws) if scores is None else scores,
+        collapse=collapse,
+        ceiling=collapse and math.log(collapse.n_rows),
+        units=charts.unit_bars(latents.var(axis=0) if collapse is None else collapse.unit_variances),
+        bound=charts.curves(curves["bound"], curves.get("validation", [])),
+        kl=collapse and charts.curves(curves["kl"]),
+        space=latent_space(latents, labels) if excerpts else latent_space(latents, None, as_density=True),
+        specimens=specimens.of(model, rows[: len(latents)], latents, excerpts, is_costly=draws < _MOST_DRAWS / 20),
+        data=None,
+    )
+
+
+def _check_shape(name: str, values: Any, expected: tuple[int, ...]) -> None:
+    if values is not None and np.shape(values) != expected:
+        raise InputError(f"The {name} have shape {np.shape(values)}, but these data and this model need {expected}.")
+
+
+def _cost(model: Any, rows: Any) -> float:
+    """Estimate the multiplications in decoding a row. A sequence or a convolution uses its weights at every place."""
+    if model.kind_ == "texts":
+        places = 1 + np.mean([len(text) for text in rows]) / 5
+    else:
+        places = math.prod(model.input_shape_[:2])
+    weights = model.decoder_.parameters()
+    return 1 + sum(part.numel() * (places if model.kind_ == "texts" or part.ndim > 2 else 1) for part in weights)
+
+
+def _score(model: Any, rows: Any, draws: int) -> dict[str, float]:
+    if model.collapse_ is None:
+        rows = rows[: max(_FEWEST_ROWS, draws)]
+        return model.evaluate(rows) | {"n_rows": len(rows)}
+    n_particles = max([_FEWEST_PARTICLES, *(n for n in (50, 100, 200, 500, 1000) if n * min(400, len(rows)) <= draws)])
+    rows = rows[: max(_FEWEST_ROWS, draws // n_particles)]
+    return model.evaluate(rows, n_particles=n_particles) | {"n_rows": len(rows)}

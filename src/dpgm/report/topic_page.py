@@ -1,0 +1,77 @@
+"""The page of a topic model, static or dynamic."""
+
+from typing import Any
+
+import numpy as np
+
+from dpgm.data.corpus import Corpus
+from dpgm.errors import InputError
+from dpgm.report import charts, provenance, text
+from dpgm.report.axis import Axis
+from dpgm.report.examples import Examples
+from dpgm.report.rendering import render
+from dpgm.report.search import search_index
+from dpgm.report.timeline import Timeline
+from dpgm.report.topics import Topics
+
+# In bytes. Each part takes at most its fraction of what the earlier ones left, and the search index takes the rest.
+_DATA_BUDGET = 8_000_000
+_WORDS_FRACTION, _DOCUMENTS_FRACTION = 0.4, 0.5
+
+
+def topic_page(model: Any, corpus: Corpus, title: str | None, excerpts: bool, proportions: np.ndarray | None) -> str:
+    if not isinstance(corpus, Corpus):
+        raise InputError("The report of a topic model needs a Corpus, such as dpgm.Corpus.from_texts(texts).")
+    corpus = corpus.aligned(model.vocabulary_, model.tokenizer_)
+    proportions = np.asarray(model.transform(corpus) if proportions is None else proportions)
+    if proportions.shape != (expected := (len(corpus), len(model.topic_names_))):
+        raise InputError(f"The proportions have shape {proportions.shape}, but this corpus and model need {expected}.")
+
+    axis = Axis(model) if hasattr(model, "static_view") else None
+    topics = Topics(model if axis is None else model.static_view(), corpus)
+    timeline = Timeline(model, axis, topics) if axis is not None and len(axis) > 1 else None
+    return render(
+        "topic_page.html",
+        ["topics", *(["time"] if timeline else []), "charts"],
+        ["drawing", "topics", "search", "map", "joint", *(["time", "drift"] if timeline else []), "address"],
+        title=title or "Topics in these documents",
+        model=model,
+        excerpts=excerpts,
+        has_texts=corpus.texts is not None,
+        has_embeddings=getattr(topics.model, "word_embeddings_", None) is not None,
+        n_documents=len(corpus.records),
+        topics=topics.overview(),
+        axis=axis,
+        trends=timeline and timeline.shares.overview(),
+        background_words=topics.background_words(),
+        map=charts.bubble_map(topics),
+        curve=charts.curves(model.history_),
+        diversity=topics.diversity,
+        account=provenance.account(corpus, excerpts),
+        data=_script_data(topics, timeline, proportions, excerpts),
+    )
+
+
+def _script_data(topics: Topics, timeline: Timeline | None, proportions: np.ndarray, excerpts: bool) -> dict[str, Any]:
+    corpus, left = topics.corpus, _DATA_BUDGET
+    languages = corpus.tokenizer.languages if corpus.tokenizer else ()
+    data: dict[str, Any] = {
+        "unit": "document" if corpus.parents is None else "passage",
+        "coherence": round(float(topics.coherence.mean()), 2),
+        "language": languages[0].code if len(languages) == 1 else "",
+    }
+
+    def add(name: str, part: Any) -> None:
+        nonlocal left
+        data[name], left = part, left - text.json_size(part)
+
+    add("topics", topics.details(proportions))
+    add("maps", charts.word_maps(topics))
+    if timeline:
+        add("time", timeline.details(proportions, int(_WORDS_FRACTION * left)))
+    if excerpts:
+        examples = Examples(topics, proportions, timeline.row_labels if timeline else None)
+        add("documents", examples.overall(int(_DOCUMENTS_FRACTION * left)))
+        if timeline:
+            add("datedDocuments", timeline.documents(examples, int(_DOCUMENTS_FRACTION * left)))
+    return data | {"search": search_index(topics, left)}
