@@ -114,6 +114,14 @@ def test_formulas_stay_text_in_the_tables(run, posts):
         ("transform posts.csv posts.csv --out new.csv", "not a dpgm model"),
         ("report results --out posts.csv --overwrite", ".html"),
         ("report results posts.csv", "--overwrite"),
+        ("fit posts.csv --out new --model ctm", "one of etm, lda"),
+        ("fit posts.csv --out new --rule iwae", "needs --inference amortized"),
+        ("fit posts.csv --out new --model lda --inference amortized", "cavi"),
+        ("fit posts.csv --out new --labels year", "option of: vae"),
+        ("transform results posts.csv --out new.csv --labels year", "--labels does not apply"),
+        ("evaluate results --particles 5", "--particles does not apply"),
+        ("sample results", "does not apply"),
+        ("topics results --period 1850", "fit with --time"),
         ("topics nowhere", "no model"),
         ("topics results --words 0", "at least 1"),
     ],
@@ -170,6 +178,7 @@ def test_the_demo_finds_the_navy(run):
     topics = json.loads(run("demo --json --quiet").out)["topics"]
     assert any({"navy", "ships"} <= set(topic["words"]) for topic in topics)
     assert read("dpgm-demo/documents.csv")["id"].is_unique
+    assert read("dpgm-demo/timeline.csv")["period"].nunique() > 200
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/commands.md", "docs/python.md"])

@@ -8,30 +8,42 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Parameter, UnknownOptionError
 
 from dpgm import __version__
-from dpgm.cli import demo, evaluate, fit, report, topics, transform
+from dpgm.cli import demo, embed, evaluate, fit, report, sample, topics, transform
+from dpgm.cli.flags import ModelFlags
 from dpgm.errors import InputError
 
-app = App(
-    name="dpgm",
-    help="Find the topics in your documents. Start with: dpgm fit posts.csv --out results",
-    version=__version__,
-    default_parameter=Parameter(negative_iterable=(), negative_none=()),
-    result_action="return_value",
-    suppress_keyboard_interrupt=False,
-)
-_COMMANDS: list[Callable[..., None]] = [
-    fit.fit,
-    topics.topics,
-    transform.transform,
-    evaluate.evaluate,
-    report.report,
-    demo.demo,
-]
-for place, command in enumerate(_COMMANDS):
-    app.command(command, sort_key=place)
+
+def _run(arguments: list[str]) -> None:
+    model = ModelFlags.asked_for(arguments[1:] if arguments[:1] == ["fit"] else [])
+    app = App(
+        name="dpgm",
+        help="Find the topics in your documents. Start with: dpgm fit posts.csv --out results",
+        version=__version__,
+        default_parameter=Parameter(negative_iterable=(), negative_none=()),
+        result_action="return_value",
+        suppress_keyboard_interrupt=False,
+    )
+    commands: list[Callable[..., None]] = [
+        fit.command(model),
+        topics.topics,
+        transform.transform,
+        evaluate.evaluate,
+        report.report,
+        sample.sample,
+        embed.embed,
+        demo.demo,
+    ]
+    for place, command in enumerate(commands):
+        app.command(command, sort_key=place)
+    try:
+        app(arguments, print_error=False, exit_on_error=False)
+    except UnknownOptionError as error:
+        if arguments[:1] == ["fit"] and (misplaced := model.misplaced(error.token.keyword or error.token.value)):
+            raise misplaced from error
+        raise
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -43,13 +55,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        app(arguments, print_error=False, exit_on_error=False)
+        _run(list(sys.argv[1:] if arguments is None else arguments))
         sys.stdout.flush()
     except (InputError, CycloptsError) as error:
         print(f"dpgm: {error}", file=sys.stderr)
         return 2
     except MemoryError:
-        print("dpgm: There is not enough memory. Ask for fewer --topics, or lower --max-words.", file=sys.stderr)
+        print(
+            "dpgm: There is not enough memory. Ask for fewer --topics or --latents, or give less data.", file=sys.stderr
+        )
         return 2
     except KeyboardInterrupt:
         print("dpgm: Stopped. Earlier results are whole.", file=sys.stderr)

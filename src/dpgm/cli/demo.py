@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from dpgm.cli.arguments import Json, ModelFlags, Overwrite, Quiet
-from dpgm.cli.fit import fit
+from dpgm.cli import fit
+from dpgm.cli.arguments import Json, Overwrite, Quiet
+from dpgm.cli.flags import ModelFlags
 from dpgm.data.records import SourceOptions
 from dpgm.data.text.options import TextOptions
 from dpgm.errors import InputError
@@ -12,7 +13,7 @@ from dpgm.errors import InputError
 def demo(
     *, out: Path = Path("dpgm-demo"), overwrite: Overwrite = False, json: Json = False, quiet: Quiet = False
 ) -> None:
-    """Find the topics in the State of the Union addresses since 1790.
+    """Follow the topics of the State of the Union addresses since 1790.
 
     Parameters
     ----------
@@ -28,14 +29,6 @@ def demo(
     names = addresses["president"] + ", " + addresses["year"].astype(str)
     repeat = names.groupby(names).cumcount() + 1
     addresses["id"] = names.where(repeat == 1, names + " (" + repeat.astype(str) + ")")
-    fit(
-        addresses,
-        out=out,
-        overwrite=overwrite,
-        title="The State of the Union, since 1790",
-        json=json,
-        quiet=quiet,
-        flags=ModelFlags(n_components=40),
-        source=SourceOptions(text="text", id="id"),
-        words=TextOptions(paragraphs=True),
-    )
+    source, words = SourceOptions(text="text", id="id", time="year"), TextOptions(paragraphs=True)
+    model, title = ModelFlags("dynamic-etm").build(n_components=40), "The State of the Union, since 1790"
+    fit.run(model, [addresses], out, source, words, overwrite=overwrite, title=title, json=json, quiet=quiet)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from dpgm.data.corpus import Corpus
+    from dpgm.data.dataset import Dataset
     from dpgm.training import Callback, Progress
 
 _SECONDS_BETWEEN_LINES = 5
@@ -22,28 +23,51 @@ def printable(text: str) -> str:
     return "".join(letter if letter >= " " and not "\x7f" <= letter <= "\x9f" else "\ufffd" for letter in text)
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def print_json(value: Any) -> None:
-    print(json.dumps(value, indent=2))
+    """Print strict JSON, in which a number that is not finite is null."""
+    print(json.dumps(json.loads(json.dumps(value), parse_constant=lambda name: None), indent=2))
 
 
-def topics_as_json(model: Any, n_words: int) -> dict[str, Any]:
-    parts = zip(model.topic_names_, model.topic_shares_.tolist(), model.top_words(n_words), strict=True)
+def topics_as_json(model: Any, n_words: int, *, topic: int | None = None, period: str | None = None) -> dict[str, Any]:
+    """Describe all topics or one, over all time or in a period."""
+    found: dict[str, Any] = {}
+    if period is None:
+        shares, words = model.topic_shares_, model.top_words(n_words)
+    else:
+        place = model.find_period(period)
+        shares, words = model.shares_[place], model.top_words(n_words, period=period)
+        found = {"period": model.period_labels_[place], "documents": int(model.period_counts_[place])}
     rows = [
-        {"topic": topic, "name": name, "share": share, "words": words}
-        for topic, (name, share, words) in enumerate(parts)
+        {"topic": number, "name": name, "share": float(shares[number]), "words": words[number]}
+        for number, name in enumerate(model.topic_names_)
+        if topic in (None, number)
     ]
-    return {"topics": rows, "background_share": model.background_share_}
+    found |= {"topics": rows, "background_share": model.background_share_}
+    if period is None and hasattr(model, "periods_"):
+        counts = zip(model.period_labels_, model.period_counts_.tolist(), strict=True)
+        found |= {"period_unit": model.period_unit_, "periods": [{"period": p, "documents": n} for p, n in counts]}
+    return found
 
 
-def print_topics(model: Any, n_words: int, *, cut: bool = False) -> None:
-    """List the topics. With `cut`, each gets at most one line of a terminal."""
-    table = model.topic_table(n_words)
+def print_topics(model: Any, n_words: int, *, cut: bool = False, **choice: Any) -> None:
+    """List the topics, with the `choice` of `topics_as_json`. With `cut`, each gets at most one line of a terminal."""
+    found = topics_as_json(model, n_words, **choice)
     width = max(40, shutil.get_terminal_size().columns - 15) if cut and sys.stdout.isatty() else sys.maxsize
+    if "period" in found:
+        print(f"{found['period']}, with {counted(found['documents'], 'document')}:")
     print("Topic  Share  Words")
-    for row in table.itertuples():
-        print(f"{row.topic:5}  {row.share:5.1%}  {textwrap.shorten(printable(row.words), width, placeholder=' ...')}")
+    for row in found["topics"]:
+        words = textwrap.shorten(printable(", ".join(row["words"])), width, placeholder=" ...")
+        print(f"{row['topic']:5}  {row['share']:5.1%}  {words}")
     if model.background_ is not None:
         print(f"The background, {model.background_share_:.0%} of the words counted, is left out of these shares.")
+    if len(found.get("periods", ())) > 1:
+        span = f"{model.period_labels_[0]} to {model.period_labels_[-1]}"
+        print(f"This is the whole of {span}. To see what changed, give dpgm topics --changes, --topic or --period.")
 
 
 class Narrator:
@@ -56,11 +80,15 @@ class Narrator:
         if not self.quiet:
             print(printable(line), file=sys.stderr, flush=True)
 
-    def account(self, corpus: Corpus) -> None:
-        for label, value in corpus.account.lines():
+    def warn(self, warning: str) -> None:
+        print(printable(f"Warning: {warning}"), file=sys.stderr)
+
+    def account(self, data: Corpus | Dataset) -> None:
+        self.say("Read:")
+        for label, value in data.account.lines():
             self.say(f"  {label}: {value}")
-        for warning in corpus.account.warnings:
-            print(printable(f"Warning: {warning}"), file=sys.stderr)
+        for warning in data.account.warnings:
+            self.warn(warning)
 
     @contextmanager
     def compiling(self) -> Iterator[None]:
@@ -77,7 +105,7 @@ class Narrator:
 
             columns = progress.BarColumn(20), progress.TextColumn("{task.description}")
             with progress.Progress(*columns, console=console.Console(stderr=True), transient=True) as bar:
-                task = bar.add_task("Learning word vectors", total=None)
+                task = bar.add_task("Getting ready", total=None)
                 yield lambda now: bar.update(
                     task, completed=now.epoch, total=now.expected_epochs, description=_describe(now)
                 )
@@ -86,8 +114,8 @@ class Narrator:
 
         def log(now: Progress) -> None:
             nonlocal next_line
-            # The first epochs are a poor guide to the rest.
-            if now.seconds >= next_line and now.epoch >= 3:
+            # The first epochs are a poor guide to the rest, but slow ones must not pass in silence.
+            if now.seconds >= next_line and (now.epoch >= 3 or now.seconds > _SECONDS_BETWEEN_LINES):
                 self.say(f"  {_describe(now)}")
                 next_line = now.seconds + _SECONDS_BETWEEN_LINES
 

@@ -1,40 +1,90 @@
 """dpgm evaluate"""
 
-from dpgm.cli import display, reading
-from dpgm.cli.arguments import Fitted, Inputs, Jobs, Json, Quiet, Source
+from typing import Any
 
-_MEANINGS = {
-    "perplexity": "half of each document predicted from the other half; lower is better",
-    "coherence": "mean NPMI of each topic's top 10 words, from -1 to 1",
-    "diversity": "the share of distinct words among all topics' top 25",
-    "quality": "coherence times diversity",
-    "weighted_quality": "the same, with topics weighted by their shares",
-}
+from dpgm.cli import display, periods, reading, scores
+from dpgm.cli.arguments import Fitted, Inputs, Jobs, Json, Numbers, Particles, Quiet, Source
+from dpgm.errors import InputError
+
+_PARTICLES = 1000
+_FITTED_ROWS = 1000
 
 
 def evaluate(
     fitted: Fitted,
     /,
     *inputs: Inputs,
+    particles: Particles = None,
+    rows: int | None = None,
     json: Json = False,
     quiet: Quiet = False,
     n_jobs: Jobs = None,
     source: Source = None,
+    numbers: Numbers = None,
 ) -> None:
-    """Score a fitted model on held-out documents or, if none are named, on those it was fitted on."""
-    from dpgm.models.loading import load
+    """Score a fitted model on held-out data or, if none is named, on what it was fitted on.
 
-    narrator, model = display.Narrator(quiet), load(fitted).set_params(n_jobs=n_jobs)
+    Parameters
+    ----------
+    particles
+        VAE and EF-PCA: the draws from which each row's log-likelihood is estimated. By default 1,000.
+    rows
+        Latent-variable models: score only so many rows, chosen at random. By default all that you name, or 1,000
+        of the fitted ones.
+    """
+    narrator, fit = display.Narrator(quiet), reading.Fit(fitted, n_jobs)
+    for name, value, applies in [
+        ("--particles", particles, hasattr(fit.model, "evidence")),
+        ("--rows", rows, fit.family == "latent"),
+    ]:
+        if value is not None and not applies:
+            raise fit.refuse(name, "Leave it out.")
+        if value is not None and value < 1:
+            raise InputError(f"{name} must be at least 1, not {value}.")
     with narrator.compiling():
-        corpus = reading.given_or_stored(fitted, inputs, source, narrator, like=model, n_jobs=n_jobs)
-        reference = reading.stored_corpus(fitted) if inputs else corpus
-        scores = model.evaluate(corpus, reference=reference)
+        data = reading.Reader(narrator, source, n_jobs).given_or_stored(fit, inputs, numbers)
+        if fit.family == "latent":
+            values = data.some(rows or (len(data.values) if inputs else _FITTED_ROWS))
+            _of_latents(fit.model, values, particles or _PARTICLES, narrator, held_out=bool(inputs), json=json)
+        else:
+            _of_topics(fit, data, held_out=bool(inputs), json=json)
+
+
+def _of_topics(fit: reading.Fit, corpus: Any, *, held_out: bool, json: bool) -> None:
+    reference = fit.stored() if held_out else corpus
+    found = fit.model.evaluate(corpus, reference=reference)
+    by_period = periods.scores(fit.model, corpus, reference) if fit.family == "dynamic" else None
     counted_in = "given" if reference is None else "fitted"
     if json:
-        display.print_json(scores | {"held_out": bool(inputs), "coherence_documents": counted_in})
+        facts = {"held_out": held_out, "coherence_documents": counted_in}
+        display.print_json(found | facts | ({"periods": by_period} if by_period else {}))
         return
-    for name, value in scores.items():
-        print(f"{name:16} {value:9.{1 if name == 'perplexity' else 3}f}  {_MEANINGS[name]}")
+    if by_period:
+        periods.print_scores(by_period)
+    scores.print_topic_scores(found)
     print(f"Words were counted together in the {counted_in} documents.")
-    if not inputs:
+    if not held_out:
         print("The model has seen these documents, so this perplexity flatters it. Name held-out ones for a fair one.")
+
+
+def _of_latents(
+    model: Any, values: Any, particles: int, narrator: display.Narrator, *, held_out: bool, json: bool
+) -> None:
+    n_rows = display.counted(len(values), "row")
+    if hasattr(model, "evidence"):
+        narrator.say(f"Scoring {n_rows} with {particles:,} particles each. Fewer --rows or --particles are quicker.")
+        found = model.evaluate(values, n_particles=particles)
+    else:
+        found = model.evaluate(values)
+    remarks = scores.remarks(model, found)
+    if json:
+        facts = {"likelihood": model.likelihood_, "rows": len(values), "held_out": held_out, "remarks": remarks}
+        display.print_json(scores.with_counts(found) | facts)
+        return
+    scores.print_latent_scores(model, found)
+    if not held_out:
+        remarks.append(
+            f"The model was fitted on these {n_rows}, so they flatter it. Name held-out ones for fair scores."
+        )
+    for remark in remarks:
+        print(remark)

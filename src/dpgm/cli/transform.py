@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from dpgm.cli import display, reading
-from dpgm.cli.arguments import Fitted, Inputs, Jobs, Json, Overwrite, Quiet, Source
+from dpgm.cli.arguments import Fitted, Inputs, Jobs, Json, Numbers, Overwrite, Particles, Quiet, Source
 
 
 def transform(
@@ -11,41 +11,44 @@ def transform(
     /,
     *inputs: Inputs,
     out: Path,
+    particles: Particles = None,
     overwrite: Overwrite = False,
     json: Json = False,
     quiet: Quiet = False,
     n_jobs: Jobs = None,
     source: Source = None,
+    numbers: Numbers = None,
 ) -> None:
-    """Find a fitted model's topics in new documents.
+    """Find a fitted model's topics in new documents, or the latents of new data.
 
     Parameters
     ----------
     out
         The table to write, with a row for each record: a .csv or .tsv file.
+    particles
+        VAE and EF-PCA: also estimate each row's log-likelihood, from this many draws.
     """
     from dpgm import results
-    from dpgm.models.loading import load, model_file
 
     results.check_suffix(out, ".csv", ".tsv")
-    narrator, model = display.Narrator(quiet), load(fitted).set_params(n_jobs=n_jobs)
+    narrator, fit = display.Narrator(quiet), reading.Fit(fitted, n_jobs)
+    if particles is not None and not hasattr(fit.model, "evidence"):
+        raise fit.refuse("--particles", "Leave it out.")
+    reader = reading.Reader(
+        narrator, source, n_jobs, lambda files: results.check_file(out, overwrite=overwrite, inputs=[fit.file, *files])
+    )
     with narrator.compiling():
-        corpus = reading.read(
-            inputs,
-            source,
-            narrator,
-            like=model,
-            n_jobs=n_jobs,
-            check_output=lambda files: results.check_file(
-                out, overwrite=overwrite, inputs=[model_file(fitted), *files]
-            ),
-        )
-        table = results.document_table(model, corpus)
+        data = reader.given(fit, inputs, numbers)
+        if fit.family == "latent":
+            evidence = {} if particles is None else fit.model.evidence(data.values, particles)._asdict()
+            table = results.latent_table(data, fit.model.transform(data.values), **evidence)
+        else:
+            table = results.document_table(fit.model, data)
     results.write_table(table, out)
     if json:
         statuses = table["status"].value_counts().to_dict()
         display.print_json(
-            {"out": str(out), "records": len(table), "status": statuses, "warnings": corpus.account.warnings}
+            {"out": str(out), "records": len(table), "status": statuses, "warnings": data.account.warnings}
         )
     else:
         print(f"Wrote {out}, with a row for each record ({len(table):,}).")

@@ -137,6 +137,10 @@ class Corpus:
             f"No words are left to count. Records left empty: {self.account.facts['Left empty']}. {remedy}."
         )
 
+    def as_undated(self) -> Self:
+        """Return the same rows, each known to have no date."""
+        return self._with(times=np.full(len(self), np.nan))
+
     def __len__(self) -> int:
         return self.counts.shape[0]
 

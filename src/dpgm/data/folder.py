@@ -112,6 +112,11 @@ def _checksum(path: Path) -> int:
     return checksum
 
 
+def read_columns(path: store.StrPath) -> dict[str, Any]:
+    """Return which of its input's columns a stored corpus used, without reading the documents."""
+    return dict(store.read(Path(path) / _HEADER, "corpus", VERSION)[0].get("columns", {}))
+
+
 def read(path: store.StrPath, *, mmap: bool) -> dict[str, Any]:
     """Return the arguments of the `Corpus` that is stored in the folder `path`."""
     import pyarrow.parquet as pq

@@ -49,7 +49,8 @@ def count_records(records: Records, options: TextOptions, *, like: Any = None, n
 
 def _facts(records: Records) -> dict[str, str]:
     facts = {"Files": f"{len(records.files):,}"} if len(records.files) > 1 else {}
-    for role, chosen in records.columns.items():
+    for role in ("text", "id", "time"):
+        chosen = records.columns[role]
         if names := [chosen] if isinstance(chosen, str) else chosen:
             facts[f"{role.capitalize()} column{'s' if len(names) > 1 else ''}"] = ", ".join(names)
     return facts

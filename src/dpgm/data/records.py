@@ -55,6 +55,39 @@ class SourceOptions:
     vocabulary_file: Path | None = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class NumberOptions:
+    """How to read arrays, tables of numbers and images.
+
+    Parameters
+    ----------
+    array
+        The array to read from an .npz file. By default the only one, or the one named for training or testing.
+    labels
+        The column, array or .npy file whose values colour the report. They are not fitted. By default a column such
+        as "label", or the images' folders.
+    columns
+        The columns to fit, by name or by number from 1. By default all that hold numbers, but the id and the labels.
+    ignore
+        Columns of numbers to leave out of the fit.
+    decimal
+        The decimal mark, where a number such as 1,250 allows two readings.
+    skip_incomplete
+        Leave out rows in which a number is missing. They keep their place in the results.
+    image_size
+        The size that images are brought to, such as 32 or 96x64 (width x height). By default their commonest size,
+        shrunk to at most 64.
+    """
+
+    array: str | None = None
+    labels: str | None = None
+    columns: list[str] | None = None
+    ignore: list[str] | None = None
+    decimal: Literal["point", "comma"] | None = None
+    skip_incomplete: bool = False
+    image_size: str | None = None
+
+
 @dataclass
 class Records:
     """One row per input record, in input order.

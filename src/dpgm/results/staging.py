@@ -41,8 +41,11 @@ def check_suffix(path: Path, *suffixes: str) -> None:
 
 
 @contextmanager
-def staged(folder: Path, *, overwrite: bool) -> Iterator[Path]:
-    """Yield an empty folder whose contents move into `folder` if the block succeeds: all of them, or none."""
+def staged(folder: Path, *, overwrite: bool, stale: Sequence[str] = ()) -> Iterator[Path]:
+    """Yield an empty folder whose contents move into `folder` if the block succeeds: all of them, or none.
+
+    The `stale` names leave the folder in the same move.
+    """
     is_new = not folder.exists()
     with _explaining(folder):
         folder.mkdir(parents=True, exist_ok=True)
@@ -52,7 +55,7 @@ def staged(folder: Path, *, overwrite: bool) -> Iterator[Path]:
             names = sorted(path.name for path in draft.iterdir())
             # Another run may have finished here in the meantime.
             check([folder / name for name in names], overwrite=overwrite)
-            _swap(draft, folder, names)
+            _swap(draft, folder, names, stale)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
             if is_new:
@@ -60,9 +63,9 @@ def staged(folder: Path, *, overwrite: bool) -> Iterator[Path]:
                     folder.rmdir()
 
 
-def _swap(draft: Path, folder: Path, names: Sequence[str]) -> None:
+def _swap(draft: Path, folder: Path, names: Sequence[str], stale: Sequence[str]) -> None:
     earlier = Path(tempfile.mkdtemp(prefix=".dpgm-earlier-", dir=folder))
-    moves = [(folder / name, earlier / name) for name in names if os.path.lexists(folder / name)]
+    moves = [(folder / name, earlier / name) for name in (*names, *stale) if os.path.lexists(folder / name)]
     moves += [(draft / name, folder / name) for name in names]
     try:
         for source, target in moves:

@@ -1,6 +1,7 @@
 """Tables of results, written so that a spreadsheet shows the user's text as text."""
 
 import codecs
+import io
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from pyarrow import csv
 
 from dpgm import store
 from dpgm.data.corpus import Corpus
+from dpgm.data.dataset import Dataset
 
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _NUMBER = r"^[+-]?[0-9]*[.,]?[0-9]+([eE][+-]?[0-9]+)?$"
@@ -31,6 +33,35 @@ def document_table(model: Any, corpus: Corpus, *, proportions: np.ndarray | None
     others = corpus.metadata
     if corpus.parents is not None:
         others = others.iloc[np.unique(corpus.parents, return_index=True)[1]].reset_index(drop=True)
+    return _beside(table, others)
+
+
+def latent_table(data: Dataset, latents: np.ndarray, **scores: np.ndarray) -> pd.DataFrame:
+    """Return a row for each input record: id, status, latent_0, ..., any `scores`, then the user's other columns."""
+    found = {f"latent_{number}": column for number, column in enumerate(latents.T)} | scores
+    numbers = pd.DataFrame(found, index=np.flatnonzero(data.is_usable), dtype=np.float32).reindex(range(len(data.ids)))
+    return _beside(pd.concat([pd.DataFrame({"id": data.ids, "status": data.status}), numbers], axis=1), data.metadata)
+
+
+def write_table(table: pd.DataFrame, path: store.StrPath) -> None:
+    """Write CSV, or TSV if the name ends in .tsv. Text that a spreadsheet would run gets an apostrophe before it."""
+    inert = _inert_table(table)
+    texts = [pa.array(inert.column_names), *(cells for cells in inert.columns if pa.types.is_large_string(cells.type))]
+    options = csv.WriteOptions(delimiter="\t" if Path(path).suffix.lower() == ".tsv" else ",")
+    with store.replacing(path) as draft, draft.open("wb") as file:
+        # Excel takes a file for UTF-8 only if it starts with this mark.
+        if not all(pc.all(pc.string_is_ascii(column), min_count=0).as_py() for column in texts):
+            file.write(codecs.BOM_UTF8)
+        csv.write_csv(inert, file, options)
+
+
+def as_csv(table: pd.DataFrame) -> str:
+    """Return the text that `write_table` writes."""
+    csv.write_csv(_inert_table(table), text := io.BytesIO())
+    return text.getvalue().decode()
+
+
+def _beside(table: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
     names = dict.fromkeys(table.columns)
     for name in map(str, others.columns):
         while name in names:
@@ -39,17 +70,9 @@ def document_table(model: Any, corpus: Corpus, *, proportions: np.ndarray | None
     return pd.concat([table, others], axis=1).set_axis(list(names), axis=1)
 
 
-def write_table(table: pd.DataFrame, path: store.StrPath) -> None:
-    """Write CSV, or TSV if the name ends in .tsv. Text that a spreadsheet would run gets an apostrophe before it."""
+def _inert_table(table: pd.DataFrame) -> pa.Table:
     names = _inert(pa.array(map(str, table.columns), pa.large_string()))
-    columns = [_column(values) for _, values in table.items()]
-    texts = [column for column in (names, *columns) if pa.types.is_large_string(column.type)]
-    options = csv.WriteOptions(delimiter="\t" if Path(path).suffix.lower() == ".tsv" else ",")
-    with store.replacing(path) as draft, draft.open("wb") as file:
-        # Excel takes a file for UTF-8 only if it starts with this mark.
-        if not all(pc.all(pc.string_is_ascii(column), min_count=0).as_py() for column in texts):
-            file.write(codecs.BOM_UTF8)
-        csv.write_csv(pa.table(columns, names=names.to_pylist()), file, options)
+    return pa.table([_column(values) for _, values in table.items()], names=names.to_pylist())
 
 
 def _column(values: pd.Series) -> Any:

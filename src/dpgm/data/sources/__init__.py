@@ -2,37 +2,60 @@
 
 import gc
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, get_args
 
 from dpgm.data.records import DateStyle, Format, Records, SourceOptions
 from dpgm.data.sources import limits
-from dpgm.data.sources.columns import MISSING, find_column, find_id, find_text
+from dpgm.data.sources.columns import MISSING, find_column, find_id, find_named, find_text, named_columns
 from dpgm.data.sources.inputs import read_inputs
-from dpgm.data.sources.job import Job, as_list, listing
+from dpgm.data.sources.job import Job, listing
 from dpgm.data.sources.markup import strip_markup
 from dpgm.data.sources.table import Table, name_key, stack, strings, tidy
 from dpgm.errors import InputError
 
-__all__ = ["read_records"]
+__all__ = ["as_records", "read_records", "read_tables"]
+
+NO_TIME = "none"
 
 
-def read_records(inputs: Any, options: SourceOptions = SourceOptions()) -> Records:  # noqa: B008 - it is frozen
-    """Read one input or a list of them: paths, "-" for standard input, or pandas, Polars or Arrow tables."""
+def read_records(
+    inputs: Any,
+    options: SourceOptions = SourceOptions(),  # noqa: B008 - it is frozen
+    earlier: Mapping[str, Any] | None = None,
+) -> Records:
+    """Read one input or a list of them: paths, "-" for standard input, or pandas, Polars or Arrow tables.
+
+    `earlier` are the `columns` that a fit read. Where `options` name none, they are read again.
+    """
+    job = Job(options, earlier=earlier or {})
+    with _collector_paused():
+        return as_records(read_tables(inputs, job), job)
+
+
+def read_tables(inputs: Any, job: Job) -> list[Table] | Records:
+    """Return the tables that have records, or ready-made counts."""
     for option, choices in (("format", get_args(Format)), ("dates", get_args(DateStyle))):
-        if getattr(options, option) not in (None, *choices):
-            raise InputError(f"--{option} must be one of {', '.join(choices)}, not {getattr(options, option)!r}.")
+        if getattr(job.options, option) not in (None, *choices):
+            raise InputError(f"--{option} must be one of {', '.join(choices)}, not {getattr(job.options, option)!r}.")
     inputs = list(inputs) if isinstance(inputs, list | tuple) else [inputs]
     if not inputs:
         raise InputError("No input was given. Name a file or a folder.")
-    job = Job(options)
-    with _collector_paused():
-        found = read_inputs(inputs, job)
-        records = found if isinstance(found, Records) else _assemble(found, job)
-    for encoding, names in job.guessed_encodings.items():
-        job.warnings.append(f"{listing(names, 3)}: read as {encoding}. If letters look wrong, give --encoding.")
-    records.files, records.warnings = job.files, [tidy(warning) for warning in job.warnings]
+    tables = read_inputs(inputs, job)
+    if isinstance(tables, Records):
+        return tables
+    if empty := [table.name for table in tables if not len(table)]:
+        if len(empty) == len(tables):
+            raise InputError(f"There are no records in {listing(empty)}. Check that it was saved in full.")
+        job.warnings.append(f"There are no records in {listing(empty)}.")
+    return [table for table in tables if len(table)]
+
+
+def as_records(found: list[Table] | Records, job: Job) -> Records:
+    """Find the texts, ids and times in the tables."""
+    records = found if isinstance(found, Records) else _assemble(found, job)
+    records.files, records.warnings = job.files, [tidy(warning) for warning in job.all_warnings()]
     return records
 
 
@@ -51,17 +74,12 @@ def _collector_paused() -> Iterator[None]:
 def _assemble(tables: list[Table], job: Job) -> Records:
     import pandas as pd
 
-    if empty := [table.name for table in tables if not len(table)]:
-        if len(empty) == len(tables):
-            raise InputError(f"There are no records in {listing(empty)}. Check that it was saved in full.")
-        job.warnings.append(f"There are no records in {listing(empty)}.")
-    tables = [table for table in tables if len(table)]
     texts: list[str] = []
     ids: list[str] = []
     stamps: list[str] = []
     chosen: dict[str, Any] = {"text": [], "id": None, "time": None}
     for table in tables:
-        text, id, time = _choose(table, chosen["text"], job.options)
+        text, id, time = _choose(table, chosen["text"], job)
         chosen = {
             "text": list(dict.fromkeys(chosen["text"] + text)),
             "id": chosen["id"] or id,
@@ -85,22 +103,38 @@ def _assemble(tables: list[Table], job: Job) -> Records:
         from dpgm.data.dates import parse_times
 
         cells = ["" if stamp in MISSING else stamp for stamp in stamps]
-        records.times, warnings = parse_times(cells, chosen["time"], job.options.dates)
+        style = job.options.dates or (None if job.options.time else job.earlier.get("dates"))
+        records.times, warnings = parse_times(cells, chosen["time"], style)
+        records.columns |= {"dates": style} if style else {}
         job.warnings += warnings
     return records
 
 
-def _choose(table: Table, earlier: list[str], options: SourceOptions) -> tuple[list[str], str | None, str | None]:
-    """Return the text, id and time columns. The text is that of the `earlier` inputs, if this one has it too."""
-    id = None if options.id is None else find_column(table, str(options.id), "--id")
-    time = None if options.time is None else find_column(table, str(options.time), "--time")
-    wanted = as_list(options.text)
-    keys = set(map(name_key, table.columns))
-    if len(wanted) == 1 and name_key(wanted[0]) not in keys and keys.issuperset(map(name_key, wanted[0].split(","))):
-        wanted = wanted[0].split(",")
-    wanted = wanted or [name for name in earlier if name_key(name) in keys and not table.text][:1]
+def _choose(table: Table, earlier: list[str], job: Job) -> tuple[list[str], str | None, str | None]:
+    """Return the text, id and time columns. The text is that of the fit or the `earlier` inputs, if this has it too."""
+    options, keys = job.options, set(map(name_key, table.columns))
+    id = find_named(table, options.id, "--id", job.earlier.get("id"))
+    time = _time_column(table, job)
+    wanted = named_columns(table, options.text)
+    if not (wanted or table.text):
+        fitted = job.earlier.get("text") or []
+        has_fitted = fitted and keys.issuperset(map(name_key, fitted))
+        wanted = fitted if has_fitted else [name for name in earlier if name_key(name) in keys][:1]
     text = [find_column(table, name, "--text") for name in wanted] or [find_text(table, (id, time))]
     return text, id or find_id(table, text, time), time
+
+
+def _time_column(table: Table, job: Job) -> str | None:
+    if job.options.time == NO_TIME and NO_TIME not in table.columns:
+        return None
+    fitted = job.earlier.get("time")
+    time = find_named(table, job.options.time, "--time", fitted)
+    if fitted and not time:
+        raise InputError(
+            f"{table.name} has no column {fitted!r}, which gave the dates at the fit. Give --time one of: "
+            f"{listing(table.columns, 30)}; or --time {NO_TIME} if the documents have no dates."
+        )
+    return time
 
 
 def _texts(table: Table, names: list[str]) -> list[str]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from dpgm.data.sources.job import listing
+from dpgm.data.sources.job import as_list, listing
 from dpgm.data.sources.table import Table, name_key, strings
 from dpgm.errors import InputError
 
@@ -14,7 +14,8 @@ TEXT_NAMES = frozenset(
     "texte texto testo tekst inhalt contenu contenido текст 文本 内容 正文 本文".split()
 )
 COMMON_NAMES = TEXT_NAMES | {"id", "doc_id", "date", "year", "time", "title", "label", "author", "name", "url"}
-_ID_NAMES = ("id", "doc_id", "docid", "document_id", "identifier", "uuid", "responseid", "eid", "pmid")
+ID_NAMES = ("id", "doc_id", "docid", "document_id", "identifier", "uuid", "responseid", "eid", "pmid")
+ID_ENDING = re.compile(r"(?i:[ _.-]id|^key)$|[a-z]I[dD]$")
 # In exports from Scopus and Web of Science, whose tags are AB and CR, these outweigh the abstract.
 _CITATIONS = {"references", "cited_references", "cr", "authors", "affiliations", "authors_with_affiliations"}
 MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N"})
@@ -49,6 +50,22 @@ def find_column(table: Table, wanted: str, option: str) -> str:
     raise InputError(f"{table.name} has no column {wanted!r}. Give {option} one of: {listing(names, 30)}.")
 
 
+def find_named(table: Table, wanted: str | None, option: str, fitted: str | None) -> str | None:
+    """Return the column that an option names; without the option, the one that a fit used, if the table has it."""
+    if wanted is not None:
+        return find_column(table, str(wanted), option)
+    return next((name for name in table.columns if fitted and name_key(name) == name_key(fitted)), None)
+
+
+def named_columns(table: Table, option: Any) -> list[str]:
+    """Return the names that an option gives one by one, or with commas between them."""
+    wanted, keys = as_list(option), set(map(name_key, table.columns))
+    if len(wanted) == 1 and name_key(wanted[0]) not in keys:
+        parts = wanted[0].split(",")
+        return parts if all(name_key(part) in keys or part.isdecimal() for part in parts) else wanted
+    return wanted
+
+
 def find_text(table: Table, taken: Iterable[str | None]) -> str:
     """Return the column with clearly the most words, where a name such as "body" counts in its favour."""
     if table.text or len(table.columns) == 1:
@@ -70,7 +87,8 @@ def find_text(table: Table, taken: Iterable[str | None]) -> str:
     candidates = [name for name, score in scores.items() if 2 * score > best]
     if not candidates:
         raise InputError(
-            f"No column of {table.name} holds running text. Name one with --text: {listing(table.columns, 30)}."
+            f"No column of {table.name} holds running text. Name one with --text: {listing(table.columns, 30)}.\n"
+            "To fit a table of numbers, give --model vae or --model efpca."
         )
     if len(candidates) > 1:
         raise InputError(
@@ -90,11 +108,11 @@ def find_id(table: Table, text: list[str], time: str | None) -> str | None:
     if table.text and table.id:
         return table.id
     free = {name_key(name): name for name in reversed(table.columns) if name not in (*text, time)}
-    for key in (*_ID_NAMES, name_key(text[0]).rpartition(".")[0] + ".id"):  # tweet.id goes with tweet.text
+    for key in (*ID_NAMES, name_key(text[0]).rpartition(".")[0] + ".id"):  # tweet.id goes with tweet.text
         if key in free:
             return free[key]
     first = next(iter(table.columns))
-    if first in free.values() and re.search(r"(?i:[ _.-]id|^key)$|[a-z]I[dD]$|^column1$", first):
+    if first in free.values() and (ID_ENDING.search(first) or first == "column1"):
         cells = strings(table.columns[first])
         if len(set(cells)) == len(cells) and not any(" " in cell for cell in cells):
             return first

@@ -13,7 +13,15 @@ from pathlib import Path, PurePosixPath
 from dpgm.data.sources import documents, limits
 from dpgm.data.sources.content import Content, damaged, read_file, read_stream, suffix_of
 from dpgm.data.sources.delimited import is_table
-from dpgm.data.sources.formats import COUNT_FORMATS, TABLE_SUFFIXES, find_format, read_table
+from dpgm.data.sources.formats import (
+    ARRAY_SUFFIXES,
+    COUNT_FORMATS,
+    IMAGE_SUFFIXES,
+    TABLE_SUFFIXES,
+    find_format,
+    not_documents,
+    read_table,
+)
 from dpgm.data.sources.job import Job, listing
 from dpgm.data.sources.table import Table, stack, tidy
 from dpgm.errors import InputError
@@ -28,6 +36,12 @@ _TEXT_SUFFIXES = {".txt", ".text", ".rst", *documents.READERS}
 
 
 def read_folder(folder: Path, job: Job) -> Table:
+    return _read_members(folder_members(folder, job), str(folder), folder.resolve().name, job)
+
+
+def folder_members(folder: Path, job: Job) -> Members:
+    """List the files at any depth, without hidden folders and those of earlier results."""
+
     def refuse(error: OSError) -> None:
         raise InputError(f"Cannot read {error.filename}: {error.strerror}.")
 
@@ -45,11 +59,21 @@ def read_folder(folder: Path, job: Job) -> Table:
                 members[prefix + name] = partial(read_file, path, job, prefix + name)
     if _MODEL_FILE in members:
         raise InputError(f"{folder} holds dpgm's results ({_MODEL_FILE}). Give the folder or file of documents.")
-    return _read_members(members, str(folder), folder.resolve().name, job)
+    return members
 
 
 def read_archive(content: Content) -> Table:
     """Read a zip or tar archive as the folder that it would unpack to. Nothing is written to disk."""
+    members, top = archive_members(content)
+    if len(members) == 1 and top is None:  # one file, zipped only to make it smaller
+        only = next(iter(members.values()))()
+        if (format := find_format(only)) != "document":
+            return read_table(only, format)
+    return _read_members(members, content.name, top or Path(content.name).name.partition(".")[0], content.job)
+
+
+def archive_members(content: Content) -> tuple[Members, str | None]:
+    """List an archive's files, and return the name of the one folder that holds them all, if there is one."""
     job = content.job
 
     def read(name: str, open_member: Callable[[], io.BufferedIOBase]) -> Content:
@@ -84,12 +108,12 @@ def read_archive(content: Content) -> Table:
     tops = {path.parts[0] if len(path.parts) > 1 else None for path, _ in paths}
     top = tops.pop() if len(tops) == 1 else None
     names = {str(path.relative_to(top or "")): opener for path, opener in paths}
-    members: Members = {name: partial(read, name, opener) for name, opener in names.items()}
-    if len(members) == 1 and top is None:  # one file, zipped only to make it smaller
-        only = next(iter(members.values()))()
-        if (format := find_format(only)) != "document":
-            return read_table(only, format)
-    return _read_members(members, content.name, top or Path(content.name).name.partition(".")[0], job)
+    return {name: partial(read, name, opener) for name, opener in names.items()}, top
+
+
+def visible(members: Members) -> list[str]:
+    """Return the members' paths in order, without hidden files and what file managers leave."""
+    return sorted((path for path in members if not _CLUTTER.match(path.rpartition("/")[2])), key=tidy)
 
 
 def _zip_name(item: zipfile.ZipInfo) -> str:
@@ -102,7 +126,7 @@ def _zip_name(item: zipfile.ZipInfo) -> str:
 
 def _read_members(members: Members, name: str, folder: str, job: Job) -> Table:
     """Read the documents or else the tables, whichever there are more of, and say what was left out."""
-    paths = sorted((path for path in members if not _CLUTTER.match(path.rpartition("/")[2])), key=tidy)
+    paths = visible(members)
     suffixes = {path: suffix_of(path) for path in paths if not _ABOUT.fullmatch(path)}
     tables = [path for path, suffix in suffixes.items() if suffix in TABLE_SUFFIXES]
     # What follows the dot in "1790.Washington" or "Mr. Smith" is no extension.
@@ -122,6 +146,8 @@ def _read_members(members: Members, name: str, folder: str, job: Job) -> Table:
             tables, texts = sorted(tables + texts, key=tidy), []
         are_tables = len(tables) >= len(texts)
         chosen = tables if are_tables else texts
+    if not chosen and any(suffix in IMAGE_SUFFIXES | ARRAY_SUFFIXES for suffix in suffixes.values()):
+        raise InputError(f"{name} holds no documents or tables: only {listing(paths)}. {not_documents(job)}")
     if not chosen:
         held = f"only {listing(paths)}. If those are plain text, give --format document" if paths else "it is empty"
         raise InputError(f"{name} holds no documents or tables: {held}.")

@@ -5,8 +5,9 @@ import re
 import zipfile
 from contextlib import suppress
 
-from dpgm.data.sources import delimited, documents, lines
+from dpgm.data.sources import delimited, documents, lines, plain_numbers
 from dpgm.data.sources.content import Content
+from dpgm.data.sources.job import Job
 from dpgm.data.sources.json_records import read_json
 from dpgm.data.sources.table import Table
 from dpgm.data.sources.typed import read_parquet
@@ -20,6 +21,10 @@ TABLE_SUFFIXES = {
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "workbook"),
     ".parquet": "parquet",
 }
+ARRAY_SUFFIXES = {".npy", ".npz"}
+IMAGE_SUFFIXES = {
+    f".{name}" for name in ("png", "jpg", "jpeg", "gif", "bmp", "tif", "tiff", "webp", "pgm", "ppm", "pbm", "heic")
+}
 _STORED_OBJECTS = {".pkl", ".pickle", ".rds", ".rdata", ".sav", ".dta"}  # their bytes can pass for UTF-16
 _TEXT_SIGNATURES = {
     "json": r'\s*(\{\s*"[^"\n]*"\s*:|\[\s*(\{\s*"|\[\s*"|"[^\n]*"\s*[,\]]))',
@@ -32,6 +37,8 @@ _TEXT_SIGNATURES = {
 
 def find_format(content: Content) -> str:
     """Return one of the `format` option's values; or "archive"; or "text" for lines that may be one document."""
+    if content.suffix in ARRAY_SUFFIXES | IMAGE_SUFFIXES and not content.job.options.format:
+        raise InputError(f"{content.name} is an array or an image, not documents. {not_documents(content.job)}")
     if packaged := _packaged_format(content):
         return packaged
     if content.job.options.format:
@@ -49,6 +56,11 @@ def find_format(content: Content) -> str:
     if TABLE_SUFFIXES.get(content.suffix) == "json":
         return "json"
     return "csv" if content.suffix in TABLE_SUFFIXES or content.job.options.delimiter else "text"
+
+
+def not_documents(job: Job) -> str:
+    """The remedy for arrays or images that were given where documents or tables are read."""
+    return "Give one kind of input at a time." if job.wants_numbers else "Arrays and images are for --model vae."
 
 
 def _packaged_format(content: Content) -> str | None:
@@ -73,6 +85,10 @@ def _packaged_format(content: Content) -> str | None:
 
 def read_table(content: Content, format: str) -> Table:
     """Read a file that holds many records."""
+    if format in ("csv", "text") and content.job.wants_numbers:
+        content = plain_numbers.with_tabs(content)
+        if (table := plain_numbers.read_even(content)) is not None:
+            return table
     if format in ("csv", "text"):
         delimiter = delimited.find_delimiter(content)
         if delimiter or format == "csv" or content.job.options.header or delimited.has_header(content):

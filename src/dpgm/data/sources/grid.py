@@ -10,7 +10,8 @@ from dpgm.data.sources.table import Table, distinct_names, name_key, tidy
 
 Row = list[str]
 
-_VALUE = re.compile(r"[-+#]?\d[\d\s.,:/TZ+-]*|[^\s\d]{1,12}\d[\d_.-]*")  # a number, a date or a code such as doc12
+# A number, a date or a code such as doc12.
+_VALUE = re.compile(r"[-+#]?\.?\d[\d\s.,:/TZ+-]*([eE][-+]?\d+)?|[^\s\d]{1,12}\d[\d_.-]*")
 _CODE = re.compile(r"(?=.{0,80}\d)[\w-]{6,80}", re.A)  # such as a UUID
 _PREAMBLE_ROWS = 30
 SAMPLE_ROWS = 200

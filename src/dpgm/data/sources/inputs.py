@@ -20,7 +20,7 @@ from dpgm.errors import InputError
 
 def read_inputs(inputs: list[Any], job: Job) -> list[Table] | Records:
     """Return a table for each input, or for each run of files that are one document each; or ready-made counts."""
-    inputs = [found for source in inputs for found in _expanded(source)]
+    inputs = [found for source in inputs for found in expanded(source)]
     parts: list[Table | Members] = []
     for number, source in enumerate(inputs, 1):
         if not isinstance(source, Path):
@@ -48,7 +48,7 @@ def read_inputs(inputs: list[Any], job: Job) -> list[Table] | Records:
     ]
 
 
-def _expanded(source: Any) -> list[Any]:
+def expanded(source: Any) -> list[Any]:
     """Expand ~ and wildcards, as Python and the Windows shell do not. A file's own name comes first."""
     if not isinstance(source, str | os.PathLike):
         return [source]

@@ -1,6 +1,6 @@
 """The state that one reading shares among its formats."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,10 +12,19 @@ from dpgm.data.sources.limits import Expansion
 @dataclass
 class Job:
     options: SourceOptions
+    wants_numbers: bool = False
+    earlier: Mapping[str, Any] = field(default_factory=dict)  # the columns that a fit chose, by their roles
     files: list[Path] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     guessed_encodings: dict[str, list[str]] = field(default_factory=dict)  # encoding -> file names
     expansion: Expansion = field(default_factory=Expansion)
+
+    def all_warnings(self) -> list[str]:
+        guesses = [
+            f"{listing(names, 3)}: read as {encoding}. If letters look wrong, give --encoding."
+            for encoding, names in self.guessed_encodings.items()
+        ]
+        return self.warnings + guesses
 
 
 def as_list(option: Any) -> list[str]:

@@ -9,7 +9,7 @@ from typing import Any
 from dpgm.data.sources import limits
 from dpgm.data.sources.columns import COMMON_NAMES, TEXT_NAMES
 from dpgm.data.sources.content import Content
-from dpgm.data.sources.grid import grid_table
+from dpgm.data.sources.grid import grid_table, is_value
 from dpgm.data.sources.job import as_list, listing
 from dpgm.data.sources.table import Table, distinct_names, name_key, tidy
 from dpgm.errors import InputError
@@ -140,7 +140,8 @@ def _table(records: Iterable[Any], content: Content) -> Table:
         length += 1
     if grid and length:
         raise InputError(f"{content.name} mixes lists with other records. Make every record an object.")
-    if grid and any(" " in cell for row in grid for cell in row):
+    is_numbers = grid and content.job.wants_numbers and all(map(is_value, grid[-1]))
+    if is_numbers or any(" " in cell for row in grid for cell in row):
         return grid_table(grid, content.name, content.job)
     if grid:
         return Table(content.name, {"text": [" ".join(words) for words in grid]})

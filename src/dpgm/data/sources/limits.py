@@ -8,6 +8,8 @@ SHEET_CELLS = 5_000_000
 SHEET_CELLS_PER_BYTE = 5
 JSON_DEPTH = 100
 MARKUP_DEPTH = 2048  # libxml2's own
+NUMBERS = 1_000_000_000
+IMAGE_PIXELS = 150_000_000
 EXPANSION_RATIO = 200
 EXPANSION_FLOOR = 250_000_000
 
@@ -24,6 +26,11 @@ def long_document(where: str) -> LimitError:
 
 def too_deep(where: str, depth: int) -> LimitError:
     return LimitError(f"{where} is nested deeper than the limit of {depth:,} levels. Save it in a flatter form.")
+
+
+def check_numbers(count: int, where: str, remedy: str) -> None:
+    if count > NUMBERS:
+        raise LimitError(f"{where} would be {count:,} numbers, past the limit of {NUMBERS:,}. {remedy}")
 
 
 class Expansion:

@@ -10,7 +10,7 @@ from typing import Any
 from dpgm.data.sources import limits
 from dpgm.data.sources.columns import count_words
 from dpgm.data.sources.content import Content, damaged, read_member
-from dpgm.data.sources.grid import Row, grid_table
+from dpgm.data.sources.grid import Row, grid_table, is_value
 from dpgm.data.sources.job import as_list, listing
 from dpgm.data.sources.table import Table, as_string, name_key, stack
 from dpgm.errors import InputError
@@ -113,15 +113,17 @@ def _named_sheets(names: list[str], visible: list[str], content: Content) -> lis
 
 
 def _main_sheet(sheets: dict[str, list[Row]], content: Content) -> dict[str, list[Row]]:
-    """Keep the sheet with clearly the most words: the others hold notes or totals."""
+    """Keep the sheet with clearly the most words, or numbers if those are wanted: the others hold notes or totals."""
     words = {}
     for name, rows in sheets.items():
         step = len(rows) // 500 + 1
-        words[name] = step * count_words(cell for row in rows[::step] for cell in row)
+        cells = [cell for row in rows[::step] for cell in row]
+        words[name] = step * (count_words(cells) + (sum(map(is_value, cells)) if content.job.wants_numbers else 0))
     main = max(words, key=words.__getitem__)
     if len(rivals := [name for name in words if 2 * words[name] > words[main]]) > 1:
         raise InputError(
-            f"{content.name} has more than one sheet of text: {listing(rivals, 30)}. "
+            f"{content.name} has more than one sheet of {'data' if content.job.wants_numbers else 'text'}: "
+            f"{listing(rivals, 30)}. "
             "Choose with --sheet, or give --sheet all."
         )
     if others := [name for name in sheets if name != main and sheets[name]]:

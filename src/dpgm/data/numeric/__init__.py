@@ -1,0 +1,97 @@
+"""From arrays, tables of numbers, images or texts on disk to `Dataset`."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dpgm.data.account import EMPTY, OK, Account
+from dpgm.data.dataset import Dataset
+from dpgm.data.numeric import arrays, images, tables
+from dpgm.data.numeric.request import Request
+from dpgm.data.records import NumberOptions, Records, SourceOptions
+from dpgm.data.sources import as_records, limits, read_tables
+from dpgm.data.sources.columns import find_named
+from dpgm.data.sources.formats import ARRAY_SUFFIXES
+from dpgm.data.sources.inputs import expanded
+from dpgm.data.sources.job import Job
+from dpgm.data.sources.table import Table, tidy
+from dpgm.errors import InputError
+
+__all__ = ["read_dataset"]
+
+_NOUNS = {"table": "rows of numbers", "images": "images", "texts": "texts"}
+
+
+def read_dataset(
+    inputs: Sequence[str],
+    source: SourceOptions | None = None,
+    options: NumberOptions | None = None,
+    *,
+    like: Any = None,
+    earlier: Mapping[str, Any] | None = None,
+    split: str | None = None,
+) -> Dataset:
+    """Read the inputs, which are all of one kind.
+
+    With `like`, a fitted model, they are brought to its columns or image size, and `earlier` are the `columns` that
+    its fit chose. Among several arrays, the one whose name holds the word `split`, such as "train", is read.
+    """
+    job = Job(source or SourceOptions(), wants_numbers=True, earlier=earlier or {})
+    request = Request(job, options or NumberOptions(), like, split)
+    paths = [path for name in inputs for path in expanded(name)]
+    if paths and all(path.suffix.lower() in ARRAY_SUFFIXES for path in paths):
+        found = arrays.read_arrays(paths, request)
+    elif pictures := images.find_images(paths, job):
+        found = images.read_images(pictures, request)
+    else:
+        found = _from_tables(paths, request)
+    if like is not None and found.kind != like.kind_:
+        raise InputError(f"The input holds {_NOUNS[found.kind]}, but the model was fitted on {_NOUNS[like.kind_]}.")
+    found.files, found.account = job.files, _account(found, job)
+    if not len(found.values):
+        raise InputError(f"None of the records can be used: {found.account.facts['Left out']}. Check the input.")
+    return found
+
+
+def _from_tables(paths: list[Path], request: Request) -> Dataset:
+    found = read_tables(paths, request.job)
+    if isinstance(found, Records):
+        return _of_counts(found, request)
+    numbers = tables.read_numbers(found, request)
+    return _of_texts(as_records(found, request.job), request) if numbers is None else numbers
+
+
+def _of_texts(records: Records, request: Request) -> Dataset:
+    assert records.texts is not None
+    request.allow("texts", "labels", "text", "id")
+    status = np.array([OK if text.strip() else EMPTY for text in records.texts], object)
+    status[list(records.problems)] = list(records.problems.values())
+    others = Table("The input", dict(records.metadata.items()))
+    labels = find_named(others, request.options.labels, "--labels", request.job.earlier.get("labels"))
+    columns = records.columns | {"labels": labels or tables.find_labels(others.columns)}
+    texts = [text for text, state in zip(records.texts, status, strict=True) if state == OK]
+    facts = {"Text column": ", ".join(columns["text"])}
+    return Dataset("texts", texts, records.ids, status, records.metadata, columns, Account(facts))
+
+
+def _of_counts(records: Records, request: Request) -> Dataset:
+    assert records.counts is not None
+    request.allow("ready-made counts")
+    n_rows, n_words = records.counts.shape
+    limits.check_numbers(n_rows * n_words, "These counts, with their zeros,", "Fit a topic model to them.")
+    values = records.counts.astype(np.float32).toarray()
+    if records.vocabulary is not None:
+        values = pd.DataFrame(values, columns=records.vocabulary, copy=False)
+    return Dataset("table", values, records.ids, np.full(n_rows, OK, object), records.metadata)
+
+
+def _account(found: Dataset, job: Job) -> Account:
+    facts = {"Records": f"{len(found.ids):,}"} | found.account.facts
+    facts |= {label: name for label in ("Id", "Labels") if (name := found.columns.get(label.lower()))}
+    if reasons := Counter(found.status[~found.is_usable].tolist()):
+        facts["Left out"] = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
+    return Account(facts, [tidy(warning) for warning in job.all_warnings()])
