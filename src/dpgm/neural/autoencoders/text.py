@@ -1,0 +1,116 @@
+"""Texts as an autoencoder's data: their vocabulary, and batches of like length."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import torch
+from torch import Tensor
+
+from dpgm.data.sequences import END, Vocabulary
+from dpgm.errors import InputError
+from dpgm.neural.autoencoders.lstm import MOST_WORDS, LSTMDecoder, LSTMEncoder
+from dpgm.neural.autoencoders.parts import Decoder, Encoder, Shape
+
+# A batch of long texts has fewer rows, so that it holds at most this many places.
+_MOST_PLACES = 16_384
+# Lengths are blurred by this share before they are sorted, so that a text meets other texts in each epoch.
+_BLUR = 0.1
+
+
+@dataclass
+class TextRows:
+    """Text i is ids[bounds[i] : bounds[i + 1]], with its end mark."""
+
+    bounds: Tensor
+    ids: Tensor
+
+    def __len__(self) -> int:
+        return len(self.bounds) - 1
+
+    @property
+    def n_tokens(self) -> int:
+        return len(self.ids)
+
+    def take(self, numbers: Tensor) -> Tensor:
+        starts, lengths = self.bounds[numbers], self._lengths(numbers)
+        # A short text repeats its last place, the end mark.
+        places = torch.arange(int(lengths.max())).minimum(lengths[:, None] - 1).add_(starts[:, None])
+        return self.ids[places.to(self.ids.device)]
+
+    def shuffled(self, numbers: Tensor, batch_size: int) -> Sequence[Tensor]:
+        blurred = self._lengths(numbers) * (1 + _BLUR * torch.rand(len(numbers)))
+        batches = self._cut(numbers[blurred.argsort()], batch_size)
+        return [batches[number] for number in torch.randperm(len(batches)).tolist()]
+
+    def in_turn(self, numbers: Tensor, batch_size: int) -> Sequence[Tensor]:
+        return self._cut(numbers[self._lengths(numbers).argsort(stable=True)], batch_size)
+
+    def _lengths(self, numbers: Tensor) -> Tensor:
+        return self.bounds[numbers + 1] - self.bounds[numbers]
+
+    def _cut(self, numbers: Tensor, batch_size: int) -> Sequence[Tensor]:
+        sizes, longest = [0], 0
+        for length in self._lengths(numbers).tolist():
+            longest = max(longest, length)
+            if sizes[-1] == batch_size or (sizes[-1] + 1) * longest > _MOST_PLACES:
+                sizes.append(0)
+                longest = length
+            sizes[-1] += 1
+        return numbers.split(sizes)
+
+
+@dataclass
+class TextCodec:
+    """`longest` is the most words in a text of the fit."""
+
+    vocabulary: Vocabulary
+    longest: int
+
+    kind: ClassVar[str] = "texts"
+    likelihood: ClassVar[str] = "categorical"
+    shape: ClassVar[tuple[int, ...]] = ()
+    log_jacobian: ClassVar[float] = 0.0
+    batch_size: ClassVar[int] = 32
+    learning_rate: ClassVar[float] = 4e-3
+
+    @classmethod
+    def learn(cls, texts: Sequence[str], options: Any) -> Self:
+        if options.likelihood not in ("auto", cls.likelihood):
+            raise InputError(f"A word is a choice from a vocabulary. Leave out --likelihood {options.likelihood}.")
+        vocabulary, lengths = Vocabulary.learn(texts, options.vocabulary_size, options.tokenization, MOST_WORDS)
+        return cls(vocabulary, max(lengths))
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> Self:
+        if not 0 <= state["longest"] <= MOST_WORDS:
+            raise ValueError("The longest text is out of range.")
+        return cls(Vocabulary.from_json(state["vocabulary"]), int(state["longest"]))
+
+    def state(self) -> dict[str, Any]:
+        return {"vocabulary": self.vocabulary.to_json(), "longest": self.longest}
+
+    @property
+    def max_gradient_norm(self) -> float:
+        """A text's loss is a sum over its words. Clipping the usual step would teach the model shorter texts."""
+        return max(5.0, self.longest / 2)
+
+    def rows(self, data: Sequence[str], device: torch.device) -> TextRows:
+        stream = self.vocabulary.encode(data, MOST_WORDS)
+        return TextRows(torch.from_numpy(stream.bounds), torch.from_numpy(stream.ids).to(device))
+
+    def output(self, batch: Tensor) -> list[str]:
+        """A text that was given up before its end mark ends in an ellipsis."""
+        return [self.vocabulary.decode(ids) + ("" if END in ids else " …") for ids in batch.tolist()]
+
+    def encoder(self, shape: Shape, n_outputs: int) -> Encoder:
+        return LSTMEncoder(len(self.vocabulary), _recurrent(shape), n_outputs)
+
+    def decoder(self, shape: Shape) -> Decoder:
+        return LSTMDecoder(len(self.vocabulary), self.longest, _recurrent(shape))
+
+
+def _recurrent(shape: Shape) -> Shape:
+    if shape.network not in ("auto", "lstm"):
+        raise InputError(f"--network {shape.network} is for numbers. Leave it out for texts.")
+    return shape
