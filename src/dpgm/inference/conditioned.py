@@ -1,7 +1,7 @@
 """What a model hands to a rule, and what the rule hands back."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import torch
@@ -36,12 +36,15 @@ class Conditioned:
         From latents (particles, batch, ...) to log p(x | z), of shape (particles, batch).
     particles_at_once
         The most latents, over all rows, that `log_likelihood` is given when no gradient is needed. It bounds memory.
+    rough_log_likelihood
+        A cheaper approximation, for weighing many particles of which a few are then scored exactly.
     """
 
     prior: Distribution
     proposal: Distribution
     log_likelihood: Callable[[Tensor], Tensor]
     particles_at_once: int = _PARTICLES_AT_ONCE
+    rough_log_likelihood: Callable[[Tensor], Tensor] | None = None
 
     def __post_init__(self) -> None:
         if not self.proposal.batch_shape:
@@ -61,6 +64,11 @@ class Conditioned:
     @property
     def n_rows(self) -> int:
         return self.proposal.batch_shape[0]
+
+    def roughly(self) -> Self:
+        """Return the model with its rough likelihood, if it has one, in place of the exact one."""
+        rough = self.rough_log_likelihood
+        return self if rough is None else replace(self, log_likelihood=rough, rough_log_likelihood=None)
 
     def likelihood(self, latents: Tensor) -> Tensor:
         """Call `log_likelihood`: in pieces if no gradient is needed, and refusing a shape that would broadcast."""

@@ -10,10 +10,11 @@ from torch import Tensor
 
 from dpgm.errors import InputError
 from dpgm.inference.conditioned import Conditioned
-from dpgm.inference.weights import effective_size, importance_bound, normalised
+from dpgm.inference.weights import effective_size, importance_bound, normalised, pick, thin
 
 _DRAWS_AT_ONCE = 32_768
 _SHORTEST_TAIL = 5
+_EXACT_PARTICLES = 32
 
 
 class Evidence(NamedTuple):
@@ -48,7 +49,17 @@ def log_weights(model: Conditioned, n_particles: int) -> Tensor:
         raise InputError(f"The number of particles must be at least 1, not {n_particles}.")
     size = max(1, _DRAWS_AT_ONCE // model.n_rows)
     counts = [min(size, n_particles - start) for start in range(0, n_particles, size)]
-    return torch.cat([model.densities(model.proposal.sample((count,))).log_weights() for count in counts])
+    return torch.cat([_weigh(model, model.proposal.sample((count,))) for count in counts])
+
+
+def _weigh(model: Conditioned, latents: Tensor) -> Tensor:
+    if model.rough_log_likelihood is None or len(latents) < 4 * _EXACT_PARTICLES:
+        return model.densities(latents).log_weights()
+    # A sample of the particles is scored exactly, and rescales the rest so that the mean weight stays unbiased.
+    rough = model.roughly().densities(latents)
+    indices, weights = thin(normalised(rough.log_weights()), _EXACT_PARTICLES)
+    errors = model.likelihood(pick(latents, indices)) - pick(rough.likelihood, indices)
+    return rough.log_weights() + (weights.log() + errors).logsumexp(0)
 
 
 def importance_sample(models: Conditioned | Iterable[Conditioned], n_particles: int = 1000) -> Evidence:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, distributions, nn
 from torch.distributions import Distribution, Independent
-from torch.nn.functional import one_hot, softplus
+from torch.nn.functional import logsigmoid, one_hot
 
 MAX_CLASSES = 1000
 
@@ -15,6 +15,7 @@ _LEAST_SCALE = 1e-3
 # Adam moves every weight by about the learning rate, too slowly for a logarithm that has several units to go.
 LOG_PACE = 10.0
 _LARGEST_LOG = 60.0
+_FACTORS = 8
 
 
 class Family(nn.Module):
@@ -74,8 +75,16 @@ class Bernoulli(Family):
         return ((rows.sum(0) + 0.5) / (len(rows) + 1)).logit()
 
     def log_prob(self, outputs: Tensor, rows: Tensor) -> Tensor:
-        # Turning the logits of the ones around leaves one term a feature, and no large terms to cancel.
-        return -softplus(outputs * (1 - 2 * rows)).sum(-1)
+        # Turning the logits of the zeros around leaves one term a feature, and no large terms to cancel.
+        logits = outputs * (2 * rows - 1)
+        if outputs.is_cpu and not logits.requires_grad and self.n_features >= _FACTORS**2:
+            # Logarithms are most of the cost, so take one for a product of several chances, unless that underflows.
+            grouped = self.n_features // _FACTORS * _FACTORS
+            products = logits[..., :grouped].sigmoid_().unflatten(-1, (_FACTORS, -1)).prod(-2)
+            if products.min() > 1e-36:
+                return products.log_().sum(-1) + logsigmoid(logits[..., grouped:]).sum(-1)
+            logits = outputs * (2 * rows - 1)
+        return logsigmoid(logits).sum(-1)
 
 
 class Gaussian(Family):

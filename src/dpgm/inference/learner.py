@@ -46,8 +46,8 @@ class GradientLearner:
     optimizers
         Anything with `step`, `zero_grad` and `param_groups`. Each group's "lr" follows the schedule.
     validate
-        Returns a held-out score. The best state is then the one kept, and the fit ends `patience` epochs after it.
-        Scores in the first `grace_epochs` do not count.
+        Returns a held-out score, or one for each row. The state kept is then the last that is within a standard error
+        of the best, and the fit ends `patience` epochs after it. Scores in the first `grace_epochs` do not count.
 
     Attributes
     ----------
@@ -64,7 +64,7 @@ class GradientLearner:
         *,
         max_epochs: int,
         schedule: str = "cosine",
-        validate: Callable[[], float] | None = None,
+        validate: Callable[[], Tensor | float] | None = None,
         patience: int = 10,
         grace_epochs: float = 0,
         max_gradient_norm: float | None = None,
@@ -75,7 +75,7 @@ class GradientLearner:
         self.curves: dict[str, list[float]] = defaultdict(list)
         self.epoch = self.kept_epoch = 0
         self._rates = [(group, group["lr"]) for optimizer in optimizers for group in optimizer.param_groups]
-        self._best = -math.inf
+        self._best: Tensor | None = None
         self._kept = {name: value.clone() for name, value in module.state_dict().items()}
 
     def step(self) -> Step:
@@ -89,18 +89,17 @@ class GradientLearner:
             kls.append(losses.kl)
 
         self.module.eval()
-        score = self.validate() if self.validate else None
-        if score is None or not math.isfinite(score):
+        scores = torch.as_tensor(self.validate()).double().flatten() if self.validate else None
+        if scores is None or not scores.isfinite().all():
             # The last step has not been tried yet.
             with torch.no_grad():
                 self._checked(batches[-1], self.epoch + 1)
         self.epoch += 1
         self.curves["bound"].append(torch.cat(bounds).double().mean().item())
         self.curves["kl"].append(torch.cat(kls).double().mean().item())
-        if score is not None:
-            self.curves["validation"].append(score)
-        if score is None or self.epoch < self.grace_epochs or not math.isfinite(self._best) or score > self._best:
-            self._best = -math.inf if score is None else score
+        if scores is not None:
+            self.curves["validation"].append(scores.mean().item())
+        if scores is None or self._is_near_best(scores):
             self._keep()
         has_settled = self.epoch - self.kept_epoch >= self.patience
         return Step(self.curves["bound"][-1], 0.0 if has_settled else math.inf)
@@ -112,6 +111,15 @@ class GradientLearner:
         """Put the module in its best state, or without validation its last good one, ready for use."""
         self.module.load_state_dict(self._kept)
         self.module.eval().zero_grad()
+
+    def _is_near_best(self, scores: Tensor) -> bool:
+        """A later state has had a lower rate, so it wins unless the held-out rows can tell that it is worse."""
+        best = self._best
+        if best is None or self.epoch < self.grace_epochs or not best.isfinite().all() or scores.mean() > best.mean():
+            self._best = scores
+            return True
+        losses = best - scores
+        return bool(losses.mean() < losses.std(correction=0) / math.sqrt(len(losses)))
 
     def _keep(self) -> None:
         for name, value in self.module.state_dict().items():

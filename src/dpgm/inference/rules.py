@@ -2,7 +2,7 @@
 
 `n_backward` makes a weighted rule cheaper. All particles are weighed without a graph, and the gradient goes through
 that many of them, resampled so that its expectation is unchanged. The likelihood must then give the same value
-twice, so it may hold no dropout or batch normalisation.
+twice, so it may hold no dropout or batch normalisation. If the model has a rough likelihood, that gives the weights.
 """
 
 from collections.abc import Callable
@@ -81,9 +81,9 @@ def renyi(
     """
     latents = _reparameterised(model.proposal, n_particles)
     drawn = None
-    if n_backward is not None and n_backward < n_particles:
+    if n_backward and _thins(n_particles, n_backward):
         with torch.no_grad():
-            drawn = model.densities(latents)
+            drawn = model.roughly().densities(latents)
         shares = normalised(drawn.log_weights(kl_weight), alpha)
         indices, weights = thin(shares, n_backward)
         latents, shares = pick(latents, indices), pick(shares, indices)
@@ -130,11 +130,12 @@ def rem(
         raise InputError('Reweighted EM fits a Gaussian to the latents, so they must be real vectors. Use "rws".')
     if version not in (1, 2):
         raise InputError(f"Reweighted EM has versions 1 and 2, not {version!r}.")
+    weigher = model.roughly() if _thins(n_particles, n_backward) else model
     if version == 1:
         latents, drawn, weights, generative = _maximisation(model, model.proposal, n_particles, n_backward)
-        fresh, _, weights = _weighed(model, match_moments(latents, weights, covariance), n_particles)
+        fresh, _, weights = _weighed(weigher, match_moments(latents, weights, covariance), n_particles)
     else:
-        latents, drawn, weights = _weighed(model, model.proposal, n_particles)
+        latents, drawn, weights = _weighed(weigher, model.proposal, n_particles)
         matched = match_moments(latents, weights, covariance)
         fresh, _, weights, generative = _maximisation(model, matched, n_particles, n_backward)
     return _losses(generative, _descend(weights, model.proposal.log_prob(fresh)), drawn)
@@ -181,14 +182,18 @@ def _maximisation(
     model: Conditioned, source: Distribution, n_particles: int, n_backward: int | None
 ) -> tuple[Tensor, Densities, Tensor, Tensor]:
     """Draw and weigh particles, as `_weighed` does, and add the loss of an M-step on them."""
-    if n_backward is not None and n_backward < n_particles:
-        latents, densities, weights = _weighed(model, source, n_particles)
+    if n_backward and _thins(n_particles, n_backward):
+        latents, densities, weights = _weighed(model.roughly(), source, n_particles)
         indices, kept_weights = thin(weights, n_backward)
         return latents, densities, weights, _descend(kept_weights, model.log_joint(pick(latents, indices)))
     latents = source.sample((n_particles,))
     densities = model.densities(latents, source)
     weights = normalised(densities.log_weights())
     return latents, densities, weights, _descend(weights, densities.prior + densities.likelihood)
+
+
+def _thins(n_particles: int, n_backward: int | None) -> bool:
+    return n_backward is not None and n_backward < n_particles
 
 
 def _descend(weights: Tensor, log_densities: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """The autoencoder, plain and denoising."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from dpgm.models.latent_model import LatentModel
 from dpgm.models.options.latent import AutoEncoderOptions
@@ -15,6 +15,7 @@ class AutoEncoder(LatentModel, AutoEncoderOptions):
     For Gaussian data it minimises the squared error of the standardised columns.
     """
 
+    _features_per_latent: ClassVar[int] = 2
     objective_ = "likelihood"
 
     def score(self, X: Any, y: Any = None) -> float:

@@ -46,6 +46,8 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model, Late
     # The part of the architecture that the class decides.
     _fixed_shape: ClassVar[dict[str, Any]] = {}
     _takes_texts: ClassVar[bool] = False
+    # A prior switches spare latents off. With none, codes must be fewer than the features.
+    _features_per_latent: ClassVar[int] = 1
     objective_ = "bound"
     collapse_: Collapse | None
 
@@ -132,7 +134,8 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model, Late
         return tags
 
     def _default_latents(self, codec: Codec) -> int:
-        return _DEFAULT_LATENTS if codec.kind == "texts" else min(_DEFAULT_LATENTS, max(1, math.prod(codec.shape) // 2))
+        room = math.prod(codec.shape) // self._features_per_latent
+        return _DEFAULT_LATENTS if codec.kind == "texts" else min(_DEFAULT_LATENTS, max(1, room))
 
     def _describe(self, rows: Rows) -> None:
         """Measure a model that has just been fitted."""

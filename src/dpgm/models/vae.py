@@ -1,8 +1,10 @@
 """The variational autoencoder."""
 
+from dataclasses import fields
 from typing import ClassVar
 
 from dpgm.models.options.latent import VAEOptions
+from dpgm.models.options.sequences import SequenceOptions
 from dpgm.models.variational_model import VariationalModel
 
 
@@ -17,3 +19,9 @@ class VAE(VariationalModel, VAEOptions):
     """
 
     _takes_texts: ClassVar[bool] = True
+
+    def unused_options(self) -> set[str]:
+        if not hasattr(self, "kind_"):
+            return super().unused_options()
+        of_texts = {option.name for option in fields(SequenceOptions)}
+        return super().unused_options() | ({"likelihood", "activation"} if self.kind_ == "texts" else of_texts)

@@ -25,7 +25,7 @@ class LatentNetwork(nn.Module):
 def named_rule(options: Any, *, can_thin: bool) -> NamedRule:
     """Return the rule that an estimator's `RuleOptions` describe."""
     settings = {name: getattr(options, name) for name in ("alpha", "dreg", "covariance", "kl_warmup")}
-    return NamedRule(options.rule, options.n_particles, can_thin=can_thin, **settings)
+    return NamedRule(options.rule, options.n_particles, can_thin=can_thin and options.thin, **settings)
 
 
 def variational_losses(

@@ -42,6 +42,8 @@ class RuleOptions(GradientOptions):
         The draws for each row in a step. By default 1 for "elbo", and 50 for the other rules.
     alpha
         The order of the Renyi bound: 1 is the ELBO, and 0 is IWAE.
+    thin
+        Whether a weighted rule may send its gradient through a few resampled particles, and weigh all in bfloat16.
     dreg
         Whether "iwae" and "renyi" use the doubly reparameterised gradient.
     covariance
@@ -53,6 +55,7 @@ class RuleOptions(GradientOptions):
     rule: Any = choice("elbo", "score", "iwae", "renyi", "vr-max", "rws", "rem", "rem2", or_function=True)
     n_particles: int | None = number(None, Integral, 1, 10**6)
     alpha: float = number(0.5, Real, -math.inf)
+    thin: bool = True
     dreg: bool = True
     covariance: str = choice("shrunk", "weighted", "unweighted")
     kl_warmup: float = number(0.0, Real, 0)
@@ -61,6 +64,7 @@ class RuleOptions(GradientOptions):
         """The options that have no effect, given the others."""
         is_used = {
             "alpha": self.rule == "renyi",
+            "thin": self.rule not in ("elbo", "score"),
             "dreg": self.rule in ("iwae", "renyi"),
             "covariance": self.rule in ("rem", "rem2"),
         }

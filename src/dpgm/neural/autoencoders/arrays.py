@@ -104,6 +104,10 @@ class ArrayCodec:
         is_density = self.likelihood in ("gaussian", "gamma")
         return -float(np.log(self.scale).mean()) * math.prod(self.shape) if is_density else 0.0
 
+    @property
+    def n_outputs(self) -> int:
+        return self.family().n_outputs
+
     def family(self) -> families.Family:
         n_features = math.prod(self.shape)
         if self.likelihood == "gaussian":

@@ -23,11 +23,12 @@ from dpgm.neural.variational import named_rule, variational_losses
 
 Network = VariationalNetwork | PlainNetwork
 
-_STARTING_ROWS = 2000
+_STARTING_ROWS, _STARTING_CELLS = 2000, 20_000_000
 _VALIDATION_ROWS = (10, 2000)
 _DEFAULT_STEPS, _DEFAULT_EPOCHS = 20_000, (20, 200)
 _LEAST_BATCH, _BATCHES_WANTED = 16, 50
 _LEAST_PATIENCE = 10
+_MOST_ELBO_DRAWS = 8
 _LINEAR_RATE = 5e-3
 
 
@@ -51,7 +52,7 @@ def make_learner(network: Network, codec: Codec, rows: Rows, options: Any, devic
     n_held = min(int(options.validation_fraction * len(rows)), _VALIDATION_ROWS[1])
     held, training = torch.randperm(len(rows)).tensor_split([n_held if n_held >= _VALIDATION_ROWS[0] else 0])
     with torch.no_grad():
-        sample = rows.take(training[:_STARTING_ROWS])
+        sample = rows.take(training[: min(_STARTING_ROWS, max(2, _STARTING_CELLS // getattr(codec, "n_outputs", 1)))])
         for part in filter(None, (network.encoder, network.decoder)):
             part.start(sample)
 
@@ -66,10 +67,10 @@ def make_learner(network: Network, codec: Codec, rows: Rows, options: Any, devic
             network.cache = torch.zeros(len(rows), network.family.n_parameters, device=device)
 
     @torch.no_grad()
-    def validate() -> float:
+    def validate() -> Tensor:
         # The same draws in every epoch leave only the model's own change.
         with seeded(0, device=device):
-            return torch.cat([score(numbers) for numbers in rows.in_turn(held, 2 * codec.batch_size)]).mean().item()
+            return torch.cat([score(numbers) for numbers in rows.in_turn(held, 2 * codec.batch_size)])
 
     rate = options.learning_rate or (_LINEAR_RATE if hasattr(options, "bayesian") else codec.learning_rate)
     return GradientLearner(
@@ -96,8 +97,11 @@ def _variational_objective(network: VariationalNetwork, rows: Rows, options: Any
         return Batch(rows.take(numbers), numbers)
 
     def score(numbers: Tensor) -> Tensor:
-        logs = log_weights(network.condition(fetch(numbers)), rule.n_particles)
-        return logs.mean(0) if options.rule in ("elbo", "score") else importance_bound(logs)
+        model = network.condition(fetch(numbers))
+        if options.rule in ("elbo", "score"):
+            n_draws = min(_MOST_ELBO_DRAWS, _VALIDATION_ROWS[1] // (len(rows) - n_training))
+            return log_weights(model, n_draws).mean(0)
+        return importance_bound(log_weights(model, rule.n_particles))
 
     return variational_losses(network, rule, fetch, n_training), score
 

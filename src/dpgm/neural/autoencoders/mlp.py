@@ -7,13 +7,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from dpgm.inference.families import Family
+from dpgm.inference.families import Bernoulli, Family
 from dpgm.neural.autoencoders.parts import Decoder, Encoder, Shape
+from dpgm.neural.layers import HAS_BFLOAT16, Linear
 
 _HIDDEN_SIZE, _N_LAYERS = 200, 2
 _ACTIVATIONS: dict[str, type[nn.Module]] = {"silu": nn.SiLU, "tanh": nn.Tanh, "relu": nn.ReLU}
 # Outputs of this many numbers stay in the processor's cache.
-_OUTPUTS_AT_ONCE = 1_600_000
+_OUTPUTS_AT_ONCE = 800_000
 # With fewer weights, a step's time goes to Python and not to the particles.
 _COSTLY_WEIGHTS = 20_000
 
@@ -24,7 +25,7 @@ class MLP(nn.Module):
     def __init__(self, n_inputs: int, n_outputs: int, n_layers: int | None, shape: Shape, *, skip: bool) -> None:
         super().__init__()
         hidden = [shape.hidden_size or _HIDDEN_SIZE] * (_N_LAYERS if n_layers is None else n_layers)
-        self.layers = nn.ModuleList(nn.Linear(*sizes) for sizes in pairwise([n_inputs, *hidden, n_outputs]))
+        self.layers = nn.ModuleList(Linear(*sizes) for sizes in pairwise([n_inputs, *hidden, n_outputs]))
         later = [*hidden, n_outputs][1:] if skip else []
         self.skips = nn.ModuleList(nn.Linear(n_inputs, size, bias=False) for size in later)
         self.activation = _ACTIVATIONS[shape.activation]()
@@ -35,14 +36,16 @@ class MLP(nn.Module):
         assert isinstance(layer, nn.Linear)
         return layer
 
-    def forward(self, inputs: Tensor) -> Tensor:
+    def forward(self, inputs: Tensor, *, rough: bool = False) -> Tensor:
+        """With `rough`, the layers after the first multiply in bfloat16."""
         first, *later = self.layers
         values = first(inputs)
         for depth, layer in enumerate(later):
-            values = layer(self.activation(values))
+            assert isinstance(layer, Linear)
+            values = (layer.roughly if rough else layer)(self.activation(values))
             if self.skips:
                 values = values + self.skips[depth](inputs)
-        return values
+        return values.to(inputs.dtype)
 
 
 class MLPEncoder(Encoder):
@@ -85,6 +88,13 @@ class MLPDecoder(Decoder):
     def likelihood(self, batch: Tensor) -> Callable[[Tensor], Tensor]:
         network, rows = self._drawn_network(), batch.flatten(1)
         return lambda latents: self.family.log_prob(network(latents), rows)
+
+    def rough_likelihood(self, batch: Tensor) -> Callable[[Tensor], Tensor] | None:
+        # Only a Bernoulli's log-likelihood is sure to move less than its outputs do.
+        is_deep = len(self.network.layers) > 1
+        if not (HAS_BFLOAT16 and batch.is_cpu and is_deep and self.can_thin and isinstance(self.family, Bernoulli)):
+            return None
+        return lambda latents: self.family.log_prob(self.network(latents, rough=True), batch.flatten(1))
 
     def generate(self, latents: Tensor, *, mean: bool) -> Tensor:
         return (self.family.mean if mean else self.family.sample)(self.network(latents))

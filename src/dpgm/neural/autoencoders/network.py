@@ -43,7 +43,8 @@ class VariationalNetwork(LatentNetwork):
 
     def condition(self, batch: Batch) -> Conditioned:
         prior, likelihood = self.prior(), self.decoder.likelihood(batch.values)
-        return Conditioned(prior, self._proposal(batch, prior, likelihood), likelihood, self.decoder.particles_at_once)
+        proposal, rough = self._proposal(batch, prior, likelihood), self.decoder.rough_likelihood(batch.values)
+        return Conditioned(prior, proposal, likelihood, self.decoder.particles_at_once, rough)
 
     def global_kl(self) -> Tensor | None:
         return self.decoder.global_kl()

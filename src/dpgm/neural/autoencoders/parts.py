@@ -18,6 +18,7 @@ class Shape(NamedTuple):
     activation: str = "silu"
     skip: bool = False
     dropout: float = 0.0
+    refine_steps: int = 0
 
 
 class Encoder(nn.Module):
@@ -47,6 +48,10 @@ class Decoder(nn.Module):
     def likelihood(self, batch: Tensor) -> Callable[[Tensor], Tensor]:
         """Return the function from latents (particles, batch, size) to log p(x | z), (particles, batch)."""
         raise NotImplementedError
+
+    def rough_likelihood(self, batch: Tensor) -> Callable[[Tensor], Tensor] | None:
+        """Return a cheaper approximation of `likelihood`, if there is one."""
+        return None
 
     def generate(self, latents: Tensor, *, mean: bool) -> Tensor:
         """Return a row for each of `latents` (batch, size): a draw, or the mean or most probable row."""
