@@ -1,5 +1,7 @@
 """Topic proportions for documents, with the topics held fixed."""
 
+from itertools import pairwise, starmap
+
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -12,17 +14,32 @@ _MAX_PASSES = 100
 _TOLERANCE = 0.001
 
 
-def posterior_counts(counts: csr_array, topics: np.ndarray, prior: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
+def posterior_counts(
+    counts: csr_array,
+    topics: np.ndarray,
+    prior: np.ndarray,
+    n_jobs: int | None = None,
+    groups: np.ndarray | None = None,
+) -> np.ndarray:
     """Return each document's expected tokens in each of `topics` (topics x words), plus the Dirichlet `prior`.
 
-    A row depends on its own document alone.
+    With `groups`, `prior` is a matrix, and a document's group is its row there. A row depends on its own document alone.
     """
+    if groups is None:
+        return _infer(counts, topics, prior[None], np.zeros(counts.shape[0], int), n_jobs) + prior
+    order = np.argsort(groups, kind="stable")
+    return _infer(counts[order], topics, prior, groups[order], n_jobs)[np.argsort(order)] + prior[groups]
+
+
+def _infer(
+    counts: csr_array, topics: np.ndarray, priors: np.ndarray, groups: np.ndarray, n_jobs: int | None
+) -> np.ndarray:
     counts = as_kernel_input(counts)
     n_topics = len(topics)
     weights, scales, pseudo_counts = (
         lanes.padded(topics.T),
         lanes.padded(np.ones((1, n_topics))),
-        lanes.padded(prior[None]),
+        lanes.padded(priors),
     )
     document_counts = lanes.zeros(counts.shape[0], n_topics)
 
@@ -32,7 +49,7 @@ def posterior_counts(counts: csr_array, topics: np.ndarray, prior: np.ndarray, n
             weights=weights,
             floors=weights,
             scales=scales,
-            prior=pseudo_counts,
+            prior=pseudo_counts[groups[rows.start], None],
             background=0,
             odds=np.float32(0),
             document_counts=document_counts[rows],
@@ -47,5 +64,7 @@ def posterior_counts(counts: csr_array, topics: np.ndarray, prior: np.ndarray, n
         )
 
     with Workers(n_jobs) as workers:
-        workers.map(infer, balanced_rows(counts.indptr, max(4 * workers.count, counts.nnz // 200_000)))
-    return document_counts[:, :n_topics] + prior
+        blocks = balanced_rows(counts.indptr, max(4 * workers.count, counts.nnz // 200_000))
+        edges = np.unique([0, *(block.stop for block in blocks), *np.flatnonzero(np.diff(groups)) + 1]).tolist()
+        workers.map(infer, starmap(slice, pairwise(edges)))
+    return document_counts[:, :n_topics]

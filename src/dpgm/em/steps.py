@@ -1,5 +1,8 @@
 """The E-step and the M-step over a whole corpus, cut into blocks for the threads."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -21,6 +24,16 @@ _HALF_LENGTH = 72
 _TOKENS_TO_LEAVE_OUT = 50
 # Keeps a shrinking topic within reach of the documents.
 _LEAST_PRIOR = 0.1
+
+
+class Batch(NamedTuple):
+    """Some documents, and the topics and the prior by which they are read. The kernel `expect` explains the arrays."""
+
+    rows: slice
+    weights: np.ndarray
+    floors: np.ndarray
+    scales: np.ndarray
+    prior: np.ndarray
 
 
 class Steps:
@@ -88,19 +101,24 @@ class Steps:
         odds = sizes[self.n_topics :].sum() / sizes[: self.n_topics].sum()
 
         def expect_block(number: int) -> float:
-            rows = self._blocks[number]
+            part = self._parts[number * n_words : (number + 1) * n_words]
+            whole = Batch(self._blocks[number], self.weights, self._floors, self._scales, prior)
+            return sum(expect_batch(batch, part) for batch in self._batches(whole, part))
+
+        def expect_batch(batch: Batch, part: np.ndarray) -> float:
+            rows = batch.rows
             block_counts = counts.data[counts.indptr[rows.start] : counts.indptr[rows.stop]]
             likelihoods = np.empty_like(block_counts)
             expect(
                 *row_arrays(counts, rows),
-                weights=self.weights,
-                floors=self._floors,
-                scales=self._scales,
-                prior=prior,
+                weights=batch.weights,
+                floors=batch.floors,
+                scales=batch.scales,
+                prior=batch.prior,
                 background=self.n_topics if self.recipe.has_background else 0,
                 odds=odds,
                 document_counts=self.document_counts[rows],
-                word_counts=self._parts[number * n_words : (number + 1) * n_words],
+                word_counts=part,
                 likelihoods=likelihoods,
                 scratch=lanes.zeros(SCRATCH_ROWS, prior.shape[1]),
                 left_out=np.float32(
@@ -119,6 +137,10 @@ class Steps:
         log_likelihood = sum(self.workers.map(expect_block, range(len(self._blocks))))
         moved = sum(self.workers.map(gather_block, self._word_blocks))
         return Step(log_likelihood / self._n_tokens, moved / self._n_tokens)
+
+    def _batches(self, block: Batch, part: np.ndarray) -> Iterator[Batch]:
+        """Cut a block into documents that are read alike. Each batch is added to `part` before the next is made."""
+        yield block
 
 
 def _column_sums(matrix: np.ndarray) -> np.ndarray:

@@ -19,6 +19,11 @@ _LOGITS_AT_ONCE = 2**22
 
 def split_counts(counts: Any, random_state: int = 0) -> tuple[csr_array, csr_array]:
     """Deal each token at random to a seen or an unseen half. Documents with an empty half are left out."""
+    return split_rows(counts, random_state)[:2]
+
+
+def split_rows(counts: Any, random_state: int = 0) -> tuple[csr_array, csr_array, np.ndarray]:
+    """As `split_counts`, and also return the rows that are kept."""
     counts = checks.counts(counts).astype(np.float64)
     random = np.random.default_rng(random_state)
     fractions, wholes = np.modf(counts.data)
@@ -29,7 +34,7 @@ def split_counts(counts: Any, random_state: int = 0) -> tuple[csr_array, csr_arr
     usable = (np.diff(seen.indptr) > 0) & (np.diff(unseen.indptr) > 0)
     if not usable.any():
         raise InputError("No document has enough known words to predict one half from the other. Give longer ones.")
-    return seen[usable], unseen[usable]
+    return seen[usable], unseen[usable], np.flatnonzero(usable)
 
 
 def fold_in(topics: np.ndarray, counts: Any, prior: float | np.ndarray = 0.1, n_jobs: int | None = None) -> np.ndarray:

@@ -30,18 +30,27 @@ def coherence(top_words: WordLists, counts: Any) -> np.ndarray:
     lacks. A list of one word scores 0.
     """
     lists = [np.asarray(words, np.intp) for words in top_words]
-    columns = np.unique(np.concatenate(lists).clip(0))
-    presence = (csr_array(counts)[:, columns] > 0).astype(np.float64).tocsc()
-    scores = np.zeros(len(lists))
-    for topic, words in enumerate(lists):
-        present = presence[:, np.searchsorted(columns, words)]
-        shares = (present.T @ present).toarray() * np.outer(words >= 0, words >= 0) / presence.shape[0]
-        first, second = np.triu_indices(len(words), 1)
-        joint = shares[first, second]
-        with np.errstate(divide="ignore", invalid="ignore"):
-            npmi = np.log(joint / (shares[first, first] * shares[second, second])) / -np.log(joint)
-        scores[topic] = np.select([joint == 0, joint == 1], [-1, 1], npmi).sum() / max(len(joint), 1)
-    return scores
+    pairs = [words[np.array(np.triu_indices(len(words), 1))] for words in lists]
+    # A dynamic model's lists share most of their pairs, so each pair is counted once.
+    distinct, places = np.unique(np.hstack(pairs), axis=1, return_inverse=True)
+    first, second, joint = _document_shares(distinct, csr_array(counts))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        npmi = np.select([joint == 0, joint == 1], [-1, 1], np.log(joint / (first * second)) / -np.log(joint))
+    sizes = np.array([len(its.T) for its in pairs])
+    return np.bincount(np.repeat(np.arange(len(lists)), sizes), npmi[places.ravel()], len(lists)) / sizes.clip(1)
+
+
+def _document_shares(pairs: np.ndarray, counts: csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The shares of the documents that hold the first word of each pair of columns, the second, and both."""
+    columns, places = np.unique(pairs, return_inverse=True)
+    n_documents, places = counts.shape[0], places.reshape(pairs.shape)
+    rows, found = (counts[:, columns.clip(0)] > 0).nonzero()
+    bits = np.zeros((len(columns), -(-n_documents // 64)), np.uint64)
+    np.bitwise_or.at(bits, (found, rows // 64), np.uint64(1) << (rows % 64).astype(np.uint64))
+    bits[columns < 0] = 0
+    alone = np.bitwise_count(bits).sum(axis=1) / n_documents
+    joint = [np.bitwise_count(bits[first] & bits[second]).sum() for first, second in places.T]
+    return alone[places[0]], alone[places[1]], np.array(joint) / n_documents
 
 
 def diversity(top_words: WordLists) -> float:

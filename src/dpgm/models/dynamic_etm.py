@@ -1,6 +1,7 @@
 """The dynamic embedded topic model."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
@@ -8,12 +9,15 @@ from scipy.sparse import csr_array
 
 from dpgm.data.corpus import Corpus
 from dpgm.data.periods import Periods
-from dpgm.em.dynamic.eras import choose_eras
+from dpgm.em.dynamic.learner import Dating, DynamicLearner
+from dpgm.em.dynamic.response import measure_response, unshrink
+from dpgm.em.dynamic.steps import period_priors
+from dpgm.em.dynamic.topics import DriftingTopics
 from dpgm.em.inference import posterior_counts
-from dpgm.em.learner import TopicLearner
+from dpgm.em.priors import EmbeddedPrior
 from dpgm.models.dynamic_model import DynamicTopicModel
 from dpgm.models.embedded import Embedded
-from dpgm.models.etm import ETM
+from dpgm.models.etm import em_recipe
 from dpgm.models.options.dynamic import DynamicETMOptions
 from dpgm.parallel import Workers, serial_blas
 
@@ -32,21 +36,27 @@ class Dynamics(Protocol):
     def state(self) -> dict[str, Any]: ...
 
 
-class _Still:
-    def __init__(self, distributions, prior, n_eras):
-        self.distributions, self.prior, self.n_eras = distributions, prior, n_eras
+@dataclass(eq=False)
+class _ByEM:
+    """`priors` holds a document's pseudo-counts in each period, and in a last row those of an undated one."""
 
-    def era_distributions(self, era):
-        return self.distributions
+    topics: DriftingTopics
+    priors: np.ndarray
 
-    def topic_path(self, topic):
-        return np.tile(self.distributions[topic], (self.n_eras, 1))
+    def era_distributions(self, era: int) -> np.ndarray:
+        return self.topics.in_era(era)
 
-    def weights(self, counts, index, distributions, n_jobs):
-        return posterior_counts(counts, distributions, self.prior, n_jobs)
+    def topic_path(self, topic: int) -> np.ndarray:
+        return self.topics.path(topic)
 
-    def state(self):
-        return {"document_prior": self.prior}
+    def weights(
+        self, counts: csr_array, index: np.ndarray, distributions: np.ndarray, n_jobs: int | None
+    ) -> np.ndarray:
+        periods, groups = np.unique(index, return_inverse=True)
+        return posterior_counts(counts, distributions, self.priors[periods], n_jobs, groups)
+
+    def state(self) -> dict[str, Any]:
+        return self.topics.state() | {"document_priors": self.priors}
 
 
 class DynamicETM(Embedded, DynamicTopicModel, DynamicETMOptions):
@@ -68,18 +78,30 @@ class DynamicETM(Embedded, DynamicTopicModel, DynamicETMOptions):
     def _fit(
         self, corpus: Corpus, n_topics: int, periods: Periods, index: np.ndarray, random: np.random.Generator
     ) -> None:
-        recipe = ETM._recipe(self, corpus, n_topics, random)
-        with serial_blas, Workers(self.n_jobs) as workers:
-            learner = TopicLearner(corpus.counts, recipe, random, workers)
-            self._record(*self._train(learner, self.tol))
-            topics = learner.finish()
-        self._keep_topics(corpus, topics.distributions, topics.tokens, n_topics)
-        self.word_embeddings_, self.topic_embeddings_ = topics.word_prior.word_vectors, topics.word_prior.topic_vectors
-        self.period_eras_ = choose_eras(periods.positions, np.bincount(index + 1, minlength=len(periods) + 1)[1:])
-        self._dynamics = _Still(topics.distributions, topics.document_prior, self.period_eras_[-1] + 1)
-        tokens = self._weights(corpus.counts, index, topics.distributions) - topics.document_prior
-        self._keep_shares(tokens[:, :n_topics], corpus, periods, index)
-        self.objective_, self.n_repairs_ = "leave-one-out", learner.n_repairs
+        self._fit_by_em(corpus, n_topics, periods, index, random)
+
+    def _fit_by_em(
+        self, corpus: Corpus, n_topics: int, periods: Periods, index: np.ndarray, random: np.random.Generator
+    ) -> None:
+        recipe = em_recipe(self, n_topics, self._embed(corpus, random))
+        dating = Dating(index, corpus.parents, periods.positions)
+        with serial_blas:
+            with Workers(self.n_jobs) as workers:
+                learner = DynamicLearner(corpus.counts, dating, recipe, self.drift, self.max_epochs, random, workers)
+                self._record(*self._train(learner, self.tol))
+                self.period_eras_, self.n_repairs_, fit = learner.eras, learner.n_repairs, learner.finish_dynamic()
+            del learner
+            distributions, tokens, prior, word_prior = fit.means
+            response = measure_response(corpus.counts, distributions, prior, n_topics, random, self.n_jobs)
+            unshrink(fit.tokens, np.append(self.period_eras_, -1)[index], fit.priors, response)
+            self._keep_shares(fit.tokens, corpus, periods, index)
+
+        priors = np.tile(prior, (len(periods) + 1, 1))
+        priors[:-1, :n_topics] = period_priors(self.shares_, recipe.document_prior)
+        self._dynamics, self.objective_ = _ByEM(fit.drifting, priors), "leave-one-out"
+        self._keep_topics(corpus, distributions, tokens, n_topics)
+        assert isinstance(word_prior, EmbeddedPrior)
+        self.word_embeddings_, self.topic_embeddings_ = word_prior.word_vectors, word_prior.topic_vectors
 
     def _era_distributions(self, era: int) -> np.ndarray:
         return self._dynamics.era_distributions(era)
@@ -98,4 +120,7 @@ class DynamicETM(Embedded, DynamicTopicModel, DynamicETMOptions):
         super()._restore(state)
         self.word_embeddings_, self.topic_embeddings_ = state["word_embeddings"], state["topic_embeddings"]
         self.n_repairs_ = int(state["n_repairs"])
-        self._dynamics = _Still(self._distributions, state["document_prior"], self.period_eras_[-1] + 1)
+        shape, priors = self._distributions.shape, state["document_priors"]
+        self._dynamics = _ByEM(DriftingTopics.restore(state, self.period_eras_[-1] + 1, shape), priors)
+        if priors.shape != (len(self._periods) + 1, shape[0]) or not (np.isfinite(priors).all() and priors.min() > 0):
+            raise ValueError("The documents' priors do not fit the topics.")

@@ -14,11 +14,11 @@ from dpgm.data.periods import Periods, as_times
 from dpgm.em.dynamic.shares import estimate_shares
 from dpgm.errors import InputError
 from dpgm.kernels.sparse import sampled_product
+from dpgm.metrics.completion import Average, split_rows
 from dpgm.metrics.words import COHERENCE_WORDS, DIVERSITY_WORDS
 from dpgm.models.documents import as_corpus, choose_topics
 from dpgm.models.options.dynamic import PeriodOptions
 from dpgm.models.timeline import Timeline
-from dpgm.models.topic_model import Average
 
 
 class DynamicTopicModel(Timeline, PeriodOptions):
@@ -53,7 +53,7 @@ class DynamicTopicModel(Timeline, PeriodOptions):
     def transform(self, X: Any, *, times: Any = None) -> np.ndarray:
         """Return each document's topic proportions, the background left out. A row depends on its document alone.
 
-        A document with no known word gets its period's shares. A `Corpus` of passages gets a row for each passage.
+        A document with no known word gets its period's prior. A `Corpus` of passages gets a row for each passage.
         """
         corpus, index = self._read_dated(X, times)
         proportions = np.empty((len(corpus), self.n_components_))
@@ -153,7 +153,7 @@ class DynamicTopicModel(Timeline, PeriodOptions):
     def _complete(self, corpus: Corpus, index: np.ndarray, unseen: Any = None) -> tuple[np.ndarray, ...]:
         """The loss, the number of unseen tokens and the period of each document that can be scored."""
         if unseen is None:
-            seen, rest, rows = _split_rows(corpus.counts)
+            seen, rest, rows = split_rows(corpus.counts)
         else:
             seen, rest = corpus.counts, self._read(unseen).counts
             if seen.shape != rest.shape:
@@ -204,12 +204,3 @@ def _times_of(corpus: Corpus, times: Any) -> np.ndarray | None:
     if len(times) != n_records:
         raise InputError(f"There are {n_records:,} documents, but `times` has {len(times):,} entries.")
     return times[corpus.parents]
-
-
-def _split_rows(counts: csr_array) -> tuple[csr_array, csr_array, np.ndarray]:
-    seen = counts.astype(np.float64)
-    seen.data = np.random.default_rng(0).binomial(seen.data.astype(np.int64), 0.5).astype(np.float64)
-    unseen = counts - seen
-    seen.eliminate_zeros()
-    rows = np.flatnonzero((np.diff(seen.indptr) > 0) & (np.diff(unseen.indptr) > 0))
-    return seen[rows], unseen[rows], rows

@@ -1,8 +1,10 @@
-"""Eras: the runs of periods within which a topic's words stay the same."""
+"""Groups of periods and of documents. An era is a run of periods within which the topics' words stay the same."""
 
 import numpy as np
+from scipy.sparse import csr_array
 
 MOST_ERAS = 64
+_LEAST_CELLS = 10
 
 
 def choose_eras(positions: np.ndarray, tokens: np.ndarray, most: int = MOST_ERAS) -> np.ndarray:
@@ -25,3 +27,39 @@ def era_positions(eras: np.ndarray, positions: np.ndarray, tokens: np.ndarray) -
     """The mean time of each era's tokens."""
     weights = tokens + 1e-6 * tokens.mean()
     return np.bincount(eras, weights * positions) / np.bincount(eras, weights)
+
+
+def choose_cells(eras: np.ndarray, periods: np.ndarray, parents: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """Cut documents into cells, the units of evidence that topics change. Return each one's cell, and each cell's era.
+
+    A change is believed if other cells predict it, so the passages of one text must stay together. Where nobody says
+    which those are, a cell is a whole era, unless that leaves too few: then it is a run of neighbouring rows.
+    Undated documents get the number after the last cell.
+    """
+    rows = np.flatnonzero(periods >= 0)
+    sources, source_periods = find_sources(rows, periods, parents)
+    source_eras = eras[source_periods]
+    n_parts = max(-(-_LEAST_CELLS // len(np.unique(source_eras))), 1 if parents is None else 2)
+    parts = source_eras * n_parts + runs(source_eras, n_parts)
+    used, source_cells = np.unique(parts, return_inverse=True)
+    cells = np.full(len(periods), len(used))
+    cells[rows] = source_cells[sources]
+    return cells, used // n_parts
+
+
+def find_sources(rows: np.ndarray, periods: np.ndarray, parents: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """Number the texts that some dated `rows` come from, in order of time. Return each row's, and each text's period."""
+    owners = rows if parents is None else parents[rows] - parents.min()
+    keys, sources = np.unique(periods[rows] * (owners.max() + 1) + owners, return_inverse=True)
+    return sources, keys // (owners.max() + 1)
+
+
+def runs(groups: np.ndarray, n_runs: int) -> np.ndarray:
+    """Cut each of the sorted `groups` into runs of about equal length. Return each member's run within its group."""
+    return (np.arange(len(groups)) - np.searchsorted(groups, groups)) * n_runs // np.bincount(groups)[groups]
+
+
+def sum_by(groups: np.ndarray, n_groups: int, values: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
+    """Add up the rows of `values`, or those in `rows`, by their groups."""
+    entries = np.ones(len(groups), values.dtype), (groups, np.arange(len(groups)) if rows is None else rows)
+    return csr_array(entries, shape=(n_groups, len(values))) @ values

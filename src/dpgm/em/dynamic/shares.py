@@ -6,9 +6,9 @@ Shares are smoothed as angles, arcsin(sqrt(share)), on which scale their noise d
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 from scipy.special import ndtri, softmax
 
+from dpgm.em.dynamic.eras import find_sources, runs, sum_by
 from dpgm.em.dynamic.smoother import smooth
 
 _LINEARISATIONS = 4
@@ -49,16 +49,13 @@ def estimate_shares(
     if n_topics == 1:
         return Shares(np.ones((n_periods, 1)), np.zeros((n_periods, 1)))
     rows = np.flatnonzero((periods >= 0) & (tokens.sum(axis=1) > 0))
-    owners = rows if parents is None else parents[rows]
-    keys, sources = np.unique(periods[rows] * (owners.max() + 1) + owners, return_inverse=True)
-    tokens, periods = sum_by(sources, len(keys), tokens, rows), keys // (owners.max() + 1)
+    sources, periods = find_sources(rows, periods, parents)
+    tokens = sum_by(sources, len(periods), tokens, rows)
     observed, concentration, least = _pool(tokens, periods, n_periods)
 
     # Neighbouring rows often come from one source, even if nobody says so. Runs of rows then differ more than rows do.
-    n_sources = np.bincount(periods, minlength=n_periods)
-    ranks = np.arange(len(periods)) - np.searchsorted(periods, periods)
-    runs = sum_by(periods * _RUNS + ranks * _RUNS // n_sources[periods], n_periods * _RUNS, tokens)
-    most = _pool(runs, np.arange(len(runs)) // _RUNS, n_periods, concentration)[2]
+    by_run = sum_by(periods * _RUNS + runs(periods, _RUNS), n_periods * _RUNS, tokens)
+    most = _pool(by_run, np.arange(len(by_run)) // _RUNS, n_periods, concentration)[2]
 
     precisions = np.divide(4, concentration, out=np.zeros(n_periods), where=concentration > 0)
     walks = _candidate_walks(precisions, positions)
@@ -67,12 +64,6 @@ def estimate_shares(
         spreads = [_Spread(spread.dispersion[topic], spread.freedom) for spread in (least, most)]
         means[:, topic], errors[:, topic] = _trend(observed[:, topic], precisions, positions, walks, *spreads)
     return Shares(means / means.sum(axis=1, keepdims=True), errors)
-
-
-def sum_by(groups: np.ndarray, n_groups: int, values: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
-    """Add up the rows of `values`, or those in `rows`, by their groups."""
-    entries = np.ones(len(groups), values.dtype), (groups, np.arange(len(groups)) if rows is None else rows)
-    return csr_array(entries, shape=(n_groups, len(values))) @ values
 
 
 def _angle(shares: np.ndarray) -> np.ndarray:

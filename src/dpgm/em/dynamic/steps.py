@@ -1,0 +1,88 @@
+"""The E-step with topics and priors that depend on a document's time."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from dpgm.em.dynamic.eras import sum_by
+from dpgm.em.steps import Batch, Steps
+from dpgm.kernels import lanes
+from dpgm.training import Step
+
+# A topic follows a word through time if it has this many tokens of it. At most so many such pairs are followed.
+_LEAST_TOKENS = 4.0
+MOST_PAIRS = 2**16
+# An era's shares are drawn towards those of all time, as if by this many documents.
+_PRIOR_DOCUMENTS = 10
+_LEAST_PRIOR = 0.02
+
+
+def period_priors(shares: np.ndarray, mean_prior: float) -> np.ndarray:
+    """Each topic's pseudo-count in a document of each period. The floor keeps an absent topic within reach."""
+    return mean_prior * (shares * shares.shape[-1] + _LEAST_PRIOR) / (1 + _LEAST_PRIOR)
+
+
+class DatedSteps(Steps):
+    """`Steps` for documents in order of their cells, with the undated last.
+
+    Only the commonest pairs of a topic and a word change here, so a pass costs little more than a static one.
+
+    Attributes
+    ----------
+    pair_topics, pair_words
+        The pairs that are followed, in order of topic.
+    factors
+        Eras x pairs: a word's probability in a topic, over its mean through time. The caller keeps it up to date.
+    pair_counts
+        Cells x pairs: the counts of the last pass.
+    priors
+        The pseudo-counts of the topics in each era, in the last pass.
+    """
+
+    def follow(self, cells: np.ndarray, cell_eras: np.ndarray, n_eras: int) -> None:
+        """Take each document's cell and each cell's era, and choose the pairs."""
+        self._cells, self._cell_eras = cells, cell_eras
+        self._edges = np.searchsorted(cells, np.arange(len(cell_eras) + 2))
+        by_topic = self.word_counts.T.ravel()
+        pairs = np.flatnonzero(by_topic >= _LEAST_TOKENS)
+        pairs = np.sort(pairs[np.argsort(-by_topic[pairs], kind="stable")[:MOST_PAIRS]])
+        self.pair_topics, self.pair_words = np.divmod(pairs, len(self.word_counts))
+        self._places = self.pair_words * self.word_counts.shape[1] + self.pair_topics
+        self.factors = np.ones((n_eras, len(pairs)), np.float32)
+
+    def era_tokens(self) -> np.ndarray:
+        """Eras x topics, with the background and the spare columns."""
+        by_cell = sum_by(self._cells, len(self._cell_eras) + 1, self.document_counts)
+        return sum_by(self._cell_eras, len(self.factors), by_cell[:-1].astype(np.float64))
+
+    def expect(self, momentum: float) -> Step:
+        tokens = self.era_tokens()[:, : self.n_topics]
+        tokens += _PRIOR_DOCUMENTS * tokens.sum(axis=0) / self._edges[-2] + 1e-20
+        self.priors = period_priors(tokens / tokens.sum(axis=1, keepdims=True), self.recipe.document_prior)
+        self._found: dict[int, tuple[int, np.ndarray]] = {}
+        step = super().expect(momentum)
+        self.pair_counts = np.zeros((len(self._cell_eras), len(self._places)), np.float32)
+        for first_row in sorted(self._found):
+            cell, counts = self._found.pop(first_row)
+            self.pair_counts[cell] += counts
+        return step
+
+    def _batches(self, block: Batch, part: np.ndarray) -> Iterator[Batch]:
+        weights, floors = lanes.padded(block.weights), lanes.padded(block.floors)
+        mean_weights, mean_floors = weights.take(self._places), floors.take(self._places)
+        counted = part.take(self._places)
+        for cell in np.unique(self._cells[block.rows]):
+            rows = slice(max(block.rows.start, self._edges[cell]), min(block.rows.stop, self._edges[cell + 1]))
+            if cell == len(self._cell_eras):
+                yield block._replace(rows=rows)
+                return
+            era = self._cell_eras[cell]
+            weights.ravel()[self._places] = moved = mean_weights * self.factors[era]
+            floors.ravel()[self._places] = mean_floors * self.factors[era]
+            added = np.bincount(self.pair_topics, moved - mean_weights, weights.shape[1])
+            scales = (block.scales / (1 + block.scales * added)).astype(np.float32)
+            prior = np.zeros_like(block.prior)
+            prior[0, : self.n_topics] = self.priors[era]
+            yield Batch(rows, weights, floors, scales, prior)
+            before, counted = counted, part.take(self._places)
+            self._found[rows.start] = cell, counted - before
