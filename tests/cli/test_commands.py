@@ -184,6 +184,7 @@ def test_the_demo_finds_the_navy(run):
 @pytest.mark.parametrize("page", ["README.md", "docs/commands.md", "docs/python.md"])
 def test_the_examples_in_the_manual_run(page, posts):
     posts.to_csv("new.csv", index=False)
+    pd.DataFrame(np.random.default_rng(0).normal(size=(40, 4)), columns=list("abcd")).to_csv("sizes.csv", index=False)
     blocks, names = re.findall(r"```(sh|python)\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL), {}
     lines = [shlex.split(line, comments=True) for kind, block in blocks if kind == "sh" for line in block.splitlines()]
     commands = [line[1:] for line in lines if line[:1] == ["dpgm"] and line[1] != "demo"]

@@ -34,7 +34,7 @@ def fitted(tmp_path_factory):
     folder, table = tmp_path_factory.mktemp("efpca"), draw(600, 0)
     table.loc[1, "b"] = np.nan
     table.to_csv(folder / "table.csv", sep=";", decimal=",", index=False)
-    options = "--model efpca --latents 1 --learning-rate 0.05 --max-epochs 40 --skip-incomplete --quiet"
+    options = "--model efpca --latents 1 --learning-rate 0.01 --max-epochs 60 --skip-incomplete --quiet"
     assert main(["fit", str(folder / "table.csv"), "--out", str(folder / "results"), *options.split()]) == 0
     return folder / "results"
 

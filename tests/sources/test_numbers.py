@@ -197,6 +197,20 @@ def test_pixels_are_the_same_in_any_type_and_with_channels_first():
     np.testing.assert_array_equal(data.values, pixels)
 
 
+def test_rows_of_pixels_are_folded_into_images():
+    pixels = np.random.default_rng(0).integers(256, size=(5, 2, 3), dtype=np.uint8)
+    pd.DataFrame(pixels.reshape(5, 6)).add_prefix("pixel").assign(label=1).to_csv("data.csv", index=False)
+    model = SimpleNamespace(kind_="images", input_shape_=(2, 3))
+    for data in (read("data.csv", image_size="3x2"), read("data.csv", like=model)):
+        np.testing.assert_array_equal(data.values, pixels, strict=True)
+    with pytest.raises(InputError, match="no images of 4 x 4"):
+        read("data.csv", image_size="4")
+
+
+def test_a_column_that_never_varies_is_named():
+    assert "never vary: b" in table("a,b\n1,5\n3,5\n").account.warnings[0]
+
+
 class Trap:
     def __reduce__(self):
         return Path.touch, (Path("sprung"),)

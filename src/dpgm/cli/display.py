@@ -27,6 +27,10 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def duration(seconds: float) -> str:
+    return f"{seconds / 60:,.0f} min" if seconds > 120 else f"{max(1, seconds):.0f} s"
+
+
 def print_json(value: Any) -> None:
     """Print strict JSON, in which a number that is not finite is null."""
     print(json.dumps(json.loads(json.dumps(value), parse_constant=lambda name: None), indent=2))
@@ -123,5 +127,4 @@ class Narrator:
 
 
 def _describe(now: Progress) -> str:
-    left = f"{now.seconds_left / 60:.0f} min" if now.seconds_left > 120 else f"{max(1, now.seconds_left):.0f} s"
-    return f"Pass {now.epoch} of about {now.expected_epochs}, about {left} left"
+    return f"Pass {now.epoch} of about {now.expected_epochs}, about {duration(now.seconds_left)} left"

@@ -1,13 +1,15 @@
 """dpgm evaluate"""
 
+import time
 from typing import Any
 
 from dpgm.cli import display, periods, reading, scores
 from dpgm.cli.arguments import Fitted, Inputs, Jobs, Json, Numbers, Particles, Quiet, Source
 from dpgm.errors import InputError
 
-_PARTICLES = 1000
-_FITTED_ROWS = 1000
+# The default particles, and fitted rows. A decoder of one pixel or word at a time takes some hundred times as long.
+_USUAL_EFFORT, _AUTOREGRESSIVE_EFFORT = 1000, 100
+_TRIAL_SHARE, _MOST_TRIAL_ROWS = 0.02, 32
 
 
 def evaluate(
@@ -27,10 +29,11 @@ def evaluate(
     Parameters
     ----------
     particles
-        VAE and EF-PCA: the draws from which each row's log-likelihood is estimated. By default 1,000.
+        VAE and EF-PCA: the draws from which each row's log-likelihood is estimated. By default 1,000, or 100 for
+        an LSTM or a PixelCNN.
     rows
         Latent-variable models: score only so many rows, chosen at random. By default all that you name, or 1,000
-        of the fitted ones.
+        of the fitted ones (100 for an LSTM or a PixelCNN).
     """
     narrator, fit = display.Narrator(quiet), reading.Fit(fitted, n_jobs)
     for name, value, applies in [
@@ -44,8 +47,10 @@ def evaluate(
     with narrator.compiling():
         data = reading.Reader(narrator, source, n_jobs).given_or_stored(fit, inputs, numbers)
         if fit.family == "latent":
-            values = data.some(rows or (len(data.values) if inputs else _FITTED_ROWS))
-            _of_latents(fit.model, values, particles or _PARTICLES, narrator, held_out=bool(inputs), json=json)
+            is_slow = data.kind == "texts" or getattr(fit.model, "network", None) == "pixelcnn"
+            effort = _AUTOREGRESSIVE_EFFORT if is_slow else _USUAL_EFFORT
+            values = data.some(rows or (len(data.values) if inputs else effort))
+            _of_latents(fit.model, values, particles or effort, narrator, held_out=bool(inputs), json=json)
         else:
             _of_topics(fit, data, held_out=bool(inputs), json=json)
 
@@ -72,7 +77,8 @@ def _of_latents(
 ) -> None:
     n_rows = display.counted(len(values), "row")
     if hasattr(model, "evidence"):
-        narrator.say(f"Scoring {n_rows} with {particles:,} particles each. Fewer --rows or --particles are quicker.")
+        narrator.say(f"Scoring {n_rows} with {display.counted(particles, 'particle')} each:")
+        _forecast(model, values, particles, narrator)
         found = model.evaluate(values, n_particles=particles)
     else:
         found = model.evaluate(values)
@@ -88,3 +94,13 @@ def _of_latents(
         )
     for remark in remarks:
         print(remark)
+
+
+def _forecast(model: Any, values: Any, particles: int, narrator: display.Narrator) -> None:
+    """Time a few rows, so that a long wait is known at its start."""
+    n_tried = min(int(_TRIAL_SHARE * len(values)), _MOST_TRIAL_ROWS)
+    if n_tried and not narrator.quiet:
+        start = time.perf_counter()
+        model.evidence(values[:: len(values) // n_tried][:n_tried], particles)
+        seconds = (time.perf_counter() - start) * len(values) / n_tried
+        narrator.say(f"  About {display.duration(seconds)}. Fewer --rows or --particles are quicker.")

@@ -4,7 +4,7 @@ import argparse
 import inspect
 import re
 from collections.abc import Sequence
-from dataclasses import Field, field, fields, make_dataclass
+from dataclasses import Field, field, fields, make_dataclass, replace
 from typing import Annotated, Any, Literal, get_type_hints
 
 from cyclopts import Group, Parameter
@@ -52,8 +52,9 @@ class ModelFlags:
 
     def annotation(self) -> Any:
         """Return a type for cyclopts, with a field for each flag. One that is not given stays None."""
-        chosen = {"inference": self._inference} if self._inference and "inference" in self._options else {}
-        hidden = _unused(self._entry.options(**chosen)) if "inference" in self._options else set()
+        method = self._inference or getattr(self._entry.options, "inference", None)
+        needs = getattr(self._entry.options, "NEEDS", {})
+        hidden = {name for name, settings in needs.items() if method not in settings.get("inference", [method])}
         columns = [
             (name, Annotated[kind | None, self._parameter(name, show=name not in hidden)], field(default=None))
             for name, kind in self._types.items()
@@ -68,10 +69,9 @@ class ModelFlags:
         options = self._entry.options(**given)
         check(options)
         if unused := sorted(_unused(options) & given.keys()):
-            needs = getattr(options, "NEEDS", {}).get(unused[0], {})
-            settings = [f"{self._flag(name)} {' or '.join(map(str, values))}" for name, values in needs.items()]
-            remedy = f"It needs {' and '.join(settings).replace(' True', '')}." if needs else "Leave it out."
-            raise InputError(f"{self._flag(unused[0])} does not apply to --model {self.name} as it is set. {remedy}")
+            raise InputError(
+                f"{self._flag(unused[0])} has no effect as things are set. {self._remedy(options, unused[0])}"
+            )
         return self._entry.estimator(**given)
 
     def misplaced(self, word: str) -> InputError | None:
@@ -80,6 +80,15 @@ class ModelFlags:
         takers = [name for name in catalog.MODELS if ModelFlags(name)._takes(word)]
         message = f"{word} does not apply to --model {self.name}. It is an option of: {', '.join(takers)}."
         return InputError(message) if takers and self.name not in takers else None
+
+    def _remedy(self, options: Any, name: str) -> str:
+        """Find the setting of another option under which this one would act."""
+        for other in self._types:
+            choices = self._options[other].metadata.get("choices", [True] if self._types[other] is bool else [])
+            values = [value for value in choices if value and name not in _unused(replace(options, **{other: value}))]
+            if values:
+                return f"It needs {self._flag(other)}{'' if values == [True] else ' ' + ' or '.join(values)}."
+        return "Leave it out."
 
     def _takes(self, word: str) -> bool:
         readers = [NumberOptions] if self._entry.family == "latent" else [TextOptions, SourceOptions]

@@ -93,6 +93,8 @@ class Reader:
         if fit.family == "latent":
             if self.source and (self.source.time or self.source.dates):
                 raise fit.refuse("--time", "Leave it out.")
+            if numbers and numbers.image_size:
+                raise fit.refuse("--image-size", "The model has its own size.")
             return self.dataset(inputs, numbers, fit, split)
         for option in fields(numbers) if numbers else ():
             if getattr(numbers, option.name):

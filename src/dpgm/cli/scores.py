@@ -15,9 +15,9 @@ _OF_TOPICS = {
 }
 _OF_LATENTS = {
     "bound": (".2f", "nats a row: the last pass's mean bound on log p(x); higher is better"),
-    "validation": (".2f", "the same, at its best, on the rows that were set aside"),
     "log_likelihood": (".2f", "nats a row: log p(x), from {n_particles:,.0f} particles; higher is better"),
     "reconstruction_log_likelihood": (".2f", "nats a row, given its own code; higher is better. It is not log p(x)"),
+    "validation": (".2f", "the same, at its best, on the rows that were set aside"),
     "standard_error": (".2f", "of that mean over the rows"),
     "elbo": (".2f", "nats a row: the evidence lower bound"),
     "perplexity": (".1f", "for each word; lower is better"),
@@ -43,8 +43,6 @@ def print_latents(model: Any) -> None:
     """Describe a latent-variable model that has just been fitted."""
     print(f"{counted(model.n_components_, 'latent')}, with the {model.likelihood_} likelihood.")
     scores = _of_fit(model)
-    if model.collapse_ is None:  # an autoencoder bounds nothing
-        scores = {"reconstruction_log_likelihood": scores.get("validation", scores["bound"])}
     print_latent_scores(model, scores)
     for remark in remarks(model, scores):
         print(remark)
@@ -68,7 +66,7 @@ def remarks(model: Any, scores: Mapping[str, float]) -> list[str]:
 
 
 def _of_fit(model: Any) -> dict[str, float]:
-    scores = {"bound": model.curves_["bound"][-1]}
+    scores = {"bound" if model.objective_ == "bound" else "reconstruction_log_likelihood": model.curves_["bound"][-1]}
     if validation := model.curves_.get("validation"):
         scores["validation"] = max(validation)
     if (collapse := model.collapse_) is not None:

@@ -76,7 +76,7 @@ class NumberOptions:
         Leave out rows in which a number is missing. They keep their place in the results.
     image_size
         The size that images are brought to, such as 32 or 96x64 (width x height). By default their commonest size,
-        shrunk to at most 64.
+        shrunk to at most 64. For an array or a table: read each row as an image of this size.
     """
 
     array: str | None = None

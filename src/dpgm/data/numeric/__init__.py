@@ -1,5 +1,6 @@
 """From arrays, tables of numbers, images or texts on disk to `Dataset`."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from dpgm.data.account import EMPTY, OK, Account
-from dpgm.data.dataset import Dataset
+from dpgm.data.dataset import Dataset, as_bytes_if_exact
 from dpgm.data.numeric import arrays, images, tables
 from dpgm.data.numeric.request import Request
 from dpgm.data.records import NumberOptions, Records, SourceOptions
@@ -43,18 +44,40 @@ def read_dataset(
     job = Job(source or SourceOptions(), wants_numbers=True, earlier=earlier or {})
     request = Request(job, options or NumberOptions(), like, split)
     paths = [path for name in inputs for path in expanded(name)]
+    pictures = images.find_images(paths, job)
     if paths and all(path.suffix.lower() in ARRAY_SUFFIXES for path in paths):
         found = arrays.read_arrays(paths, request)
-    elif pictures := images.find_images(paths, job):
+    elif pictures:
         found = images.read_images(pictures, request)
     else:
         found = _from_tables(paths, request)
+    if not len(found.values):
+        raise InputError(f"None of the records can be used: {_left_out(found)}. Check the input.")
+    if found.kind == "table":
+        _fold_into_images(found, request)
+    elif request.options.image_size and not pictures:
+        raise InputError("--image-size applies to image files, and to rows of pixels. Leave it out.")
     if like is not None and found.kind != like.kind_:
         raise InputError(f"The input holds {_NOUNS[found.kind]}, but the model was fitted on {_NOUNS[like.kind_]}.")
     found.files, found.account = job.files, _account(found, job)
-    if not len(found.values):
-        raise InputError(f"None of the records can be used: {found.account.facts['Left out']}. Check the input.")
     return found
+
+
+def _fold_into_images(rows: Dataset, request: Request) -> None:
+    """Take rows of pixels for images, if the option or the fitted model gives their size."""
+    like, n_columns = request.like, rows.values.shape[1]
+    if like is not None and like.kind_ == "images" and n_columns == math.prod(like.input_shape_):
+        shape = like.input_shape_
+    elif size := images.asked_size(request.options.image_size):
+        channels = {math.prod(size): (), 3 * math.prod(size): (3,)}
+        if n_columns not in channels:
+            raise InputError(
+                f"Rows of {n_columns:,} numbers are no images of {size[0]} x {size[1]}. Check --image-size."
+            )
+        shape = (size[1], size[0], *channels[n_columns])
+    else:
+        return
+    rows.kind, rows.values = "images", as_bytes_if_exact(np.asarray(rows.values).reshape(-1, *shape))
 
 
 def _from_tables(paths: list[Path], request: Request) -> Dataset:
@@ -92,6 +115,10 @@ def _of_counts(records: Records, request: Request) -> Dataset:
 def _account(found: Dataset, job: Job) -> Account:
     facts = {"Records": f"{len(found.ids):,}"} | found.account.facts
     facts |= {label: name for label in ("Id", "Labels") if (name := found.columns.get(label.lower()))}
-    if reasons := Counter(found.status[~found.is_usable].tolist()):
-        facts["Left out"] = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
+    facts |= {} if found.is_usable.all() else {"Left out": _left_out(found)}
     return Account(facts, [tidy(warning) for warning in job.all_warnings()])
+
+
+def _left_out(found: Dataset) -> str:
+    reasons = Counter(found.status[~found.is_usable].tolist())
+    return ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())

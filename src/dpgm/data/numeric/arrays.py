@@ -49,20 +49,21 @@ class _Stored(NamedTuple):
 
 def read_arrays(paths: list[Path], request: Request) -> Dataset:
     """Read an array from each file, and put their rows end to end."""
-    request.allow("arrays", "array", "labels", "skip_incomplete")
-    parts, others, wheres = [], [], []
+    request.allow("arrays", "array", "labels", "skip_incomplete", "image_size")
+    parts, others, names, wheres = [], [], [], []
     for path in paths:
         with _opened(path, request.job) as stored:
             name = _choose(stored, path, request)
             parts.append(_rows(stored[name]))
             others.append(pd.DataFrame(_beside(stored, name), index=pd.RangeIndex(len(parts[-1]))))
+            names.append(name)
             wheres.append(stored[name].where)
         if parts[-1].shape[1:] != parts[0].shape[1:] or (parts[-1].dtype == np.uint8) != (parts[0].dtype == np.uint8):
             first, last = (f"{part.dtype} of shape {part.shape}" for part in (parts[0], parts[-1]))
             raise InputError(f"{wheres[0]} is {first}, but {wheres[-1]} is {last}. Give arrays of one kind.")
     values = parts[0] if len(parts) == 1 else np.concatenate(parts)
     metadata = pd.concat(others, ignore_index=True)
-    facts = {"Array": f"{listing(wheres, 3)}: {' x '.join(map(str, values.shape))}, {values.dtype}"}
+    facts = {"Array": f"{listing(names, 3)} ({' x '.join(map(str, values.shape))}, {values.dtype})"}
     starts = np.cumsum([0, *map(len, parts)])
 
     def describe(row: int, column: int) -> str:

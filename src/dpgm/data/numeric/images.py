@@ -48,7 +48,7 @@ def find_images(paths: list[Path], job: Job) -> Members:
         prefix = f"{path.as_posix()}/" if len(paths) > 1 else ""
         members |= {prefix + name: inside[name] for name in visible(inside)}
     images = {name: read for name, read in members.items() if suffix_of(name) in IMAGE_SUFFIXES}
-    if 2 * len(images) < len(members) or job.options.text:
+    if not images or 2 * len(images) < len(members) or job.options.text:
         job.files.clear()
         return {}
     if left_out := [name for name in members if name not in images]:
@@ -58,9 +58,9 @@ def find_images(paths: list[Path], job: Job) -> Members:
 
 def read_images(members: Members, request: Request) -> Dataset:
     """Make a row of each file. One that cannot be read keeps its row, unless that is true of all."""
-    request.allow("images", *(["image_size"] if request.like is None else []))
+    request.allow("images", "image_size")
     shape = request.like.input_shape_ if request.like is not None and request.like.kind_ == "images" else None
-    size = (shape[1], shape[0]) if shape else _asked_size(request.options.image_size) or _usual_size(members)
+    size = (shape[1], shape[0]) if shape else asked_size(request.options.image_size) or _usual_size(members)
     limits.check_numbers(
         len(members) * size[0] * size[1] * 3, "In colour, these images", "Lower --image-size, or give fewer."
     )
@@ -120,7 +120,8 @@ def _opened(read: Callable[[], Content]) -> Iterator[Any]:
         raise damaged(content.name, error) from error
 
 
-def _asked_size(option: str | None) -> Size | None:
+def asked_size(option: str | None) -> Size | None:
+    """Read the option `image_size`."""
     if option is None:
         return None
     if not (found := re.fullmatch(r"([1-9]\d*)(?: *[xX×] *([1-9]\d*))?", option)):

@@ -30,7 +30,7 @@ def read_numbers(tables: list[Table], request: Request) -> Dataset | None:
     table = stack(tables, "The input", job, origin="source")
     if not (options.columns or like is not None) and _is_texts(table):
         return None
-    request.allow("tables", "id", "labels", "columns", "ignore", "decimal", "skip_incomplete")
+    request.allow("tables", "id", "labels", "columns", "ignore", "decimal", "skip_incomplete", "image_size")
     numbers = Numbers(table.columns, options.decimal)
     wanted = [find_column(table, name, "--columns") for name in named_columns(table, options.columns)]
     ignored = [find_column(table, name, "--ignore") for name in named_columns(table, options.ignore)]
@@ -53,6 +53,11 @@ def read_numbers(tables: list[Table], request: Request) -> Dataset | None:
         return f"{tables[part].name}, {place}, column {names[column]}, {fault}{remark}"
 
     values, status = request.complete_rows(np.array([numbers[name] for name in names]).T, describe)
+    constant = [name for name, column in zip(names, values.T, strict=True) if len(column) > 1 and not np.ptp(column)]
+    if constant and like is None and not options.image_size:
+        job.warnings.append(
+            f"Some columns never vary: {listing(constant)}. They flatter a log-likelihood; --ignore leaves them out."
+        )
     others = {name: cells for name, cells in table.columns.items() if name not in {id, *names} or name == labels}
     facts = {"Numbers": f"{len(names):,} column{'s' * (len(names) > 1)}: {listing(names, 12)}"}
     if unused := [name for name in others if name != labels]:
