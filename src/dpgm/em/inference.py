@@ -23,16 +23,17 @@ def posterior_counts(
 ) -> np.ndarray:
     """Return each document's expected tokens in each of `topics` (topics x words), plus the Dirichlet `prior`.
 
-    With `groups`, `prior` is a matrix, and a document's group is its row there. A row depends on its own document alone.
+    With `groups`, `prior` is a matrix, and a document's group is its row there. Without them, a matrix has a row
+    for each document. A row of the result depends on its own document alone.
     """
     if groups is None:
-        return _infer(counts, topics, prior[None], np.zeros(counts.shape[0], int), n_jobs) + prior
+        return _infer(counts, topics, np.atleast_2d(prior), None, n_jobs) + prior
     order = np.argsort(groups, kind="stable")
     return _infer(counts[order], topics, prior, groups[order], n_jobs)[np.argsort(order)] + prior[groups]
 
 
 def _infer(
-    counts: csr_array, topics: np.ndarray, priors: np.ndarray, groups: np.ndarray, n_jobs: int | None
+    counts: csr_array, topics: np.ndarray, priors: np.ndarray, groups: np.ndarray | None, n_jobs: int | None
 ) -> np.ndarray:
     counts = as_kernel_input(counts)
     n_topics = len(topics)
@@ -43,13 +44,18 @@ def _infer(
     )
     document_counts = lanes.zeros(counts.shape[0], n_topics)
 
+    def prior_of(rows: slice) -> np.ndarray:
+        if groups is None:
+            return pseudo_counts[rows] if len(priors) > 1 else pseudo_counts
+        return pseudo_counts[groups[rows.start], None]
+
     def infer(rows: slice) -> None:
         expect(
             *row_arrays(counts, rows),
             weights=weights,
             floors=weights,
             scales=scales,
-            prior=pseudo_counts[groups[rows.start], None],
+            prior=prior_of(rows),
             background=0,
             odds=np.float32(0),
             document_counts=document_counts[rows],
@@ -65,6 +71,7 @@ def _infer(
 
     with Workers(n_jobs) as workers:
         blocks = balanced_rows(counts.indptr, max(4 * workers.count, counts.nnz // 200_000))
-        edges = np.unique([0, *(block.stop for block in blocks), *np.flatnonzero(np.diff(groups)) + 1]).tolist()
+        changes = [] if groups is None else (np.flatnonzero(np.diff(groups)) + 1).tolist()
+        edges = np.unique([0, *(block.stop for block in blocks), *changes]).tolist()
         workers.map(infer, starmap(slice, pairwise(edges)))
     return document_counts[:, :n_topics]

@@ -6,11 +6,12 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from dpgm.em import repair, start
+from dpgm.em.guidance import Guide, GuidedSteps, Neighbourhoods
 from dpgm.em.merging import merge_down
 from dpgm.em.priors import EmbeddedPrior, FlatPrior, WordPrior
 from dpgm.em.recipe import Recipe
 from dpgm.em.steps import Steps
-from dpgm.embeddings import spectral
+from dpgm.embeddings import blending, spectral
 from dpgm.kernels import lanes
 from dpgm.kernels.sparse import as_kernel_input
 from dpgm.parallel import Workers
@@ -28,6 +29,8 @@ _UNDAMPING_DOCUMENTS = 15
 # The background's pseudo-counts, as shares: of a topic's for its words, and of its own mean count in a new document.
 _BACKGROUND_SMOOTHING = 0.1
 _BACKGROUND_PRIOR = 0.1
+# Guidance is worth these tokens, times the root of the mean length of a document: in the fit, and for a new document.
+_GUIDED_TOKENS, _GUIDED_NEW_TOKENS = 1.5, 3.0
 
 
 class Topics(NamedTuple):
@@ -37,6 +40,7 @@ class Topics(NamedTuple):
     tokens: np.ndarray
     document_prior: np.ndarray
     word_prior: WordPrior
+    guide: Guide | None = None
 
 
 class TopicLearner:
@@ -52,7 +56,8 @@ class TopicLearner:
         n_spare = max(2, round(_SPARE_TOPICS * recipe.n_topics)) if recipe.n_topics > 1 else 0
         n_topics = min(recipe.n_topics + n_spare, counts.shape[0])
         spectrum = spectral.decompose(counts, recipe.embedding_size, random, workers)
-        self._document_vectors = spectrum.document_vectors(max(_LEAST_CLUSTERING_SIZE, n_topics), workers)
+        size = max(_LEAST_CLUSTERING_SIZE, n_topics)
+        self._document_vectors = blending.blend_documents(spectrum, recipe.embeddings, is_used, size, workers)
         labels = start.cluster(self._document_vectors, spectral.document_weights(counts), n_topics, random, workers)
 
         self._frequencies = frequencies = np.bincount(counts.indices, counts.data, counts.shape[1])
@@ -62,7 +67,12 @@ class TopicLearner:
         self._background_pseudo_counts = _BACKGROUND_SMOOTHING * mass * smoothed / smoothed.sum()
         self._word_prior: WordPrior = FlatPrior(recipe.word_prior)
         if recipe.smoothing:
-            self._word_prior = EmbeddedPrior(spectrum.word_vectors(), smoothed, n_topics, mass)
+            word_vectors = blending.blend_words(spectrum, recipe.embeddings, recipe.embedding_size)
+            self._word_prior = EmbeddedPrior(word_vectors, smoothed, n_topics, mass)
+        guidance = float(recipe.embeddings is not None) if recipe.guidance is None else recipe.guidance
+        self._guidance = float(guidance * np.sqrt(frequencies.sum() / counts.shape[0]))
+        if self._guidance:
+            self._neighbourhoods = Neighbourhoods(self._document_vectors, recipe.n_topics, random, workers)
         self._begin(*start.first_counts(counts, labels, n_topics, recipe.has_background), n_topics)
 
     def step(self) -> Step:
@@ -120,10 +130,16 @@ class TopicLearner:
         undamping **= holders / (holders + _UNDAMPING_DOCUMENTS)
         distributions = np.multiply(steps.weights.T[order], undamping, order="C")
         distributions /= distributions.sum(axis=1, keepdims=True)
-        return Topics(distributions, tokens[order], document_prior, self._word_prior)
+        guide = None
+        if isinstance(steps, GuidedSteps) and isinstance(self._word_prior, EmbeddedPrior):
+            document_counts, word_vectors = steps.document_counts[:, order[:n_topics]], self._word_prior.word_vectors
+            masses = _GUIDED_NEW_TOKENS * self._guidance * np.append(1, tokens[n_topics:] / tokens[:n_topics].sum())
+            guide = self._neighbourhoods.distil(self.counts, document_counts, word_vectors, masses)
+        return Topics(distributions, tokens[order], document_prior, self._word_prior, guide)
 
     def _begin(self, document_counts: np.ndarray, word_counts: np.ndarray, n_topics: int) -> None:
-        self._steps = Steps(self.counts, document_counts, word_counts, n_topics, self.recipe, self.workers)
+        kind = GuidedSteps if self._guidance else Steps
+        self._steps = kind(self.counts, document_counts, word_counts, n_topics, self.recipe, self.workers)
         if self.recipe.has_background:
             self._steps.pseudo_counts[:, n_topics] = self._background_pseudo_counts
         # Epochs since the counts were last rearranged.
@@ -133,6 +149,8 @@ class TopicLearner:
         steps = self._steps
         if update_prior:
             self._word_prior.update(steps.topic_counts()[1], steps.pseudo_counts[:, : steps.n_topics], self.workers)
+            if isinstance(steps, GuidedSteps):
+                steps.follow(self._neighbourhoods.proportions(steps.topic_counts()[0]), _GUIDED_TOKENS * self._guidance)
         steps.maximize()
 
     def _merge_spare_topics(self) -> bool:

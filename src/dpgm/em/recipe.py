@@ -19,6 +19,8 @@ class Recipe:
         The most directions of the SVD, which gives the first topics and the word vectors.
     embeddings
         Vectors from another source, which are combined with those of the SVD.
+    guidance
+        How strongly a document is drawn towards the topics of those most like it. By default only with `embeddings`.
     distinctness
         How strongly topics give up the words that others use too. It needs a background to take them.
     left_out
@@ -34,6 +36,7 @@ class Recipe:
     smoothing: float = 0.0
     embedding_size: int = 128
     embeddings: Embeddings | None = None
+    guidance: float | None = None
     has_background: bool = False
     distinctness: float = 0.0
     left_out: float = 1.0

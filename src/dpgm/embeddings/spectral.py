@@ -51,14 +51,16 @@ def document_weights(counts: csr_array) -> np.ndarray:
     return np.minimum(2 * n_distinct / n_distinct.mean(), 1).astype(np.float32)
 
 
+def rarities(counts: csr_array, power: float) -> np.ndarray:
+    """Each word's inverse document frequency, to some power."""
+    holders = np.bincount(counts.indices, minlength=counts.shape[1])
+    # The 2 keeps some weight for a word that is in every document, as all are in a few long ones.
+    return (np.log((counts.shape[0] + 2) / (holders + 1)) ** power).astype(np.float32)
+
+
 def tf_idf(counts: csr_array) -> csr_array:
     """Weight log counts by the words' rarity, and scale each document so that its squared length is its weight."""
-    n_documents, n_words = counts.shape
-    # The 2 keeps some weight for a word that is in every document, as all are in a few long ones.
-    rarity = (np.log((n_documents + 2) / (np.bincount(counts.indices, minlength=n_words) + 1)) ** _RARITY_POWER).astype(
-        np.float32
-    )
-    data = np.log1p(counts.data) * rarity[counts.indices]
+    data = np.log1p(counts.data) * rarities(counts, _RARITY_POWER)[counts.indices]
     lengths = np.sqrt(np.add.reduceat(data * data, counts.indptr[:-1]))
     lengths /= np.sqrt(document_weights(counts))
     data /= np.repeat(np.maximum(lengths, 1e-18), np.diff(counts.indptr))

@@ -41,6 +41,7 @@ def expect(
     """Share each count of some documents among the topics, as if its own token had not been seen.
 
     A topic gives a word the probability `weights * scales`, and `floors` is the part of `weights` that is prior.
+    `prior` has one row for all documents, or a row for each.
     Unless `odds` is 0, the column `background` has no `prior`, and those odds against the topics in every document.
     `document_counts` is updated in place, up to `max_passes` times, until less than `tolerance` of a document
     moves. If `word_counts` has rows, the shares are added to it, and `likelihoods`, with a place for each count,
@@ -50,10 +51,11 @@ def expect(
     old, current, scaled, shares = 0, 1, 2, 3
     for document in range(len(indptr) - 1):
         first, last = indptr[document], indptr[document + 1]
+        own_prior = document if len(prior) > 1 else 0
         for _ in range(max_passes):
             for k in range(0, width, WIDTH):
                 store(scratch, old, k, load(document_counts, document, k))
-                store(scratch, current, k, load(document_counts, document, k) + load(prior, 0, k))
+                store(scratch, current, k, load(document_counts, document, k) + load(prior, own_prior, k))
                 store(document_counts, document, k, zero)
             if odds:
                 scratch[current, background] = 0
@@ -86,7 +88,7 @@ def expect(
                     prefetch(word_counts if is_learning else weights, coming, k)
                     weight = load(weights, word, k)
                     own = load(scratch, scaled, k) * weight
-                    topic = max(load(scratch, current, k) - fill(in_document) * own, load(prior, 0, k))
+                    topic = max(load(scratch, current, k) - fill(in_document) * own, load(prior, own_prior, k))
                     share = topic * load(scales, 0, k) * max(weight - fill(in_word) * own, load(floors, word, k))
                     store(scratch, shares, k, share)
                     joint, rest = joint + share, rest + topic

@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 from scipy.special import softmax
 
 from dpgm import metrics
+from dpgm.em.guidance import Guide
 from dpgm.em.inference import posterior_counts
 from dpgm.em.variational import document_concentrations
 from dpgm.kernels.sparse import as_kernel_input
@@ -64,6 +65,36 @@ class LeaveOneOut(Posterior):
     @classmethod
     def restore(cls, state: Mapping[str, Any], n_topics: int, n_words: int) -> Self:
         return cls(_checked(state["document_prior"], n_topics, least=0))
+
+
+@dataclass(eq=False)
+class Guided(LeaveOneOut):
+    """The same, with pseudo-counts for each document that a `guide` predicts from its words' embeddings."""
+
+    KIND = "em-guided"
+    guide: Guide
+
+    def weights(self, counts: csr_array, topics: np.ndarray, n_jobs: int | None) -> np.ndarray:
+        with Workers(n_jobs) as workers:
+            priors = self.prior + self.guide.pseudo_counts(counts, workers)
+        return posterior_counts(counts, topics, priors, n_jobs)
+
+    def state(self) -> dict[str, Any]:
+        _, word_weights, slopes, intercepts, masses = self.guide
+        arrays = {"word_weights": word_weights, "slopes": slopes, "intercepts": intercepts, "masses": masses}
+        return super().state() | {f"guide.{name}": array for name, array in arrays.items()}
+
+    @classmethod
+    def restore(cls, state: Mapping[str, Any], n_topics: int, n_words: int) -> Self:
+        (size, n_guided), masses = state["guide.slopes"].shape, state["guide.masses"]
+        guide = Guide(
+            _checked(state["word_embeddings"], n_words, size),
+            _checked(state["guide.word_weights"], n_words),
+            _checked(state["guide.slopes"], size, n_guided),
+            _checked(state["guide.intercepts"], n_guided),
+            _checked(masses, 1 + n_topics - n_guided, least=0),
+        )
+        return cls(_checked(state["document_prior"], n_topics, least=0), guide)
 
 
 @dataclass(eq=False)
@@ -161,6 +192,7 @@ class EncodedProduct(Encoded):
 
 POSTERIORS: dict[str, type[Posterior]] = {
     LeaveOneOut.KIND: LeaveOneOut,
+    Guided.KIND: Guided,
     MeanField.KIND: MeanField,
     Encoded.KIND: Encoded,
     EncodedProduct.KIND: EncodedProduct,

@@ -1,6 +1,6 @@
 """The options of word embeddings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any
 
@@ -20,13 +20,41 @@ class EmbeddingOptions:
     embedding_size
         The most dimensions of the word embeddings.
     embedding_weight
-        How much the embeddings count beside the corpus's spectral vectors, from 0 to 1. With 1 they are used as they
-        are, whatever their size. By default they are combined.
+        How much the embeddings count beside the corpus's spectral vectors: by default, 0.5. With 1 they are used
+        as they are, whatever their size.
     download
         Fetch the encoder that --embeddings names from its hub, if it is not yet on this computer.
     """
 
-    embeddings: Any = None
+    embeddings: Any = field(default=None, metadata={"flag_type": str})
     embedding_size: int = number(192, Integral, 2, 2048)
-    embedding_weight: float | None = number(None, Real, 0, 1)
+    embedding_weight: float | None = number(None, Real, 0.01, 1)
     download: bool = False
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Word2VecOptions:
+    """The options of skip-gram and CBOW.
+
+    Parameters
+    ----------
+    size
+        The dimensions of a vector.
+    window
+        The most words on each side that count as a word's context. Uncounted words, such as stop words, are skipped.
+    negatives
+        The random words that are drawn against each true one.
+    epochs
+        The passes through the documents. By default 5, or up to 50 for a small corpus.
+    subsample
+        Words with more than about this share of the tokens are thinned out. 0 keeps them all.
+    learning_rate
+        The first step size, which then falls to nearly 0. By default 0.025 for skip-gram and 0.05 for CBOW.
+    """
+
+    size: int = number(100, Integral, 2, 2048)
+    window: int = number(5, Integral, 1, 1000)
+    negatives: int = number(5, Integral, 1, 100)
+    epochs: int | None = number(None, Integral, 1)
+    subsample: float = number(1e-3, Real, 0, 1)
+    learning_rate: float | None = number(None, Real, 1e-6, 1)

@@ -1,0 +1,103 @@
+"""A prior on each document's topics that leans towards those of the documents most like it.
+
+During the fit a document's neighbours supply it. For new documents, a regression on their words' embeddings has
+learned to stand in for the neighbours, so the model needs neither the fitted documents nor the embeddings' source.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from dpgm.em.steps import Batch, Steps
+from dpgm.embeddings.spectral import rarities, unit_rows
+from dpgm.kernels import lanes
+from dpgm.kernels.neighbours import largest
+from dpgm.kernels.sparse import as_kernel_input, product
+from dpgm.parallel import Workers, slices
+
+_NEIGHBOURS = 15
+# In a small corpus, a topic's documents must still outnumber the neighbours.
+_DOCUMENTS_PER_NEIGHBOUR = 3
+# Neighbours are sought among so many documents at most, which keeps the time linear.
+_MOST_CANDIDATES = 20_000
+_BLOCK_ROWS = 256
+_SHARPNESS = 2
+_RIDGE = 5e-4
+
+
+class Guide(NamedTuple):
+    """Predicts a document's topics from the mean embedding of its words.
+
+    `masses` has the tokens that the prediction is worth, followed by as many for a background as keep its share.
+    """
+
+    word_vectors: np.ndarray
+    word_weights: np.ndarray
+    slopes: np.ndarray
+    intercepts: np.ndarray
+    masses: np.ndarray
+
+    def pseudo_counts(self, counts: csr_array, workers: Workers) -> np.ndarray:
+        """Documents x topics, and the background. A row depends on its document alone; one with no words gets 0."""
+        means = _mean_vectors(counts, self.word_vectors, self.word_weights, workers)
+        # BLAS would round a row differently beside other rows.
+        guesses = np.einsum("dl,lk->dk", means, self.slopes) + self.intercepts
+        in_background = np.tile(self.masses[1:], (len(means), 1))
+        return np.hstack([self.masses[0] * _sharpened(guesses), in_background]) * means.any(axis=1, keepdims=True)
+
+
+class Neighbourhoods:
+    """For each document, itself and those whose unit `vectors` are nearest."""
+
+    def __init__(self, vectors: np.ndarray, n_topics: int, random: np.random.Generator, workers: Workers) -> None:
+        self.workers, n_documents = workers, len(vectors)
+        rows = np.sort(random.choice(n_documents, min(n_documents, _MOST_CANDIDATES), replace=False))
+        candidates = np.ascontiguousarray(vectors[rows].T)
+        size = 1 + min(_NEIGHBOURS, len(rows) // (_DOCUMENTS_PER_NEIGHBOUR * n_topics), len(rows) - 1)
+        nearest = np.zeros((n_documents, size), np.int32)
+        workers.map(lambda part: largest(vectors[part] @ candidates, nearest[part]), slices(n_documents, _BLOCK_ROWS))
+        parts = np.full(nearest.size, 1 / size), rows[nearest.ravel()], np.arange(0, nearest.size + 1, size)
+        self._means = as_kernel_input(csr_array(parts, shape=(n_documents, n_documents)))
+
+    def proportions(self, document_counts: np.ndarray) -> np.ndarray:
+        """Each neighbourhood's mean proportions of the topics."""
+        return product(self._means, _normalised(document_counts), self.workers)
+
+    def distil(
+        self, counts: csr_array, document_counts: np.ndarray, word_vectors: np.ndarray, masses: np.ndarray
+    ) -> Guide:
+        """Fit a ridge regression from the documents' words to their neighbourhoods' proportions."""
+        word_weights = rarities(counts, power=1)
+        inputs = _mean_vectors(counts, word_vectors, word_weights, self.workers)
+        outputs, centre = self.proportions(document_counts), inputs.mean(axis=0)
+        inputs -= centre
+        penalised = inputs.T @ inputs + _RIDGE * len(inputs) * np.eye(inputs.shape[1])
+        slopes = np.linalg.solve(penalised, inputs.T @ outputs).astype(np.float32)
+        return Guide(word_vectors, word_weights, slopes, outputs.mean(axis=0) - centre @ slopes, masses)
+
+
+class GuidedSteps(Steps):
+    """Steps in which each document has pseudo-counts of its own, beside the prior that all share."""
+
+    def follow(self, proportions: np.ndarray, mass: float) -> None:
+        self._own_priors = lanes.zeros(*self.document_counts.shape)
+        self._own_priors[:, : self.n_topics] = mass * _sharpened(proportions)
+
+    def _batches(self, block: Batch, part: np.ndarray) -> Iterator[Batch]:
+        yield block._replace(prior=block.prior + self._own_priors[block.rows])
+
+
+def _mean_vectors(counts: csr_array, vectors: np.ndarray, weights: np.ndarray, workers: Workers) -> np.ndarray:
+    weighted = csr_array((np.log1p(counts.data) * weights[counts.indices], counts.indices, counts.indptr), counts.shape)
+    return unit_rows(product(weighted, vectors, workers))
+
+
+def _sharpened(proportions: np.ndarray) -> np.ndarray:
+    """A mean over neighbours is flatter than any one of them."""
+    return _normalised(np.maximum(proportions, 0) ** _SHARPNESS)
+
+
+def _normalised(rows: np.ndarray) -> np.ndarray:
+    return rows / np.maximum(rows.sum(axis=1, keepdims=True), 1e-18)
