@@ -93,7 +93,7 @@ class Conditioned:
     def exact_kl(self) -> Tensor | None:
         """Return each row's KL(q || p), if torch knows its closed form."""
         try:
-            return kl_divergence(self.proposal, self.prior)
+            return kl_divergence(self.proposal, self.prior.expand(self.proposal.batch_shape))
         except NotImplementedError:
             return None
 

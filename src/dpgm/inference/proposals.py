@@ -76,8 +76,11 @@ class Flow(Diagonal):
     """Affine couplings, then the diagonal's shift and scale. The remaining parameters condition the couplings."""
 
     def __init__(self, size: int) -> None:
+        # Importing zuko switches off the checks of every distribution in the process.
+        was_checking = Distribution._validate_args
         from zuko.flows import NICE
 
+        Distribution.set_default_validate_args(was_checking)
         super().__init__(size)
         self.n_parameters += _FLOW_CONTEXT
         flow = NICE(size, _FLOW_CONTEXT, transforms=_FLOW_LAYERS, hidden_features=[_FLOW_UNITS], activation=nn.Tanh)

@@ -191,7 +191,8 @@ def _advice(values: np.ndarray, refused: str) -> str:
     candidates = ("dirichlet", "bernoulli", "poisson", "gamma", "gaussian")
     suited = next(name for name in candidates if name != refused and _supports(name, values))
     is_pixels = refused == "bernoulli" and suited == "poisson" and _WHITE / 2 < values.max() <= _WHITE
-    return f'These data suit likelihood="{suited}" (--likelihood {suited}).' + is_pixels * " Divide pixels by 255."
+    hint = " If they are pixels, divide them by 255." if is_pixels else ""
+    return f'These data suit likelihood="{suited}" (--likelihood {suited}).{hint}'
 
 
 def _standard_units(values: np.ndarray, is_images: bool) -> tuple[np.ndarray, np.ndarray]:

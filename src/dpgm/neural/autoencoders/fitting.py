@@ -10,6 +10,7 @@ from torch import Tensor
 from dpgm.errors import InputError
 from dpgm.inference.conditioned import Losses
 from dpgm.inference.evidence import log_weights
+from dpgm.inference.families import LOG_PACE
 from dpgm.inference.learner import GradientLearner, adam
 from dpgm.inference.proposals import PROPOSALS, Diagonal
 from dpgm.inference.seeding import seeded
@@ -29,7 +30,6 @@ _DEFAULT_STEPS, _DEFAULT_EPOCHS = 20_000, (20, 200)
 _LEAST_BATCH, _BATCHES_WANTED = 16, 50
 _LEAST_PATIENCE = 10
 _MOST_ELBO_DRAWS = 8
-_LINEAR_RATE = 5e-3
 
 
 def build_network(codec: Codec, options: Any, n_latents: int, **fixed: Any) -> Network:
@@ -72,12 +72,11 @@ def make_learner(network: Network, codec: Codec, rows: Rows, options: Any, devic
         with seeded(0, device=device):
             return torch.cat([score(numbers) for numbers in rows.in_turn(held, 2 * codec.batch_size)])
 
-    rate = options.learning_rate or (_LINEAR_RATE if hasattr(options, "bayesian") else codec.learning_rate)
     return GradientLearner(
         network,
         lambda: rows.shuffled(training, batch_size),
         losses,
-        [adam([weights for weights in network.parameters() if weights.requires_grad], rate)],
+        [_optimizer(network, options.learning_rate or codec.learning_rate)],
         max_epochs=max_epochs,
         schedule=options.schedule,
         validate=validate if len(held) else None,
@@ -85,6 +84,12 @@ def make_learner(network: Network, codec: Codec, rows: Rows, options: Any, devic
         grace_epochs=getattr(options, "kl_warmup", 0),
         max_gradient_norm=codec.max_gradient_norm,
     )
+
+
+def _optimizer(network: Network, rate: float) -> torch.optim.Optimizer:
+    fast = network.decoder.fast_weights()
+    usual = [weights for weights in network.parameters() if all(weights is not other for other in fast)]
+    return adam([{"params": usual}, {"params": fast, "lr": LOG_PACE * rate}], rate)
 
 
 Objective = tuple[Callable[[Tensor, float], Losses], Callable[[Tensor], Tensor]]

@@ -17,6 +17,7 @@ _ACTIVATIONS: dict[str, type[nn.Module]] = {"silu": nn.SiLU, "tanh": nn.Tanh, "r
 _OUTPUTS_AT_ONCE = 800_000
 # With fewer weights, a step's time goes to Python and not to the particles.
 _COSTLY_WEIGHTS = 20_000
+_FIRST_LOADINGS = 0.1
 
 
 class MLP(nn.Module):
@@ -84,6 +85,15 @@ class MLPDecoder(Decoder):
 
     def start(self, batch: Tensor) -> None:
         self.network.output_layer.bias.copy_(self.family.start(batch.flatten(1)))
+        # Large random loadings would have to be unlearned, and the latents shrink to nothing meanwhile.
+        direct = self.network.layers if len(self.network.layers) == 1 else self.network.skips[-1:]
+        for layer in direct:
+            layer.get_parameter("weight").mul_(_FIRST_LOADINGS)
+
+    def fast_weights(self) -> list[nn.Parameter]:
+        # A linear model's few weights have far to go, while a deep one's many each move a little.
+        weights = [weights for name, weights in self.named_parameters() if not name.startswith("family.")]
+        return weights if len(self.network.layers) == 1 else []
 
     def likelihood(self, batch: Tensor) -> Callable[[Tensor], Tensor]:
         network, rows = self._drawn_network(), batch.flatten(1)

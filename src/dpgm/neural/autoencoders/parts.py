@@ -45,6 +45,10 @@ class Decoder(nn.Module):
     def start(self, batch: Tensor) -> None:
         """Suit the first weights to a sample of the data."""
 
+    def fast_weights(self) -> list[nn.Parameter]:
+        """Return the weights that need ten times the learning rate."""
+        return []
+
     def likelihood(self, batch: Tensor) -> Callable[[Tensor], Tensor]:
         """Return the function from latents (particles, batch, size) to log p(x | z), (particles, batch)."""
         raise NotImplementedError
