@@ -14,8 +14,8 @@ from dpgm.neural.autoencoders.pieces import Block, PiecewiseDecoder, Score
 from dpgm.neural.autoencoders.softmax import TIER, TieredSoftmax
 
 MOST_WORDS = 10_000
+HIDDEN_SIZE = 256
 
-_HIDDEN_SIZE = 256
 # The numbers that the graph keeps at a word for each unit of a layer, and for each logit.
 _KEPT_BY_A_UNIT, _KEPT_BY_A_LOGIT = 12, 2
 
@@ -25,9 +25,9 @@ class LSTMEncoder(Encoder):
 
     def __init__(self, n_words: int, shape: Shape, n_outputs: int) -> None:
         super().__init__()
-        size = shape.hidden_size or _HIDDEN_SIZE
+        size = shape.hidden_size or HIDDEN_SIZE
         self.embedding = _embedding(n_words, size)
-        self.lstm = _lstm(self.embedding.embedding_dim, size, _depth(shape.encoder_layers, "encoder_layers"))
+        self.lstm = nn.LSTM(self.embedding.embedding_dim, size, _depth(shape.encoder_layers, "encoder_layers"))
         self.output = nn.Linear(size, n_outputs)
 
     def forward(self, batch: Tensor) -> Tensor:
@@ -46,13 +46,13 @@ class LSTMDecoder(PiecewiseDecoder):
 
     def __init__(self, n_words: int, longest: int, shape: Shape) -> None:
         super().__init__(shape)
-        size, n_layers = shape.hidden_size or _HIDDEN_SIZE, _depth(shape.n_layers, "n_layers")
+        size, n_layers = shape.hidden_size or HIDDEN_SIZE, _depth(shape.n_layers, "n_layers")
         self.longest, self.dropout, self.skip = longest, shape.dropout, shape.skip
         self.embedding = _embedding(n_words, size)
         self.first_cells = nn.Linear(shape.n_latents, n_layers * size)
         later = size + shape.skip * shape.n_latents
         inputs = [self.embedding.embedding_dim + shape.n_latents] + [later] * (n_layers - 1)
-        self.layers = nn.ModuleList(_lstm(n_inputs, size, 1) for n_inputs in inputs)
+        self.layers = nn.ModuleList(nn.LSTM(n_inputs, size) for n_inputs in inputs)
         self.output = TieredSoftmax(later, n_words)
         self._widths = [self.embedding.embedding_dim] + [size] * n_layers
         self._word_size = _KEPT_BY_A_UNIT * size * n_layers + _KEPT_BY_A_LOGIT * min(n_words, TIER)
@@ -92,6 +92,7 @@ class LSTMDecoder(PiecewiseDecoder):
 
         return score
 
+    @torch.no_grad()
     def generate(self, latents: Tensor, *, mean: bool) -> Tensor:
         """With `mean`, each word is the most probable after those before it. A text that is given up has no END."""
         rows, latents = torch.arange(len(latents), device=latents.device), latents[:, None]
@@ -158,10 +159,6 @@ def _embedding(n_words: int, hidden_size: int) -> nn.Embedding:
     embedding = nn.Embedding(n_words, -(-hidden_size // 2))
     nn.init.normal_(embedding.weight, std=0.3)
     return embedding
-
-
-def _lstm(n_inputs: int, size: int, n_layers: int) -> nn.LSTM:
-    return nn.LSTM(n_inputs, size, n_layers)
 
 
 def _depth(n_layers: int | None, option: str) -> int:

@@ -38,7 +38,7 @@ class PiecewiseDecoder(Decoder):
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
-        self.refine_steps = getattr(shape, "refine_steps", 0)
+        self.refine_steps = shape.refine_steps
 
     def blocks(self, batch: Tensor) -> Sequence[Block]:
         raise NotImplementedError

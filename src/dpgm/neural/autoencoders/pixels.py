@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from dpgm.errors import InputError
 from dpgm.inference.families import Family, Gamma, Gaussian
-from dpgm.neural.autoencoders.gated import Convolution, GatedLayer, LatentMap, gate
+from dpgm.neural.autoencoders.gated import GatedLayer, LatentMap, gate
 from dpgm.neural.autoencoders.parts import Shape
 from dpgm.neural.autoencoders.pieces import PIECE, Block, PiecewiseDecoder, Score
 from dpgm.neural.autoencoders.resnet import Pixels, ResNetEncoder
@@ -85,6 +85,7 @@ class PixelDecoder(PiecewiseDecoder):
 
         return score
 
+    @torch.no_grad()
     def generate(self, latents: Tensor, *, mean: bool) -> Tensor:
         """Each layer visits each place once.
 

@@ -55,7 +55,7 @@ class Pixels(nn.Module):
 
 
 class ResNetEncoder(Encoder):
-    """Each layer halves the image, down to 4 pixels a side, and adds a residual block. It has twice `hidden_size` maps."""
+    """Each layer halves any side of more than 4 pixels, and adds a residual block of twice `hidden_size` maps."""
 
     def __init__(self, family: Family, image_shape: tuple[int, ...], shape: Shape, n_outputs: int) -> None:
         super().__init__()

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from dpgm.neural.layers import Linear
+
 TIER = 1024
 
 
@@ -20,7 +22,7 @@ class TieredSoftmax(nn.Module):
         super().__init__()
         self._tier = tier
         first, *later = (min(tier, n_words - start) for start in range(0, n_words, tier))
-        self.layers = nn.ModuleList(nn.Linear(n_features, size) for size in (first + len(later), *later))
+        self.layers = nn.ModuleList(Linear(n_features, size) for size in (first + len(later), *later))
 
     def start(self, counts: Tensor) -> None:
         """Begin near the words' frequencies."""

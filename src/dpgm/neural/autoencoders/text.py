@@ -9,13 +9,14 @@ from torch import Tensor
 
 from dpgm.data.sequences import END, Vocabulary
 from dpgm.errors import InputError
-from dpgm.neural.autoencoders.lstm import MOST_WORDS, LSTMDecoder, LSTMEncoder
+from dpgm.neural.autoencoders.lstm import HIDDEN_SIZE, MOST_WORDS, LSTMDecoder, LSTMEncoder
 from dpgm.neural.autoencoders.parts import Decoder, Encoder, Shape
 
-# A batch of long texts has fewer rows, so that it holds at most this many places.
-_MOST_PLACES = 16_384
+# A batch of long texts has fewer rows, so that it holds at most this many places, or a single text.
+_MOST_PLACES = 8192
 # Lengths are blurred by this share before they are sorted, so that a text meets other texts in each epoch.
 _BLUR = 0.1
+_LEAST_CLIP, _HIGHEST_RATE = 5.0, 0.015
 
 
 @dataclass
@@ -53,7 +54,7 @@ class TextRows:
         sizes, longest = [0], 0
         for length in self._lengths(numbers).tolist():
             longest = max(longest, length)
-            if sizes[-1] == batch_size or (sizes[-1] + 1) * longest > _MOST_PLACES:
+            if sizes[-1] == batch_size or (sizes[-1] and (sizes[-1] + 1) * longest > _MOST_PLACES):
                 sizes.append(0)
                 longest = length
             sizes[-1] += 1
@@ -62,24 +63,28 @@ class TextRows:
 
 @dataclass
 class TextCodec:
-    """`longest` is the most words in a text of the fit."""
+    """`longest` is the most words in a text of the fit. What only training needs is not stored."""
 
     vocabulary: Vocabulary
     longest: int
+    max_gradient_norm: float = _LEAST_CLIP
+    learning_rate: float = _HIGHEST_RATE
 
     kind: ClassVar[str] = "texts"
     likelihood: ClassVar[str] = "categorical"
     shape: ClassVar[tuple[int, ...]] = ()
     log_jacobian: ClassVar[float] = 0.0
     batch_size: ClassVar[int] = 32
-    learning_rate: ClassVar[float] = 4e-3
 
     @classmethod
     def learn(cls, texts: Sequence[str], options: Any) -> Self:
         if options.likelihood not in ("auto", cls.likelihood):
             raise InputError(f"A word is a choice from a vocabulary. Leave out --likelihood {options.likelihood}.")
         vocabulary, lengths = Vocabulary.learn(texts, options.vocabulary_size, options.tokenization, MOST_WORDS)
-        return cls(vocabulary, max(lengths))
+        # A text's loss is a sum over its words. Clipping the usual step would favour the batches of short texts.
+        clip = max(_LEAST_CLIP, sum(lengths) / len(lengths) / 2)
+        # Adam moves all of a unit's weights at once, so a wider network takes smaller steps.
+        return cls(vocabulary, max(lengths), clip, min(_HIGHEST_RATE, 1 / (options.hidden_size or HIDDEN_SIZE)))
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Self:
@@ -89,11 +94,6 @@ class TextCodec:
 
     def state(self) -> dict[str, Any]:
         return {"vocabulary": self.vocabulary.to_json(), "longest": self.longest}
-
-    @property
-    def max_gradient_norm(self) -> float:
-        """A text's loss is a sum over its words. Clipping the usual step would teach the model shorter texts."""
-        return max(5.0, self.longest / 2)
 
     def rows(self, data: Sequence[str], device: torch.device) -> TextRows:
         stream = self.vocabulary.encode(data, MOST_WORDS)
