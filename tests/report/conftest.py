@@ -68,3 +68,20 @@ def show(browser, tmp_path):
     yield open_report
     context.close()
     assert problems == []
+
+
+@pytest.fixture(scope="session")
+def overlaps():
+    """Count the pairs of elements that overlap on the screen."""
+
+    def count(elements):
+        boxes = np.array(
+            elements.evaluate_all(
+                "all => all.map(node => node.getBoundingClientRect()).map(b => [b.left, b.top, b.right, b.bottom])"
+            )
+        )
+        assert (boxes[:, 2:] > boxes[:, :2]).all()
+        starts_before_end = (boxes[:, None, :2] < boxes[None, :, 2:]).all(axis=2)
+        return int(np.triu(starts_before_end & starts_before_end.T, 1).sum())
+
+    return count

@@ -5,7 +5,16 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 from scipy.spatial.distance import pdist, squareform
 
-from dpgm.analysis import best_documents, relevant_words, topic_map, topic_similarity, word_frequencies
+from dpgm.analysis import (
+    best_documents,
+    joint_maps,
+    neighbour_map,
+    principal_plane,
+    relevant_words,
+    topic_map,
+    topic_similarity,
+    word_frequencies,
+)
 
 
 def test_word_frequencies_mix_the_topics_and_the_background():
@@ -87,3 +96,33 @@ def test_families_of_topics_lie_together():
     distances = squareform(pdist(topic_map(topic_similarity(topics), np.ones(42), aspect=2)))
     neighbours = np.argsort(distances, axis=1)[:, 1:3]
     assert (family[neighbours] == family[:, None]).mean() > 0.8  # chance is 0.15
+
+
+def test_a_joint_map_keeps_the_order_of_words_along_an_arc():
+    angles = np.linspace(0, np.pi, 24)
+    vectors = np.column_stack([np.cos(angles), np.sin(angles)]) @ np.eye(2, 30)
+    topics, words = np.kron(np.eye(6), np.full(4, 0.25)), np.arange(24).reshape(6, 4)
+    near = joint_maps(topics, vectors, words, n_neighbours=2)[2]
+    assert near.topics[0] == 2 and set(near.topics) == {1, 2, 3}
+    assert sorted(near.words) == [4, 5, 8, 9, 10, 11, 12, 13]
+    assert abs(np.corrcoef(near.words, near.word_points[:, 0])[0, 1]) > 0.95
+
+
+@pytest.mark.parametrize("vectors", [np.zeros((3, 4)), np.ones((3, 1))])
+def test_a_joint_map_of_words_that_coincide_is_finite(vectors):
+    (near,) = joint_maps(np.full((1, 3), 1 / 3), vectors, np.arange(3)[None])
+    assert (np.abs(near.word_points - 0.5) <= 0.5).all()
+
+
+def test_the_principal_plane_keeps_the_distances_of_flat_data():
+    flat = np.random.default_rng(0).normal(size=(20, 2))
+    points, kept = principal_plane(flat @ np.eye(2, 5, 2) + 7)
+    np.testing.assert_allclose(pdist(points), pdist(flat))
+    assert kept == pytest.approx(1)
+
+
+def test_clusters_of_latents_stay_apart_on_the_neighbour_map():
+    groups = np.arange(200) % 10
+    latents = 8 * np.eye(10)[groups] + np.random.default_rng(0).normal(size=(200, 10))
+    nearest = np.argsort(squareform(pdist(neighbour_map(latents))), axis=1)[:, 1]
+    assert (groups[nearest] == groups).mean() > 0.97

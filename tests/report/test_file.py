@@ -136,3 +136,28 @@ def test_an_excerpt_is_a_short_unaltered_stretch_of_its_text(parts):
     assert "".join(pieces).strip("…").strip() in " ".join(text.split())
     assert len("".join(pieces)) < 900
     assert {piece.lower() for piece in pieces[1::2]} <= {"ship", "sail"}
+
+
+@pytest.mark.parametrize(
+    ("model", "says", "lacks"),
+    [
+        (dpgm.LDA(3, inference="cavi"), "The bound on the log-likelihood", "spare topics"),
+        (dpgm.ETM(3), "spare topics", "batch_size"),
+        (dpgm.ETM(3, inference="amortized", hidden_sizes=(8, 4), max_epochs=2), "<dd>8, 4</dd>", "settled"),
+        (dpgm.NVDM(3, hidden_sizes=(8,), max_epochs=2), "this model has factors", "doc_topic_prior"),
+        (dpgm.ProdLDA(3, hidden_sizes=(8,), max_epochs=2), "has no word embeddings", "embedding_size"),
+    ],
+)
+def test_each_kind_of_fit_is_described_in_its_own_terms(fitted, tmp_path, model, says, lacks):
+    page = html(model.fit(fitted[1]), fitted[1], tmp_path)
+    assert says in page and lacks not in page
+
+
+def test_a_file_of_vectors_is_named_with_its_coverage_but_without_its_folder(fitted, tmp_path, monkeypatch):
+    corpus, rng = fitted[1], np.random.default_rng(0)
+    (tmp_path / "secret").mkdir()
+    lines = [" ".join([word, *map(str, rng.normal(size=4))]) for word in corpus.vocabulary[:27]]
+    (tmp_path / "secret" / "vectors.txt").write_text("\n".join(lines), "utf-8")
+    monkeypatch.chdir(tmp_path)
+    page = html(dpgm.ETM(3, embeddings="secret/vectors.txt").fit(corpus), corpus, tmp_path)
+    assert "<dd>vectors.txt</dd>" in page and "27 of" in page and "secret" not in page

@@ -6,8 +6,8 @@ from playwright.sync_api import expect
 
 import dpgm
 from dpgm.data.account import Account
-from dpgm.report import topic_page as page_module
 from dpgm.report import search
+from dpgm.report import topic_page as page_module
 
 
 def topic_of(model, word):
@@ -128,7 +128,17 @@ def test_markup_stays_text_everywhere(show, fitted):
     )
     page = show(dpgm.LDA(n_components=3, random_state=0).fit(corpus), corpus, title=markup)
     page.locator("#words button").first.click()
-    for part in ["h1", ".warnings", "#words", "#answer", "blockquote", "#documents bdi", "#account", "#bubbles"]:
+    for part in [
+        "h1",
+        ".warnings",
+        "#words",
+        "#answer",
+        "blockquote",
+        "#documents bdi",
+        "#account",
+        "#bubbles",
+        "#joint",
+    ]:
         expect(page.locator(part).first).to_contain_text(markup)
     expect(page.locator("img")).to_have_count(0)
 
@@ -202,3 +212,24 @@ def test_the_page_is_dark_on_a_dark_screen_but_not_on_paper(show, fitted):
 
     assert brightness("screen") < 50
     assert brightness("print") == 255
+
+
+@pytest.mark.parametrize("width", [1300, 340])
+def test_the_joint_map_puts_words_by_their_topic_and_no_label_on_another(show, fitted, overlaps, width):
+    model, corpus = fitted
+    page, topic = show(model, corpus), topic_of(model, "jury")
+    page.set_viewport_size({"width": width, "height": 900})
+    page.select_option("#joint-topic", str(topic))
+    labels, markers = page.locator("#joint-plot > text"), page.locator("#joint-plot > g")
+    assert set(page.locator("#joint-plot .own").all_text_contents()) == set(model.top_words(12)[topic])
+    assert overlaps(page.locator("#joint-plot > *")) == 0
+
+    def centres(elements):
+        script = "all => all.map(n => n.getBoundingClientRect()).map(b => [b.x + b.width / 2, b.y + b.height / 2])"
+        return np.array(elements.evaluate_all(script))
+
+    nearest = np.linalg.norm(centres(labels)[:, None] - centres(markers), axis=2).argmin(axis=1)
+    numbers = np.array(markers.all_text_contents(), int)
+    assert np.mean(numbers[nearest] == [topic_of(model, word) for word in labels.all_text_contents()]) > 0.9
+    page.locator("#joint-topics button").nth(1).press("Enter")
+    expect(page.locator("#joint-topic")).to_have_value(str(numbers[1]))

@@ -12,6 +12,7 @@ _STEPS_IN_A_YEAR = [("D", 1), ("D", 2), ("D", 7), ("D", 14), ("M", 1), ("M", 2),
 # NumPy counts from Thursday 1 January 1970, but weeks start on Mondays and decades at the year 0.
 _ORIGINS = {"D": 3, "M": 0, "Y": 1970}
 _NARROWEST_GAP = 1.0  # percent of the axis
+_MOST_GAPS = 12
 _MOST_BARS = 400
 
 
@@ -42,9 +43,11 @@ class Axis:
 
     def gaps(self) -> list[tuple[float, float]]:
         """Return the start and width of each unusually long time without documents."""
-        margin = max(self._step / 2, 0.25)
-        starts, widths = self.x[:-1] + margin, np.diff(self.x) - 2 * margin
-        is_gap = widths >= max(_NARROWEST_GAP, self._step / 2)
+        usual, steps = max(self._step, 0.5), np.diff(self.x)
+        # Many gaps are the rhythm of the documents, like the months between yearly sessions.
+        while (is_gap := steps - usual >= max(_NARROWEST_GAP, usual / 2)).sum() > _MOST_GAPS:
+            usual = steps[is_gap].min()
+        starts, widths = self.x[:-1] + usual / 2, steps - usual
         return list(zip(starts[is_gap].round(2).tolist(), widths[is_gap].round(2).tolist(), strict=True))
 
     def bars(self) -> str:
@@ -66,13 +69,16 @@ class Axis:
             first, last = _measure(self._values[[0, -1]], unit) // step
             if last - first > room:
                 continue
-            ticks = _unmeasure(step * np.arange(first, last + 1), unit)
-            ticks = ticks[ticks >= self._values[0]]
-            labels = [str(tick) if unit else f"{tick:.15g}" for tick in ticks]
+            times = _unmeasure(step * np.arange(first, last + 1), unit)
+            times = times[times >= self._values[0]]
+            labels = [str(time) if unit else f"{time:.15g}" for time in times]
             if sum(len(label) + 2 for label in labels) <= room:
                 break
-        places = np.interp(_measure(ticks, unit and "s"), _measure(self._values, unit and "s"), self.x)
-        return list(zip(places.round(2).tolist(), labels, strict=True))
+        places = np.interp(_measure(times, unit and "s"), _measure(self._values, unit and "s"), self.x)
+        ticks = list(zip(places.round(2).tolist(), labels, strict=True))
+        # A label may stand out past an end by a quarter of its length.
+        inside = [(x, label) for x, label in ticks if min(x, 100 - x) >= 25 * len(label) / room]
+        return inside if len(inside) > 1 else ticks
 
     def stretches(self, most: int) -> list[range]:
         """Cut the axis into at most `most` (two or more) runs of periods, such as decades."""

@@ -11,8 +11,10 @@ from dpgm.report.axis import Axis, runs
 from dpgm.report.text import json_size
 from dpgm.report.topics import Topics
 
+_ERAS_SHOWN = 6
 _LEADING_WORDS = 10
 _CHANGING_WORDS = 6
+_RARE = 0.2  # of a topic's usual share
 _MOST_COURSES = 600  # for a topic
 
 
@@ -32,6 +34,10 @@ class Drift:
         self.eras = runs(model.period_eras_[axis.periods])
         self._periods = axis.periods[[era.start for era in self.eras]].tolist()
         self.leading = np.array([top_columns(model.topics_at(period), _LEADING_WORDS) for period in self._periods])
+        sizes = (model.shares_ * model.period_counts_[:, None])[axis.periods]
+        sizes = np.add.reduceat(sizes, [era.start for era in self.eras])
+        self._is_rare = sizes / sizes.sum(axis=1, keepdims=True) < _RARE * sizes.sum(axis=0) / sizes.sum()
+        self._sizes = np.where(self._is_rare, 0, sizes)
         self._columns = pd.Index(topics.model.vocabulary_)
 
     def leading_in(self, stretch: range) -> np.ndarray:
@@ -65,6 +71,8 @@ class Drift:
             "peaks": [float(f"{peak:.3g}") for peak in peaks],
             "levels": base64.b64encode(levels.tobytes()).decode(),
             "leading": [[place[word] for word in row] for row in self.leading[:, topic].tolist()],
+            "shown": _spread(self._sizes[:, topic]).tolist(),
+            "rare": np.flatnonzero(self._is_rare[:, topic]).tolist(),
             "rose": [place[word] for word in rose],
             "fell": [place[word] for word in fell],
         }
@@ -73,3 +81,10 @@ class Drift:
         table = self._model.changing_words(topic, _CHANGING_WORDS)
         rose, fell = table[table["change"] > 0], table[table["change"] < 0][::-1]
         return self._columns.get_indexer(rose["word"]).tolist(), self._columns.get_indexer(fell["word"]).tolist()
+
+
+def _spread(sizes: np.ndarray) -> np.ndarray:
+    """Choose different eras at even steps through a topic's text, since its words mean little where it has none."""
+    steps = np.arange(min(_ERAS_SHOWN, len(sizes)))
+    eras = np.searchsorted(sizes.cumsum(), sizes.sum() * np.linspace(0.01, 0.99, len(steps)))
+    return steps + np.maximum.accumulate(eras - steps).clip(max=len(sizes) - len(steps))

@@ -12,10 +12,10 @@ from dpgm.report import charts, specimens
 from dpgm.report.latent_space import latent_space
 from dpgm.report.rendering import render
 
-_MOST_ROWS = 1000
 # Scoring may take this many multiplications, a few seconds' worth, and so many particles over all its rows.
 _WORK, _MOST_DRAWS = 1e11, 200_000
-_FEWEST_ROWS, _FEWEST_PARTICLES = 16, 25  # with fewer particles there is no Pareto k
+_FEWEST_ROWS = 16
+_PARTICLES_FOR_PARETO_K = 25
 _NOUNS = {"table": "row", "images": "image", "texts": "text"}
 
 
@@ -33,7 +33,7 @@ def latent_page(
     values = observe(data, takes_texts=True).shaped_like(model)
     _check_shape("labels", labels, (len(values),))
     _check_shape("latents", latents, (len(values), model.n_components_))
-    numbers = np.random.default_rng(0).permutation(len(values))[:_MOST_ROWS]
+    numbers = np.random.default_rng(0).permutation(len(values))[: specimens.rows_that_fit(model, 1000)]
     rows = [values[row] for row in numbers] if model.kind_ == "texts" else values[numbers]
     draws = min(_MOST_DRAWS, int(_WORK / _cost(model, rows)))
     if latents is not None:
@@ -85,6 +85,7 @@ def _score(model: Any, rows: Any, draws: int) -> dict[str, float]:
     if model.collapse_ is None:
         rows = rows[: max(_FEWEST_ROWS, draws)]
         return model.evaluate(rows) | {"n_rows": len(rows)}
-    n_particles = max([_FEWEST_PARTICLES, *(n for n in (50, 100, 200, 500, 1000) if n * min(400, len(rows)) <= draws)])
+    fewest = min(_PARTICLES_FOR_PARETO_K, max(2, draws // _FEWEST_ROWS))
+    n_particles = max([fewest, *(n for n in (50, 100, 200, 500, 1000) if n * min(400, len(rows)) <= draws)])
     rows = rows[: max(_FEWEST_ROWS, draws // n_particles)]
     return model.evaluate(rows, n_particles=n_particles) | {"n_rows": len(rows)}

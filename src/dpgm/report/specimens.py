@@ -13,12 +13,19 @@ from dpgm.report.text import clip
 
 _LARGEST_PICTURE = 128  # pixels
 _TEXT_LENGTH = 500
+_MOST_CELLS = 20_000_000
+_FEWEST_TO_HIDE_AMONG = 20  # rows
 _COLUMNS_SHOWN, _ROWS_SHOWN, _BINS = 12, 5, 24
+
+
+def rows_that_fit(model: Any, wanted: int) -> int:
+    """Return `wanted`, or fewer where rows are so long that they would fill the memory."""
+    return min(wanted, max(100, _MOST_CELLS // model.n_features_in_))
 
 
 def of(model: Any, rows: Any, latents: np.ndarray, excerpts: bool, *, is_costly: bool) -> dict[str, Any]:
     """Return `samples`, `pairs` of a row and its reconstruction, and a table's `columns`. Any may be empty."""
-    if model.kind_ == "table":
+    if model.kind_ == "table" and (excerpts or len(rows) >= _FEWEST_TO_HIDE_AMONG):
         return _of_table(model, rows, latents, excerpts)
     if not excerpts:
         return {"samples": [], "pairs": [], "columns": []}
@@ -60,7 +67,7 @@ def _of_table(model: Any, rows: np.ndarray, latents: np.ndarray, excerpts: bool)
     shown = np.argsort(np.ptp(rows, axis=0) == 0, kind="stable")[:_COLUMNS_SHOWN]
     names = getattr(model, "feature_names_in_", [f"column {number}" for number in range(rows.shape[1])])
     rows, copies = rows[:, shown], model.inverse_transform(latents)[:, shown].astype(np.float64)
-    samples = model.sample(2000, 0)[:, shown].astype(np.float64) if hasattr(model, "sample") else rows[:0]
+    samples = model.sample(rows_that_fit(model, 2000), 0)[:, shown] if hasattr(model, "sample") else rows[:0]
     with np.errstate(divide="ignore", invalid="ignore"):
         kept = np.nan_to_num(1 - ((rows - copies) ** 2).mean(axis=0) / rows.var(axis=0)).clip(0, 1)
     columns = [
@@ -84,7 +91,7 @@ def _number(value: float, digits: int = 3) -> str:
 
 
 def _histograms(real: np.ndarray, drawn: np.ndarray) -> dict[str, Any]:
-    """Return both histograms as paths in a box of 100 by 100. The ends are round, so that they are no row's values."""
+    """Return both histograms as paths in a box of 100 by 100. Their ends are round, to give no row's value away."""
     if not len(drawn):
         return {}
     low, high = np.quantile(np.concatenate([real, drawn]), [0.005, 0.995])

@@ -1,6 +1,5 @@
 // The chosen topic's words over time: the leading ones by era, and the courses of those that the reader follows.
 // A word is its place in the topic's list.
-const ERAS_SHOWN = 6;
 const COURSE_HUES = ["hue-2", "hue-7", "hue-11", "hue-5", "hue-9", "hue-3"];
 const eraX = time.eras.map(([first, last]) => (time.x[first] + time.x[last]) / 2);
 let drift, levels;
@@ -17,10 +16,9 @@ function followButton(word, ...content) {
   return button;
 }
 
-// Eras evenly spread over the time that has documents. The chosen one takes the place of its nearest.
+// The chosen period's era takes the place of the nearest one.
 function erasToShow() {
-  const n = Math.min(ERAS_SHOWN, eraX.length);
-  const eras = Array.from({ length: n }, (_, index) => Math.round((index * (eraX.length - 1)) / (n - 1 || 1)));
+  const eras = drift.shown;
   if (period === null) return eras;
   const era = runAround(time.eras, period);
   return eras.with(eras.indexOf(nearest(eras, (other) => other - era)), era);
@@ -34,7 +32,9 @@ function showEras() {
       return element("li", {}, followButton(word, before.includes(word) ? text : element("mark", {}, text)));
     });
     const className = period !== null && era === runAround(time.eras, period) ? "chosen" : "";
-    return element("div", { className }, element("h4", {}, runName(time.eras[era])), element("ol", {}, ...words));
+    // A line may break between two dates, but not at a date's hyphens.
+    const name = runName(time.eras[era]).split(/( to )/).map((part, at) => (at % 2 ? part : element("span", {}, part)));
+    return element("div", { className }, element("h4", {}, ...name), element("ol", {}, ...words));
   });
   byId("eras").replaceChildren(...columns);
 }
@@ -48,16 +48,18 @@ function showMovers() {
 
 function drawCourses() {
   const chart = charts[1];
-  const heightOf = rule(chart, Math.max(...[...followed.keys()].map((word) => drift.peaks[word]), followed.size ? 1e-6 : 0.01));
+  const heightOf = rule(chart, 1.12 * Math.max(...[...followed.keys()].map((word) => drift.peaks[word]), followed.size ? 1e-6 : 0.01));
   const lines = [];
   const names = [];
   for (const [word, hue] of followed) {
     const heights = courseOf(word).map(heightOf);
-    const top = heights.indexOf(Math.min(...heights));
+    const top = nearest([...heights.keys()], (era) => heights[era] + 100 * drift.rare.includes(era));
     lines.push(shape("polyline", { class: `line ${hue}`, points: through(eraX, heights) }));
     names.push(shape("text", { class: hue, x: `${eraX[top]}%`, y: `${heights[top]}%`, dy: -6 }, drift.words[word]));
   }
-  chart.querySelector(".lines").replaceChildren(...lines);
+  const edge = (era) => (era === 0 ? 0 : era === eraX.length ? 100 : (eraX[era - 1] + eraX[era]) / 2);
+  const veil = drift.rare.map((era) => `M${edge(era)} 0H${edge(era + 1)}V100H${edge(era)}z`).join("");
+  chart.querySelector(".lines").replaceChildren(...lines, shape("path", { class: "veil", d: veil }));
   chart.querySelector(".names").replaceChildren(...names);
   const { width, height } = chart.firstElementChild.getBoundingClientRect();
   keepApart(names, width, height);
@@ -66,7 +68,8 @@ function drawCourses() {
 function readCourses(place) {
   const era = runAround(time.eras, place);
   const values = [...followed.keys()].flatMap((word, index) => [index ? ", " : ": ", isolated(drift.words[word]), ` ${precisely(courseOf(word)[era])}`]);
-  const parts = place === null ? ["Each word’s share of this topic."] : [element("b", {}, runName(time.eras[era])), ...values];
+  const meaning = `Each word’s share of this topic${drift.rare.length ? "; pale where the topic is too rare to say" : ""}.`;
+  const parts = place === null ? [meaning] : [element("b", {}, runName(time.eras[era])), ...values];
   byId("course-reading").replaceChildren(...parts);
 }
 

@@ -50,7 +50,7 @@ function readShare(place) {
   const parts =
     place === null && !changes
       ? [element("b", {}, "No clear change"), ": a level line fits inside the band"]
-      : [element("b", {}, `${when}: ${share}`), ` (${from} to ${to}) of ${counted(time.counts[place ?? peak], data.unit)}`];
+      : [element("b", {}, `${when}: ${share}`), ` (${from} to ${to}), from ${counted(time.counts[place ?? peak], data.unit)}`];
   byId("share-reading").replaceChildren(...parts);
 }
 
