@@ -15,6 +15,7 @@ from dpgm.em.dynamic.steps import period_priors
 from dpgm.em.dynamic.topics import DriftingTopics
 from dpgm.em.inference import posterior_counts
 from dpgm.em.priors import EmbeddedPrior
+from dpgm.models.dynamic_amortized import AmortizedDynamics, EncodedDynamics
 from dpgm.models.dynamic_model import DynamicTopicModel
 from dpgm.models.embedded import Embedded
 from dpgm.models.etm import em_recipe
@@ -52,14 +53,13 @@ class _ByEM:
     def weights(
         self, counts: csr_array, index: np.ndarray, distributions: np.ndarray, n_jobs: int | None
     ) -> np.ndarray:
-        periods, groups = np.unique(index, return_inverse=True)
-        return posterior_counts(counts, distributions, self.priors[periods], n_jobs, groups)
+        return posterior_counts(counts, distributions, self.priors[index], n_jobs)
 
     def state(self) -> dict[str, Any]:
         return self.topics.state() | {"document_priors": self.priors}
 
 
-class DynamicETM(Embedded, DynamicTopicModel, DynamicETMOptions):
+class DynamicETM(AmortizedDynamics, Embedded, DynamicTopicModel, DynamicETMOptions):
     """Embedded topics whose shares and words change over time.
 
     >>> model = DynamicETM(n_components=20).fit(texts, times=years)
@@ -78,7 +78,8 @@ class DynamicETM(Embedded, DynamicTopicModel, DynamicETMOptions):
     def _fit(
         self, corpus: Corpus, n_topics: int, periods: Periods, index: np.ndarray, random: np.random.Generator
     ) -> None:
-        self._fit_by_em(corpus, n_topics, periods, index, random)
+        fit = self._fit_amortized if self.inference == "amortized" else self._fit_by_em
+        fit(corpus, n_topics, periods, index, random)
 
     def _fit_by_em(
         self, corpus: Corpus, n_topics: int, periods: Periods, index: np.ndarray, random: np.random.Generator
@@ -91,7 +92,7 @@ class DynamicETM(Embedded, DynamicTopicModel, DynamicETMOptions):
                 self._record(*self._train(learner, self.tol))
                 self.period_eras_, self.n_repairs_, fit = learner.eras, learner.n_repairs, learner.finish_dynamic()
             del learner
-            distributions, tokens, prior, word_prior = fit.means
+            distributions, tokens, prior, word_prior, _ = fit.means
             response = measure_response(corpus.counts, distributions, prior, n_topics, random, self.n_jobs)
             unshrink(fit.tokens, np.append(self.period_eras_, -1)[index], fit.priors, response)
             self._keep_shares(fit.tokens, corpus, periods, index)
@@ -120,6 +121,9 @@ class DynamicETM(Embedded, DynamicTopicModel, DynamicETMOptions):
         super()._restore(state)
         self.word_embeddings_, self.topic_embeddings_ = state["word_embeddings"], state["topic_embeddings"]
         self.n_repairs_ = int(state["n_repairs"])
+        if "topic_walks" in state:
+            self._dynamics = EncodedDynamics.restore(state, self.period_eras_, *self._distributions.shape)
+            return
         shape, priors = self._distributions.shape, state["document_priors"]
         self._dynamics = _ByEM(DriftingTopics.restore(state, self.period_eras_[-1] + 1, shape), priors)
         if priors.shape != (len(self._periods) + 1, shape[0]) or not (np.isfinite(priors).all() and priors.min() > 0):

@@ -10,29 +10,30 @@ from scipy.special import softmax
 
 from dpgm.data.corpus import Corpus
 from dpgm.errors import DivergenceError, InputError
+from dpgm.models.base import Model
 from dpgm.models.posteriors import Encoded
 from dpgm.models.topic_model import TopicModel
 from dpgm.neural import require_torch
 
 if TYPE_CHECKING:
     from dpgm.neural.topics.encoder import Encoder
-    from dpgm.neural.topics.networks import TopicNetwork
+    from dpgm.neural.topics.fitting import Documents
 
-_LEARNING_RATE = 0.002
-_BATCH_SIZES = (16, 200)
 _LEAST_BATCHES = 10
-_EPOCHS = (3, 100)
 _MOST_UNITS = 16_384
 
 
 class Habits(NamedTuple):
-    """What suits a model when the options are silent. The last three are those of `neural.topics.fitting.Plan`."""
+    """What suits a model when the options are silent. `neural.topics.fitting.Plan` describes the factors."""
 
     hidden_sizes: tuple[int, ...]
     n_steps: int
-    first_factor: float = 1.0
+    first_factor: float = 30.0
     model_factor: float = 1.0
     held_steps: int = 0
+    learning_rate: float = 0.002
+    batch_sizes: tuple[int, int] = (16, 200)
+    epochs: tuple[int, int] = (3, 100)
 
 
 def word_frequencies(corpus: Corpus) -> np.ndarray:
@@ -47,8 +48,8 @@ def distributions(logits: np.ndarray) -> np.ndarray:
     return softmax(np.maximum(logits, logits.max(axis=1, keepdims=True) - 60), axis=1)
 
 
-class EncodedModel(TopicModel):
-    """A model with `EncoderOptions`. It needs torch to fit, and not afterwards."""
+class NetworkModel(Model):
+    """A topic model, static or dynamic, with `RuleOptions`. It needs torch to fit, and not afterwards."""
 
     hidden_sizes: tuple[int, ...] | None
     batch_size: int | None
@@ -56,22 +57,14 @@ class EncodedModel(TopicModel):
     sparse_updates: bool
     device: str
 
-    def encode(self, X: Any) -> np.ndarray:
-        """Return the mean of each document's Gaussian posterior, of which `transform` gives the softmax."""
-        corpus = self._read(X)
-        if not isinstance(self._posterior, Encoded):
-            raise InputError("The model has no encoder. Fit it with --inference amortized, or use transform.")
-        means = self._posterior.means(corpus.counts, self.n_jobs)
-        return means if isinstance(X, Corpus) else corpus.roll_up(means)
-
     @contextmanager
     def _torch(self, random: np.random.Generator) -> Iterator[None]:
         """Check what a network needs, and run with its seed and threads."""
-        require_torch(f"{type(self).__name__} with an encoder network")
+        require_torch(f"{type(self).__name__} with this way of fitting")
         from dpgm.neural.runtime import choose_device
         from dpgm.neural.topics.threads import running
 
-        sizes = self.hidden_sizes
+        sizes: Any = getattr(self, "hidden_sizes", None)
         is_list = isinstance(sizes, tuple | list) and len(sizes) > 0
         if sizes is not None and not (is_list and all(isinstance(n, Integral) and 0 < n <= _MOST_UNITS for n in sizes)):
             raise InputError(
@@ -88,20 +81,23 @@ class EncodedModel(TopicModel):
         sizes = [int(size) for size in self.hidden_sizes or habits.hidden_sizes]
         return Encoder(n_words, sizes, n_topics, sparse_updates=is_sparse, **settings)
 
-    def _fit_network(self, corpus: Corpus, network: "TopicNetwork", habits: Habits, keep: Callable[[], None]) -> None:
+    def _fit_network(
+        self, corpus: Corpus, network: Any, habits: Habits, keep: Callable[[], Any], dated: "Documents | None" = None
+    ) -> None:
         """Train, and call `keep`: also if the fit diverges, with the network as it last was sound."""
         from dpgm.inference.learner import TOLERANCE
         from dpgm.neural.runtime import choose_device
-        from dpgm.neural.topics.fitting import NetworkLearner, Plan
+        from dpgm.neural.topics.fitting import Documents, NetworkLearner, Plan
 
-        n_rows = int(np.count_nonzero(np.diff(corpus.counts.indptr)))
-        batch_size = int(self.batch_size or np.clip(n_rows // _LEAST_BATCHES, *_BATCH_SIZES))
-        n_batches = -(-n_rows // batch_size)
-        n_epochs = int(self.max_epochs or np.clip(round(habits.n_steps / n_batches), *_EPOCHS))
+        documents = dated or Documents(corpus.counts)
+        n_rows = documents.counts.shape[0]
+        batch_size = int(self.batch_size or np.clip(n_rows // _LEAST_BATCHES, *habits.batch_sizes))
+        n_batches = documents.n_batches(batch_size)
+        n_epochs = int(self.max_epochs or np.clip(round(habits.n_steps / n_batches), *habits.epochs))
         held_steps = min(habits.held_steps, n_epochs * n_batches // 4)
-        rate = float(self.learning_rate or _LEARNING_RATE)
+        rate = float(self.learning_rate or habits.learning_rate)
         plan = Plan(batch_size, n_epochs, rate, habits.first_factor, habits.model_factor, held_steps)
-        learner = NetworkLearner(network.to(choose_device(self.device)), corpus.counts, self, plan)
+        learner = NetworkLearner(network.to(choose_device(self.device)), documents, self, plan)
         divergence = None
         try:
             self._record(*self._train(learner, TOLERANCE, n_epochs))
@@ -114,6 +110,18 @@ class EncodedModel(TopicModel):
         keep()
         if divergence:
             raise divergence
+
+
+class EncodedModel(NetworkModel, TopicModel):
+    """A static model with `EncoderOptions`."""
+
+    def encode(self, X: Any) -> np.ndarray:
+        """Return the mean of each document's Gaussian posterior, of which `transform` gives the softmax."""
+        corpus = self._read(X)
+        if not isinstance(self._posterior, Encoded):
+            raise InputError("The model has no encoder. Fit it with --inference amortized, or use transform.")
+        means = self._posterior.means(corpus.counts, self.n_jobs)
+        return means if isinstance(X, Corpus) else corpus.roll_up(means)
 
     def _keep_encoded(self, corpus: Corpus, posterior: Encoded, topics: np.ndarray) -> np.ndarray:
         """Keep the topics, largest first, and return that order."""

@@ -1,44 +1,27 @@
 """The embedded topic model."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from dpgm.data.corpus import Corpus
 from dpgm.em.learner import Topics
-from dpgm.em.priors import EmbeddedPrior
-from dpgm.em.recipe import Recipe
-from dpgm.models.dirichlet_model import DirichletModel, document_prior, first_topics
+from dpgm.models.dirichlet_model import DirichletModel, em_recipe, embeddings_of, first_topics
 from dpgm.models.embedded import Embedded
 from dpgm.models.encoded_model import EncodedModel, Habits, distributions, word_frequencies
 from dpgm.models.options.topics import ETMOptions
 from dpgm.models.posteriors import Encoded
 
 _HABITS = {
-    "em": Habits(hidden_sizes=(800, 800), n_steps=1000, held_steps=100),
-    "random": Habits(hidden_sizes=(800, 800), n_steps=3000),
+    "em": Habits(hidden_sizes=(800, 800), n_steps=700, model_factor=0.3, held_steps=100),
+    "random": Habits(hidden_sizes=(800, 800), n_steps=2500, model_factor=5),
 }
+# How far the logits of random first topics stray from the corpus's.
 _FIRST_SPREAD = 0.3
-_BACKGROUND = False
-
-
-def em_recipe(options: Any, n_topics: int, embeddings: Any) -> Recipe:
-    """Translate `BackgroundOptions` and `EmbeddingOptions` for the learner."""
-    # One topic is the whole corpus, and a background would only take a part of it at random.
-    has_background = bool(options.background) and n_topics > 1
-    return Recipe(
-        n_topics=n_topics,
-        document_prior=document_prior(options, n_topics),
-        prior_follows_sizes=True,
-        smoothing=options.smoothing,
-        embedding_size=options.embedding_size,
-        embeddings=embeddings,
-        has_background=has_background,
-        distinctness=options.distinctness if has_background else 0.0,
-        left_out=1.2,
-        damp_bursts=True,
-    )
+# With fewer topics, one for the common words costs too much.
+_TOPICS_FOR_A_BACKGROUND = 10
 
 
 class ETM(Embedded, EncodedModel, DirichletModel, ETMOptions):
@@ -59,8 +42,9 @@ class ETM(Embedded, EncodedModel, DirichletModel, ETMOptions):
 
     def _fit(self, corpus: Corpus, n_topics: int, random: np.random.Generator) -> None:
         if self.inference == "em":
-            topics = self._fit_by_em(corpus, em_recipe(self, n_topics, self._embed(corpus, random)), random)
-            self.word_embeddings_, self.topic_embeddings_ = _vectors(topics)
+            recipe = replace(em_recipe(self, n_topics, self._embed(corpus, random)), guidance=self.guidance)
+            topics = self._fit_by_em(corpus, recipe, random)
+            self.word_embeddings_, self.topic_embeddings_ = embeddings_of(topics)
         else:
             with self._torch(random):
                 self._fit_amortized(corpus, n_topics, random)
@@ -72,7 +56,7 @@ class ETM(Embedded, EncodedModel, DirichletModel, ETMOptions):
         frequencies, habits = word_frequencies(corpus), _HABITS[self.start]
         first, word_vectors = self._start(corpus, n_topics, random)
         if self.embedding_weight != 1:
-            word_vectors = _with_frequencies(word_vectors, frequencies)
+            word_vectors = with_frequencies(word_vectors, frequencies)
         basis = Basis.of(word_vectors, frequencies)
         trained = basis.words_in(word_vectors)
         topic_vectors = nearest_topic_vectors(frequencies[None] if first is None else first, trained)
@@ -94,10 +78,7 @@ class ETM(Embedded, EncodedModel, DirichletModel, ETMOptions):
         """Return the first topics, or None for random ones, and the word vectors."""
         if self.start == "random":
             return None, self._embedding_matrix(corpus, random)
-        options = ETMOptions(embedding_size=self.embedding_size, background=_BACKGROUND)
-        recipe = em_recipe(options, n_topics - _BACKGROUND, self._embed(corpus, random))
-        topics = first_topics(corpus.counts, recipe, random, self.n_jobs)
-        return topics.distributions, _vectors(topics)[0]
+        return embedded_start(corpus, n_topics, self._embed(corpus, random), self.embedding_size, random, self.n_jobs)
 
     def _state(self) -> dict[str, Any]:
         return super()._state() | {"word_embeddings": self.word_embeddings_, "topic_embeddings": self.topic_embeddings_}
@@ -107,12 +88,24 @@ class ETM(Embedded, EncodedModel, DirichletModel, ETMOptions):
         self.word_embeddings_, self.topic_embeddings_ = state["word_embeddings"], state["topic_embeddings"]
 
 
-def _vectors(topics: Topics) -> tuple[np.ndarray, np.ndarray]:
-    assert isinstance(topics.word_prior, EmbeddedPrior)
-    return topics.word_prior.word_vectors, topics.word_prior.topic_vectors
+def embedded_start(
+    corpus: Corpus, n_topics: int, embeddings: Any, size: int, random: np.random.Generator, n_jobs: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the topics that EM finds, for an amortized fit to start at, and their word vectors."""
+
+    def fit(background: bool) -> Topics:
+        options = ETMOptions(embedding_size=size, background=background)
+        recipe = em_recipe(options, n_topics - background, embeddings)
+        return first_topics(corpus.counts, recipe, random, n_jobs)
+
+    # The model has no background, so EM's becomes one of the topics, if it is large enough to deserve that.
+    topics = fit(background=True) if n_topics >= _TOPICS_FOR_A_BACKGROUND else None
+    if topics is None or topics.tokens[-1] < topics.tokens.mean():
+        topics = fit(background=False)
+    return topics.distributions, embeddings_of(topics)[0]
 
 
-def _with_frequencies(word_vectors: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
+def with_frequencies(word_vectors: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
     """Add a dimension for how common a word is, which unit vectors do not say and the model has no bias to hold."""
     logs = np.log(frequencies)
     column = (logs - logs.mean()) / (logs.std() + 1e-6) / np.sqrt(word_vectors.shape[1])

@@ -64,7 +64,7 @@ class LeaveOneOut(Posterior):
 
     @classmethod
     def restore(cls, state: Mapping[str, Any], n_topics: int, n_words: int) -> Self:
-        return cls(_checked(state["document_prior"], n_topics, least=0))
+        return cls(checked(state["document_prior"], n_topics, least=0))
 
 
 @dataclass(eq=False)
@@ -88,13 +88,13 @@ class Guided(LeaveOneOut):
     def restore(cls, state: Mapping[str, Any], n_topics: int, n_words: int) -> Self:
         (size, n_guided), masses = state["guide.slopes"].shape, state["guide.masses"]
         guide = Guide(
-            _checked(state["word_embeddings"], n_words, size),
-            _checked(state["guide.word_weights"], n_words),
-            _checked(state["guide.slopes"], size, n_guided),
-            _checked(state["guide.intercepts"], n_guided),
-            _checked(masses, 1 + n_topics - n_guided, least=0),
+            checked(state["word_embeddings"], n_words, size),
+            checked(state["guide.word_weights"], n_words),
+            checked(state["guide.slopes"], size, n_guided),
+            checked(state["guide.intercepts"], n_guided),
+            checked(masses, 1 + n_topics - n_guided, least=0),
         )
-        return cls(_checked(state["document_prior"], n_topics, least=0), guide)
+        return cls(checked(state["document_prior"], n_topics, least=0), guide)
 
 
 @dataclass(eq=False)
@@ -114,7 +114,7 @@ class MeanField(Posterior):
 
     @classmethod
     def restore(cls, state: Mapping[str, Any], n_topics: int, n_words: int) -> Self:
-        return cls(*(_checked(state[name], n_topics, least=0) for name in ("document_prior", "topic_concentrations")))
+        return cls(*(checked(state[name], n_topics, least=0) for name in ("document_prior", "topic_concentrations")))
 
 
 @dataclass(eq=False)
@@ -186,7 +186,7 @@ class EncodedProduct(Encoded):
 
     @classmethod
     def restore(cls, state: Mapping[str, Any], n_topics: int, n_words: int) -> Self:
-        logits, bias = _checked(state["word_logits"], n_topics, n_words), _checked(state["word_bias"], n_words)
+        logits, bias = checked(state["word_logits"], n_topics, n_words), checked(state["word_bias"], n_words)
         return cls(_layers(state, n_topics, n_words), logits, bias, bool(state["simplex"]))
 
 
@@ -203,14 +203,14 @@ def _layers(state: Mapping[str, Any], n_topics: int, n_words: int) -> Layers:
     layers, n_inputs = [], n_words
     for number in takewhile(lambda number: f"encoder.{number}.bias" in state, count()):
         bias = state[f"encoder.{number}.bias"]
-        layers.append((_checked(state[f"encoder.{number}.weight"], n_inputs, len(bias)), _checked(bias, len(bias))))
+        layers.append((checked(state[f"encoder.{number}.weight"], n_inputs, len(bias)), checked(bias, len(bias))))
         n_inputs = len(bias)
     if not layers or n_inputs != 2 * n_topics:
         raise ValueError("The encoder does not end in the topics.")
     return layers
 
 
-def _checked(array: np.ndarray, *shape: int, least: float = -np.inf) -> np.ndarray:
+def checked(array: np.ndarray, *shape: int, least: float = -np.inf) -> np.ndarray:
     if array.shape != shape or not np.isfinite(array).all() or array.min() < least:
         raise ValueError("An array does not fit the topics.")
     return array

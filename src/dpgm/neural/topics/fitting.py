@@ -1,6 +1,6 @@
 """From a topic network and counts to a learner for the one loop."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,12 +8,11 @@ from scipy.sparse import csr_array
 from torch import Tensor
 
 from dpgm.inference.conditioned import Losses
-from dpgm.inference.learner import GradientLearner, adam
+from dpgm.inference.learner import GradientLearner
 from dpgm.kernels.sparse import as_kernel_input
 from dpgm.neural.runtime import shuffled_batches
 from dpgm.neural.topics.bags import Bags
-from dpgm.neural.topics.networks import TopicNetwork
-from dpgm.neural.variational import named_rule, variational_losses
+from dpgm.neural.variational import LatentNetwork, named_rule, variational_losses
 from dpgm.training import Step
 
 
@@ -36,26 +35,35 @@ class Plan(NamedTuple):
     held_steps: int = 0
 
 
-class NetworkLearner(GradientLearner):
-    """Trains a network by the rule in some `EncoderOptions`. Its objective is the bound per token."""
+class Documents:
+    """The documents that have words, and how an epoch deals them into batches."""
 
-    def __init__(self, network: TopicNetwork, counts: csr_array, options: Any, plan: Plan) -> None:
+    def __init__(self, counts: csr_array) -> None:
         is_used = np.diff(counts.indptr) > 0
-        counts = as_kernel_input(counts if is_used.all() else counts[is_used])
-        n_rows, rule = counts.shape[0], named_rule(options, can_thin=network.can_thin)
-        self._mean_length = float(counts.data.sum(dtype=np.float64)) / n_rows
+        self.counts = as_kernel_input(counts if is_used.all() else counts[is_used])
+
+    def n_batches(self, batch_size: int) -> int:
+        return int(-(-self.counts.shape[0] // batch_size))
+
+    def batches(self, batch_size: int) -> Sequence[Tensor]:
+        return shuffled_batches(self.counts.shape[0], batch_size)
+
+    def losses(self, network: LatentNetwork, rule: Any, batch_size: int) -> Callable[[Tensor, float], Losses]:
+        return variational_losses(network, rule, lambda rows: Bags(self.counts[rows.numpy()]), self.counts.shape[0])
+
+
+class NetworkLearner(GradientLearner):
+    """Trains a `TopicNetwork`, or its like, by the rule in some `RuleOptions`. Its objective is the bound per token."""
+
+    def __init__(self, network: Any, documents: Documents, options: Any, plan: Plan) -> None:
+        self._mean_length = float(documents.counts.data.sum(dtype=np.float64)) / documents.counts.shape[0]
         self.objectives: list[float] = []
-        losses = variational_losses(network, rule, lambda rows: Bags(counts[rows.numpy()]), n_rows)
-        held_epochs = plan.held_steps / -(-n_rows // plan.batch_size)
-        model = network.model_parameters()
+        losses = documents.losses(network, named_rule(options, can_thin=network.can_thin), plan.batch_size)
         super().__init__(
             network,
-            lambda: shuffled_batches(n_rows, plan.batch_size),
-            _holding(model, held_epochs, losses),
-            [
-                *network.encoder.optimizers(plan.learning_rate, options.weight_decay, plan.first_factor),
-                adam(model, plan.model_factor * plan.learning_rate),
-            ],
+            lambda: documents.batches(plan.batch_size),
+            _holding(network.model_parameters(), plan.held_steps / documents.n_batches(plan.batch_size), losses),
+            network.optimizers(plan, options),
             max_epochs=plan.n_epochs,
             schedule=options.schedule,
         )

@@ -1,11 +1,14 @@
 """The static topic models that have an encoder. Each states its distributions, and leaves the losses to a rule."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.distributions import Normal
 
 from dpgm.inference.conditioned import Conditioned
+from dpgm.inference.learner import adam
 from dpgm.neural.topics.bags import Bags
 from dpgm.neural.topics.encoder import Encoder
 from dpgm.neural.topics.likelihoods import embedded_topics, mixture_log_likelihood, product_log_likelihood
@@ -29,6 +32,11 @@ class TopicNetwork(LatentNetwork):
     def model_parameters(self) -> list[nn.Parameter]:
         """Return what is learned, apart from the encoder."""
         return [weights for weights in self.parameters(recurse=False) if weights.requires_grad]
+
+    def optimizers(self, plan: Any, options: Any) -> list[Any]:
+        """Return what trains the network by a `Plan`."""
+        model = adam(self.model_parameters(), plan.model_factor * plan.learning_rate)
+        return [*self.encoder.optimizers(plan.learning_rate, options.weight_decay, plan.first_factor), model]
 
     def _distributions(self, bags: Bags) -> tuple[Normal, Normal]:
         proposal = self.encoder(bags)
