@@ -13,7 +13,9 @@ _HOMES = {
     "Corpus": "dpgm.data.corpus",
     "DivergenceError": "dpgm.errors",
     "InputError": "dpgm.errors",
+    "WordVectors": "dpgm.embeddings.vectors",
     "document_table": "dpgm.results",
+    "embed": "dpgm.models.word_vectors",
     "inference": "dpgm.inference",
     "load": "dpgm.models.loading",
     "metrics": "dpgm.metrics",
@@ -35,7 +37,9 @@ __all__ = [
     "DynamicLDA",
     "InputError",
     "ProdLDA",
+    "WordVectors",
     "document_table",
+    "embed",
     "load",
     "metrics",
     "read_corpus",
@@ -48,6 +52,7 @@ if TYPE_CHECKING:
     from dpgm import metrics
     from dpgm.data.corpus import Corpus
     from dpgm.data.reader import read_corpus
+    from dpgm.embeddings.vectors import WordVectors
     from dpgm.errors import DivergenceError, InputError
     from dpgm.models.autoencoder import AutoEncoder
     from dpgm.models.dynamic_etm import DynamicETM
@@ -59,6 +64,7 @@ if TYPE_CHECKING:
     from dpgm.models.nvdm import NVDM
     from dpgm.models.prodlda import ProdLDA
     from dpgm.models.vae import VAE
+    from dpgm.models.word_vectors import embed
     from dpgm.report import write_report
     from dpgm.results import document_table, write_results
 

@@ -131,12 +131,24 @@ def test_a_missing_number_is_named_by_row_and_column(cell, fault):
     assert (data.status.tolist(), data.values["b"].tolist()) == (["ok", "incomplete", "ok"], [2, 7])
 
 
-def test_a_header_of_numbers_is_not_fitted_as_a_record():
-    text = "400,410,420,430,440\n3,1,4,1,5\n9,2,6,5,3\n"
-    with pytest.raises(InputError, match="--header"):
+@pytest.mark.parametrize(
+    "text",
+    [
+        "400,410,420,430\n300,100,400,900\n900,200,600,500\n",
+        "country,1990,2000\nFrance,5000,3.5\nSpain,2,7\n",
+        "401.5,407.2,415\n0.1,0.4,0.2\n0.3,0.3,0.9\n",
+        "0,1\n1,1\n0,0\n",
+    ],
+)
+def test_a_first_row_that_may_be_names_or_a_record_is_asked_about(text):
+    with pytest.raises(InputError, match="--no-header"):
         table(text)
-    assert table(text, source={"header": True}).values.shape == (2, 5)
-    assert table(text, source={"header": False}).values.shape == (3, 5)
+    assert [len(table(text, source={"header": header}).values) for header in (True, False)] == [2, 3]
+
+
+def test_a_table_set_off_by_spaces_may_have_comments_and_labels():
+    data = table("# Weighed on the first Monday\n" + "5.1 3.5 rose\n# later\n4.9  3 iris\n" * 2, "flowers.data")
+    assert (data.values.to_numpy().tolist(), data.labels.tolist()) == ([[5.1, 3.5], [4.9, 3]] * 2, ["rose", "iris"] * 2)
 
 
 def test_a_fitted_models_columns_are_found_by_name():

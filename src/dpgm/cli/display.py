@@ -27,6 +27,10 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def row_noun(model: Any) -> str:
+    return "passage" if model.tokenizer_ is not None and model.tokenizer_.paragraphs else "document"
+
+
 def duration(seconds: float) -> str:
     return f"{seconds / 60:,.0f} min" if seconds > 120 else f"{max(1, seconds):.0f} s"
 
@@ -62,7 +66,7 @@ def print_topics(model: Any, n_words: int, *, cut: bool = False, **choice: Any) 
     found = topics_as_json(model, n_words, **choice)
     width = max(40, shutil.get_terminal_size().columns - 15) if cut and sys.stdout.isatty() else sys.maxsize
     if "period" in found:
-        print(f"{found['period']}, with {counted(found['documents'], 'document')}:")
+        print(f"{found['period']}, with {counted(found['documents'], row_noun(model))}:")
     print("Topic  Share  Words")
     for row in found["topics"]:
         words = textwrap.shorten(printable(", ".join(row["words"])), width, placeholder=" ...")

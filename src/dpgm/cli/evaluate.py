@@ -65,7 +65,7 @@ def _of_topics(fit: reading.Fit, corpus: Any, *, held_out: bool, json: bool) -> 
         display.print_json(found | facts | ({"periods": by_period} if by_period else {}))
         return
     if by_period:
-        periods.print_scores(by_period)
+        periods.print_scores(fit.model, by_period)
     scores.print_topic_scores(found)
     print(f"Words were counted together in the {counted_in} documents.")
     if not held_out:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Annotated, Any
@@ -23,7 +24,7 @@ from dpgm.cli.arguments import (
     Words,
 )
 from dpgm.cli.flags import MODEL_GROUP, ModelFlags
-from dpgm.data.records import NumberOptions, SourceOptions
+from dpgm.data.records import NO_TIME, NumberOptions, SourceOptions
 from dpgm.data.text.options import TextOptions
 from dpgm.errors import DivergenceError, InputError
 from dpgm.models import catalog
@@ -82,21 +83,23 @@ def run(
 ) -> None:
     """Read the inputs, fit the model, write the results and print them."""
     from dpgm import results
+    from dpgm.embeddings.files import holder
     from dpgm.neural import require_torch
 
     narrator, name, family = display.Narrator(quiet), catalog.name_of(model), catalog.family_of(model)
     if family == "latent":
         require_torch(f"--model {name}")
-    if family == "dynamic" and not (source and source.time):
+    if family == "dynamic" and (source is None or source.time in (None, NO_TIME)):
         raise InputError(f"--model {name} needs each document's date. Name its column with --time.")
-    reader = reading.Reader(
-        narrator,
-        source,
-        model.n_jobs,
-        lambda files: results.check_folder(out, family, overwrite=overwrite, inputs=files),
-    )
+    vectors = holder(Path(model.embeddings)) if getattr(model, "embeddings", None) else None
+
+    def check_output(files: list[Path]) -> None:
+        results.check_folder(out, family, overwrite=overwrite, inputs=[*files, vectors] if vectors else files)
+
+    reader = reading.Reader(narrator, source, model.n_jobs, check_output)
     with narrator.compiling():
-        data = reader.dataset(inputs, options, split="train") if family == "latent" else reader.corpus(inputs, options)
+        read: Any = partial(reader.dataset, split="train") if family == "latent" else reader.corpus
+        data = read(inputs, options)
         _announce(model, data, narrator)
         seconds = _fit(model, data.values if family == "latent" else data, out, narrator)
         title = title or _title(inputs, "Latents of" if family == "latent" else "Topics in")

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, get_type_hints
 
 from cyclopts import Group, Parameter
 
-from dpgm.data.records import NumberOptions, SourceOptions
+from dpgm.data.records import NO_TIME, NumberOptions, SourceOptions
 from dpgm.data.text.options import TextOptions
 from dpgm.errors import InputError
 from dpgm.models import catalog
@@ -48,7 +48,7 @@ class ModelFlags:
         given, _ = parser.parse_known_args(arguments)
         if given.model is not None and given.model not in catalog.MODELS:
             raise InputError(f"--model must be one of {', '.join(catalog.MODELS)}, not {given.model!r}.")
-        return cls(given.model or ("etm" if given.time is None else "dynamic-etm"), given.inference)
+        return cls(given.model or ("etm" if given.time in (None, NO_TIME) else "dynamic-etm"), given.inference)
 
     def annotation(self) -> Any:
         """Return a type for cyclopts, with a field for each flag. One that is not given stays None."""

@@ -6,7 +6,7 @@ import math
 import textwrap
 from typing import TYPE_CHECKING, Any
 
-from dpgm.cli.display import Narrator, printable
+from dpgm.cli.display import Narrator, printable, row_noun
 
 if TYPE_CHECKING:
     from dpgm.data.corpus import Corpus
@@ -41,9 +41,9 @@ def scores(model: Any, corpus: Corpus, reference: Corpus | None) -> Rows:
     return model.evaluate_periods(corpus, reference=reference).assign(period=model.period_labels_).to_dict("records")
 
 
-def print_scores(rows: Rows) -> None:
-    width = _period_width(rows)
-    print(f"{'Period':{width}}  Documents  Perplexity  Coherence  Diversity  Quality")
+def print_scores(model: Any, rows: Rows) -> None:
+    width = _period_width(model)
+    print(f"{'Period':{width}}  {row_noun(model).capitalize() + 's':>9}  Perplexity  Coherence  Diversity  Quality")
     for row in rows:
         perplexity = "-" if math.isnan(row["perplexity"]) else f"{row['perplexity']:.1f}"
         words = "{coherence:9.3f}  {diversity:9.3f}  {quality:7.3f}".format(**row)
@@ -58,14 +58,13 @@ def history(model: Any, topic: int, n_words: int) -> Rows:
     return [row | {"words": row["words"].split(", ")} for row in rows.to_dict("records")]
 
 
-def print_history(rows: Rows) -> None:
+def print_history(model: Any, topic: int, rows: Rows) -> None:
     """Print a line for each period. The words are given only where they differ from those above."""
-    width, above = _period_width(rows), None
-    print(f"{'Period':{width}}  Documents  Share    90% interval  Words")
+    above, lines = None, []
     for row in rows:
         words, above = "" if row["words"] == above else printable(", ".join(row["words"])), row["words"]
-        share = "{documents:9,} {share:6.1%}  {low:5.1%} to {high:5.1%}".format(**row)
-        print(f"{row['period']:{width}}  {share}  {words}".rstrip())
+        lines.append("{documents:9,} {share:6.1%}  {low:5.1%} to {high:5.1%}  ".format(**row) + words)
+    _print_by_period(model, topic, f"{row_noun(model).capitalize() + 's':>9}  Share    90% interval  Words", lines)
 
 
 def changes(model: Any, topic: int, n_words: int) -> dict[str, Rows]:
@@ -83,13 +82,23 @@ def print_changes(found: dict[str, Rows], indent: str = "") -> None:
         print(f"{indent}{direction.capitalize()}: {words or '(none)'}")
 
 
-def print_trajectories(model: Any, trajectories: dict[str, list[float]]) -> None:
-    width = max(len("Period"), *map(len, model.period_labels_))
-    print(f"{'Period':{width}}" + "".join(f"  {printable(word):>8}" for word in trajectories))
-    for place, label in enumerate(model.period_labels_):
-        cells = (f"  {values[place]:{max(8, len(word))}.3%}" for word, values in trajectories.items())
-        print(f"{label:{width}}" + "".join(cells))
+def print_trajectories(model: Any, topic: int, trajectories: dict[str, list[float]]) -> None:
+    lines = [
+        f"{share:13.1%}" + "".join(f"  {values[place]:{max(8, len(word))}.3%}" for word, values in trajectories.items())
+        for place, share in enumerate(model.shares_[:, topic])
+    ]
+    _print_by_period(model, topic, "Topic's share" + "".join(f"  {printable(word):>8}" for word in trajectories), lines)
 
 
-def _period_width(rows: Rows) -> int:
-    return max(len("Period"), *(len(row["period"]) for row in rows))
+def _print_by_period(model: Any, topic: int, heading: str, lines: list[str]) -> None:
+    """Print a topic's line for each period, and mark the periods that say little about its words."""
+    width, is_thin = _period_width(model), model.shares_[:, topic] * model.period_counts_ < 1
+    print(f"{'Period':{width}}   {heading}")
+    for label, line, mark in zip(model.period_labels_, lines, is_thin, strict=True):
+        print(f"{label:{width}} {'*' if mark else ' '} {line}".rstrip())
+    if is_thin.any():
+        print(f"* The topic has less than one {row_noun(model)}'s worth of text, so its words come from other periods.")
+
+
+def _period_width(model: Any) -> int:
+    return max(len("Period"), *map(len, model.period_labels_))

@@ -67,7 +67,7 @@ class Reader:
         from dpgm.data.sources import read_records
 
         self._check_named(inputs)
-        records = read_records(list(inputs), self.source or SourceOptions(), like and like.columns())
+        records = read_records(list(inputs), self.source or SourceOptions(), like.columns() if like else None)
         self.check_output(records.files)
         if like is not None and records.texts is not None:
             like.model.require_vocabulary()

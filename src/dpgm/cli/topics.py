@@ -62,7 +62,7 @@ def _history(model: Any, topic: int, n_words: int, json: bool) -> None:
         display.print_json(_named(model, topic) | {"periods": rows} | changes)
         return
     _print_name(model, topic)
-    periods.print_history(rows)
+    periods.print_history(model, topic, rows)
     periods.print_changes(changes)
 
 
@@ -89,7 +89,7 @@ def _trace(model: Any, topic: int | None, words: list[str], json: bool) -> None:
         display.print_json(_named(model, topic) | {"periods": model.period_labels_, "probabilities": trajectories})
         return
     _print_name(model, topic)
-    periods.print_trajectories(model, trajectories)
+    periods.print_trajectories(model, topic, trajectories)
 
 
 def _named(model: Any, topic: int) -> dict[str, Any]:

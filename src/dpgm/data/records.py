@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 Format = Literal["csv", "json", "workbook", "parquet", "lines", "mallet", "document", "uci", "ldac", "mm"]
+NO_TIME = "none"
 DateStyle = Literal["day-first", "month-first", "year-first", "spreadsheet", "unix", "numbers"]
 
 
@@ -26,7 +27,7 @@ class SourceOptions:
     id
         The column that identifies a record. By default a column such as "id", else file names or row numbers.
     time
-        The column that holds each record's date, year or period.
+        The column that holds each record's date, year or period; or "none".
     dates
         How to read the time column, where its values allow more than one reading.
     sheet

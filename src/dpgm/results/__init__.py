@@ -62,7 +62,7 @@ def write_results(
 def write_page(model: Any, data: Corpus | Dataset, path: Path, **options: Any) -> None:
     """Write the report on what a command has read, with the `options` of `write_report`."""
     if isinstance(data, Dataset):
-        told = {"account": data.account.lines(), "warnings": data.account.warnings}
+        told: dict[str, Any] = {"account": data.account.lines(), "warnings": data.account.warnings}
         write_report(model, data.values, path, labels=data.labels, **told, **options)
     else:
         write_report(model, data, path, **options)

@@ -97,7 +97,7 @@ def _of_texts(records: Records, request: Request) -> Dataset:
     labels = find_named(others, request.options.labels, "--labels", request.job.earlier.get("labels"))
     columns = records.columns | {"labels": labels or tables.find_labels(others.columns)}
     texts = [text for text, state in zip(records.texts, status, strict=True) if state == OK]
-    facts = {"Text column": ", ".join(columns["text"])}
+    facts = {"Text column": ", ".join(records.columns["text"])}
     return Dataset("texts", texts, records.ids, status, records.metadata, columns, Account(facts))
 
 

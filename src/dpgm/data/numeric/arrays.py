@@ -91,7 +91,7 @@ def _opened(path: Path, job: Job) -> Iterator[dict[str, _Stored]]:
                 members = {name[:-4]: name for name in archive.namelist() if name.endswith(".npy")}
                 yield {key: _peek(f"{key} in {path}", partial(archive.open, name)) for key, name in members.items()}
             else:
-                yield {path.stem: _peek(str(path), partial(path.open, "rb"))}
+                yield {path.stem: _peek(str(path), lambda: path.open("rb"))}
     except InputError:
         raise
     except FileNotFoundError:

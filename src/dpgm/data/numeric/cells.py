@@ -49,9 +49,9 @@ class Numbers:
         if self._decimal or point is comma:
             return comma if self._decimal == "comma" else point
         marks = marks or self._marks
-        for row in (
-            np.flatnonzero(np.isfinite(point) & np.isfinite(comma) & (point != comma)) if len(marks) != 1 else ()
-        ):
+        is_open = np.isfinite(point) & np.isfinite(comma) & (point != comma) & (len(marks) != 1)
+        # With no sign of either mark, a point is the usual one. A comma may be anything.
+        for row in np.flatnonzero(is_open).tolist():
             if "," in (cell := self.cell(name, row)) or marks:
                 raise InputError(
                     f"In the column {name}, {cell} may be {point[row]:g} or {comma[row]:g}. "
@@ -75,10 +75,8 @@ def _read(cells: Any, decimal: str | None) -> _Readings:
         values = pc.cast(texts, pa.float64()).to_numpy()
         if not pc.any(pc.match_substring(texts, ".")).as_py():
             return _Readings(values, values, frozenset(), not np.isnan(values).all())
-        if (
-            decimal != "comma"
-            and np.isnan(_with_mark(texts[:_SAMPLE_CELLS], "comma")[np.isfinite(values[:_SAMPLE_CELLS])]).any()
-        ):
+        needs_point = np.isfinite(values[:_SAMPLE_CELLS]) & np.isnan(_with_mark(texts[:_SAMPLE_CELLS], "comma"))
+        if needs_point.any() and decimal != "comma":
             return _Readings(values, values, frozenset({"point"}), True)
     texts = pc.utf8_trim_whitespace(texts)
     n_filled = len(texts) - pc.sum(pc.is_in(texts, _MISSING)).as_py()

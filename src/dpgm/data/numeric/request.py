@@ -38,7 +38,7 @@ class Request:
         """
         status = np.full(len(values), OK, object)
         flat = values.reshape(len(values), -1)
-        rows = np.flatnonzero(~np.isfinite(flat).all(axis=1)) if values.dtype.kind == "f" else []
+        rows = np.flatnonzero(~np.isfinite(flat).all(axis=1))
         if not len(rows):
             return values, status
         first = describe(int(rows[0]), int(np.isfinite(flat[rows[0]]).argmin()))

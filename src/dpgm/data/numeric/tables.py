@@ -1,6 +1,5 @@
 """Which columns of a table are fitted, and which name or label its rows."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,12 +12,13 @@ from dpgm.data.numeric.cells import Numbers
 from dpgm.data.numeric.request import Request
 from dpgm.data.sources.columns import ID_ENDING, ID_NAMES, count_words, find_column, find_named, named_columns
 from dpgm.data.sources.job import listing
-from dpgm.data.sources.table import Table, name_key, stack, strings
+from dpgm.data.sources.table import Table, are_unnamed, name_key, stack, strings
 from dpgm.errors import InputError
 
 _LABEL_NAMES = ("label", "labels", "class", "target", "category", "group", "cluster")
 _ROW_NUMBERS = ("index", "unnamed:_0", "rownames", "row")
 _MOST_LABELS = 20
+_YEARS = range(1500, 2101)
 _SAMPLE_ROWS = 200
 
 
@@ -49,7 +49,7 @@ def read_numbers(tables: list[Table], request: Request) -> Dataset | None:
         part, cell = int(np.searchsorted(starts, row, side="right")) - 1, numbers.cell(names[column], row)
         place = f"row {row - starts[part] + 1:,}" + (f" (id {listing([ids[row]])})" if id else "")
         fault = f"holds {listing([cell])!r}, not a number" if cell else "is empty"
-        remark = ". If that row names the columns, give --header" if cell and not row and _is_unnamed(names) else ""
+        remark = ". If that row names the columns, give --header" if cell and not row and are_unnamed(names) else ""
         return f"{tables[part].name}, {place}, column {names[column]}, {fault}{remark}"
 
     values, status = request.complete_rows(np.array([numbers[name] for name in names]).T, describe)
@@ -83,7 +83,7 @@ def _is_texts(table: Table) -> bool:
     sample = {name: strings(cells[::step]) for name, cells in table.columns.items()}
     numbers = Numbers(sample, None).names
     lengths = [count_words(cells) / len(cells) for name, cells in sample.items() if name not in numbers]
-    return max(lengths, default=0) > (max(3, len(numbers)) if numbers else 0)
+    return max(lengths, default=0) > (max(3, len(numbers)) if numbers else len(sample) > 1)
 
 
 def _find_id(table: Table, free: Mapping[str, Any], numbers: Numbers, labels: str | None) -> str | None:
@@ -98,7 +98,7 @@ def _find_id(table: Table, free: Mapping[str, Any], numbers: Numbers, labels: st
         return first
     cells = strings(table.columns[first])
     counts_rows = len(cells) > 2 and cells in ([str(row) for row in range(at, len(cells) + at)] for at in (0, 1))
-    is_index = first == "column1" and not _is_unnamed(list(table.columns))
+    is_index = first == "column1" and not are_unnamed(table.columns)
     is_name = first not in numbers.names and len(set(cells)) == len(cells)
     return first if counts_rows or is_index or is_name else table.id
 
@@ -111,7 +111,7 @@ def _as_fitted(table: Table, request: Request) -> list[str]:
     missing = [name for name, match in zip(fitted, found, strict=True) if match is None]
     if request.options.columns:
         return []
-    if _is_unnamed(fitted) or _is_unnamed(list(table.columns)):
+    if are_unnamed(fitted) or are_unnamed(table.columns):
         is_moved = request.options.labels or request.options.ignore or request.job.options.id
         return [] if missing or is_moved else fitted
     if missing:
@@ -120,10 +120,6 @@ def _as_fitted(table: Table, request: Request) -> list[str]:
             "Add them, or give --columns the names that they have here, in the model's order."
         )
     return [name for name in found if name]
-
-
-def _is_unnamed(names: list[str]) -> bool:
-    return all(re.fullmatch(r"column\d+|source|file|sheet", name) for name in names)
 
 
 def _check(table: Table, names: list[str], numbers: Numbers, request: Request) -> None:
@@ -136,10 +132,22 @@ def _check(table: Table, names: list[str], numbers: Numbers, request: Request) -
             f"{table.name} has {len(names):,} columns of numbers, but the model was fitted on "
             f"{request.like.input_shape_[0]:,}. Choose them with --columns or --ignore."
         )
-    if request.job.options.header is None and _is_unnamed(names) and len(names) > 3 and len(table) > 1:
-        first, second = np.diff(np.array([numbers[name][:2] for name in names[-8:]]), axis=0).T
-        if first[0] > 0 and np.allclose(first, first[0]) and not np.allclose(second, second[0]):
-            raise InputError(
-                f"The first row of {table.name} rises in even steps, like years or wavelengths that name columns. "
-                "Give --header if it does name them, or --no-header if it is a record."
-            )
+    if request.job.options.header is None and len(table) > 1 and _is_header_in_doubt(table, names, numbers):
+        raise InputError(
+            f"The first row of {table.name} may be a record, or numbers such as years that name the columns. "
+            "Give --header if it names them, or --no-header if it is a record."
+        )
+
+
+def _is_header_in_doubt(table: Table, names: list[str], numbers: Numbers) -> bool:
+    """Was a row that looks like names read as a record, or one that looks like a record as pandas' names 0, 1, 2?"""
+    values = np.array([numbers[name] for name in names[-8:]]).T
+    if list(table.columns) == list(map(str, range(len(names)))):
+        return len(names) < 8 and all(place in column for place, column in enumerate(values.T))
+    values = np.nan_to_num(values[:, np.isfinite(values[0])], posinf=0, neginf=0)
+    steps, next_steps = np.diff(values[:2], axis=1)
+    if not (are_unnamed(names) and len(steps) and steps.min() > 0):
+        return False
+    is_even = len(steps) > 2 and np.allclose(steps, steps[0]) and not np.allclose(next_steps, next_steps[0])
+    are_years = np.isin(values[:2], _YEARS).all(axis=1).tolist() == [True, False]
+    return bool(is_even or are_years or values[0, 0] > 3 * np.abs(values[1:]).max())

@@ -6,18 +6,16 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, get_args
 
-from dpgm.data.records import DateStyle, Format, Records, SourceOptions
+from dpgm.data.records import NO_TIME, DateStyle, Format, Records, SourceOptions
 from dpgm.data.sources import limits
 from dpgm.data.sources.columns import MISSING, find_column, find_id, find_named, find_text, named_columns
 from dpgm.data.sources.inputs import read_inputs
 from dpgm.data.sources.job import Job, listing
 from dpgm.data.sources.markup import strip_markup
-from dpgm.data.sources.table import Table, name_key, stack, strings, tidy
+from dpgm.data.sources.table import Table, are_unnamed, name_key, stack, strings, tidy
 from dpgm.errors import InputError
 
 __all__ = ["as_records", "read_records", "read_tables"]
-
-NO_TIME = "none"
 
 
 def read_records(
@@ -113,11 +111,13 @@ def _assemble(tables: list[Table], job: Job) -> Records:
 def _choose(table: Table, earlier: list[str], job: Job) -> tuple[list[str], str | None, str | None]:
     """Return the text, id and time columns. The text is that of the fit or the `earlier` inputs, if this has it too."""
     options, keys = job.options, set(map(name_key, table.columns))
-    id = find_named(table, options.id, "--id", job.earlier.get("id"))
+    # Without a header, the same place need not hold the same thing.
+    fit = {} if are_unnamed(table.columns) else job.earlier
+    id = find_named(table, options.id, "--id", fit.get("id"))
     time = _time_column(table, job)
     wanted = named_columns(table, options.text)
     if not (wanted or table.text):
-        fitted = job.earlier.get("text") or []
+        fitted = fit.get("text") or []
         has_fitted = fitted and keys.issuperset(map(name_key, fitted))
         wanted = fitted if has_fitted else [name for name in earlier if name_key(name) in keys][:1]
     text = [find_column(table, name, "--text") for name in wanted] or [find_text(table, (id, time))]
@@ -125,7 +125,7 @@ def _choose(table: Table, earlier: list[str], job: Job) -> tuple[list[str], str 
 
 
 def _time_column(table: Table, job: Job) -> str | None:
-    if job.options.time == NO_TIME and NO_TIME not in table.columns:
+    if job.options.time == NO_TIME:
         return None
     fitted = job.earlier.get("time")
     time = find_named(table, job.options.time, "--time", fitted)

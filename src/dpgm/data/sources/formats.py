@@ -60,7 +60,9 @@ def find_format(content: Content) -> str:
 
 def not_documents(job: Job) -> str:
     """The remedy for arrays or images that were given where documents or tables are read."""
-    return "Give one kind of input at a time." if job.wants_numbers else "Arrays and images are for --model vae."
+    if job.wants_numbers:
+        return "Name each array's own file, and give one kind of input at a time."
+    return "Arrays and images are for --model vae, efpca or autoencoder."
 
 
 def _packaged_format(content: Content) -> str | None:

@@ -10,16 +10,21 @@ from dpgm.data.sources.job import Job
 from dpgm.data.sources.table import Table, strings
 
 _LARGE_BYTES = 1_000_000
-_SPACED = re.compile(r"[ \t]*([-+]?(\.?\d[\d.]*([eE][-+]?\d+)?|nan|NaN|NA|inf)([ \t]+|$))+")
+_NOT_SPACED = re.compile(r'[\t,;|"]')
 
 
 def with_tabs(content: Content) -> Content:
     """Put tabs between numbers that are set off by spaces, as NumPy and MATLAB write them."""
-    rows = [line.rstrip() for line in islice(content.open(), 1, 20) if line.strip() and line[0] != "#"]
-    is_spaced = rows and all(" " in row and "\t" not in row and _SPACED.fullmatch(row) for row in rows)
-    if not is_spaced or content.job.options.delimiter:
+    sample = [line.strip() for line in islice(content.open(), 1, 30) if line.strip() and line[0] != "#"]
+    cells, widths = " ".join(sample).split(), {len(line.split()) for line in sample}
+    is_spaced = len(widths) == 1 and min(widths) > 1 and not any(map(_NOT_SPACED.search, sample))
+    if not is_spaced or 2 * sum(map(is_value, cells)) <= len(cells) or content.job.options.delimiter:
         return content
-    lines = ("\t".join(line.removeprefix("#").split()) for line in content.open())
+    # A comment at the top names the columns, if it has a word for each.
+    rows = ((line.removeprefix("#").split(), line[0] == "#", number) for number, line in enumerate(content.open()))
+    lines = (
+        "\t".join(row) for row, is_comment, number in rows if not is_comment or (not number and len(row) in widths)
+    )
     tabbed = Content(content.name, "\n".join([*lines, ""]).encode(), content.job)
     tabbed.encoding = "utf-8-sig"
     return tabbed

@@ -57,6 +57,11 @@ def distinct_names(names: Iterable[object]) -> list[str]:
     return list(taken)
 
 
+def are_unnamed(names: Iterable[str]) -> bool:
+    """Did we give these columns all their names, for want of a header?"""
+    return all(re.fullmatch(r"column\d+|source|file|sheet", name) for name in names)
+
+
 def stack(tables: Sequence[Table], name: str, job: Job, *, origin: str) -> Table:
     """Put tables end to end, matching columns by name. A new column `origin` says where each row is from."""
     if len(tables) == 1:

@@ -70,13 +70,16 @@ class Tokenizer:
             raise InputError("The stored settings for words are damaged. Copy the file again, or refit.") from error
         raise InputError("The stored settings for words come from a newer dpgm. Upgrade dpgm.")
 
-    def spans(self, text: str) -> list[Span]:
-        """Return (start, end, term) for every term that is counted in `text`, in order."""
-        found = [
-            (chunk.start() + start, chunk.start() + end, word)
-            for chunk in self.chunks(self.prepare(text))
-            for start, end, word in self.cut(chunk[0], with_stops=bool(self.phrases))
-        ]
+    def spans(self, text: str, memo: dict[str, list[Span]] | None = None) -> list[Span]:
+        """Return (start, end, term) for every term that is counted in `text`, in order.
+
+        Calls that share a `memo`, at first empty, cut each chunk only once.
+        """
+        memo, found = {} if memo is None else memo, list[Span]()
+        for chunk in self.chunks(self.prepare(text)):
+            if chunk[0] not in memo:
+                memo[chunk[0]] = self.cut(chunk[0], with_stops=bool(self.phrases))
+            found += [(chunk.start() + start, chunk.start() + end, word) for start, end, word in memo[chunk[0]]]
         numbers: dict[str, int] = {}
         ids = np.array([numbers.setdefault(word, len(numbers)) for _, _, word in found], np.int32)
         terms = Terms(self, list(numbers))
