@@ -38,7 +38,7 @@ class LatentMap(nn.Module):
         # Maps that start as noise would hide the pixels from the layer.
         with torch.no_grad():
             for weights in self.projection.parameters():
-                weights /= 10
+                weights.div_(10)
 
     def forward(self, latents: Tensor) -> list[Tensor]:
         maps = self.projection(latents).unflatten(-1, self._shape)

@@ -127,13 +127,13 @@ class LSTMDecoder(PiecewiseDecoder):
         return outputs.unflatten(1, latents.shape[:2]), state
 
 
-def _stepped(layer: nn.LSTM, inputs: Tensor, state: tuple[Tensor, Tensor]) -> tuple[Tensor, tuple[Tensor, Tensor]]:
+def _stepped(layer: nn.Module, inputs: Tensor, state: tuple[Tensor, Tensor]) -> tuple[Tensor, tuple[Tensor, Tensor]]:
     """Do what `layer` does, in plain operations."""
     reading, recurrent, first_bias, second_bias = layer.parameters()
     hidden, cell, outputs = state[0][0], state[1][0], []
-    recurrent = recurrent.T
+    transposed = recurrent.T
     for read in functional.linear(inputs, reading, first_bias + second_bias).unbind():
-        entering, keeping, candidate, leaving = torch.addmm(read, hidden, recurrent).chunk(4, 1)
+        entering, keeping, candidate, leaving = torch.addmm(read, hidden, transposed).chunk(4, 1)
         cell = torch.addcmul(keeping.sigmoid() * cell, entering.sigmoid(), candidate.contiguous().tanh())
         hidden = leaving.sigmoid() * cell.tanh()
         outputs.append(hidden)

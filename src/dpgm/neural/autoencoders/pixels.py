@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from copy import copy
 from functools import partial
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -36,16 +37,15 @@ class PixelDecoder(PiecewiseDecoder):
         if not n_layers:
             raise InputError("--network pixelcnn needs at least 1 layer (--n-layers, n_layers).")
         self.family, self.pixels = family, Pixels(family, image_shape)
-        self.layers = nn.ModuleList(
-            GatedLayer(size if depth else self.pixels.n_features, size, is_first=not depth) for depth in range(n_layers)
-        )
+        first = GatedLayer(self.pixels.n_features, size, is_first=True)
+        layers = nn.ModuleList([first, *(GatedLayer(size, size, is_first=False) for _ in range(1, n_layers))])
+        self.layers = cast(list[GatedLayer], layers)
         n_channels, n_outputs = self.pixels.n_channels, family.outputs_per_feature
         self.head = _Head(size, self.pixels, n_outputs, shape.activation)
 
         latent_map = partial(LatentMap, shape.n_latents, self.pixels.height, self.pixels.width)
         self.entry = latent_map(2 * size, 2 * size)
-        later = [latent_map(2 * size, 2 * size) for _ in range(1, n_layers) if shape.skip]
-        self.skips = nn.ModuleList(later)
+        self.skips = nn.ModuleList(latent_map(2 * size, 2 * size) for _ in range(1, n_layers) if shape.skip)
         self.output_skip = latent_map(n_channels * n_outputs) if shape.skip else None
 
         by_pixel = _KEPT_BY_A_MAP * size * (n_layers + n_channels / 2) + _KEPT_BY_AN_OUTPUT * n_channels * n_outputs
@@ -62,7 +62,7 @@ class PixelDecoder(PiecewiseDecoder):
 
     def _prepare(self, images: Tensor) -> Score:
         statistics = self.pixels(images)
-        maps, first = statistics.flatten(3), self.layers[0]
+        maps, (first, *later) = statistics.flatten(3), self.layers
         from_above = first.vertical(functional.pad(maps, (0, 0, 0, 0, 1, -1)))
         from_left = first.horizontal(functional.pad(maps, (0, 0, 1, -1)))
         from_channels = self.head.read(statistics)
@@ -71,7 +71,7 @@ class PixelDecoder(PiecewiseDecoder):
             down, across = self.entry(latents)
             vertical = gate(from_above + down).flatten(0, 1)
             horizontal = first.output(gate((from_left + across).flatten(0, 1) + first.link(vertical)))
-            for depth, layer in enumerate(self.layers[1:]):
+            for depth, layer in enumerate(later):
                 down, across = layer.vertical(vertical), layer.horizontal(horizontal)
                 if self.skips:
                     more_down, more_across = self.skips[depth](latents.flatten(0, 1))
@@ -132,12 +132,11 @@ class PixelDecoder(PiecewiseDecoder):
 
     def _horizontal(self, left: list[Tensor], contexts: list[Tensor]) -> Tensor:
         """Move the horizontal stack right a column, and return its top."""
-        first = self.layers[0]
+        first, *later = self.layers
         horizontal = first.output.at(gate(first.horizontal.at(left[0]) + contexts[0]))
-        for depth, layer in enumerate(self.layers):
-            if depth:
-                across, left[depth] = layer.horizontal.at(left[depth], horizontal), horizontal
-                horizontal = horizontal + layer.output.at(gate(across + contexts[depth]))
+        for depth, layer in enumerate(later, 1):
+            across, left[depth] = layer.horizontal.at(left[depth], horizontal), horizontal
+            horizontal = horizontal + layer.output.at(gate(across + contexts[depth]))
         return horizontal
 
 
@@ -149,12 +148,13 @@ class _Head(nn.Module):
         self.activation = getattr(functional, activation)
         self.hidden = nn.Linear(size, pixels.n_channels * size)
         self.readers = nn.ModuleList(nn.Linear(c * pixels.n_statistics, size) for c in range(1, pixels.n_channels))
-        self.outputs = nn.ModuleList(nn.Linear(size, n_outputs) for _ in range(pixels.n_channels))
+        outputs = nn.ModuleList(nn.Linear(size, n_outputs) for _ in range(pixels.n_channels))
+        self.outputs = cast(list[nn.Linear], outputs)
 
     def start(self, biases: Tensor) -> None:
         for layer, bias in zip(self.outputs, biases.chunk(len(self.outputs)), strict=True):
             layer.bias.copy_(bias)
-            layer.weight /= 10
+            layer.weight.div_(10)
 
     def read(self, statistics: Tensor) -> list[Tensor]:
         """Return what each channel but the first takes from those before it."""

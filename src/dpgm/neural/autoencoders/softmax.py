@@ -1,6 +1,7 @@
 """A distribution over a vocabulary whose cost for a word hardly grows with the vocabulary."""
 
 from collections.abc import Callable
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -22,7 +23,8 @@ class TieredSoftmax(nn.Module):
         super().__init__()
         self._tier = tier
         first, *later = (min(tier, n_words - start) for start in range(0, n_words, tier))
-        self.layers = nn.ModuleList(Linear(n_features, size) for size in (first + len(later), *later))
+        layers = nn.ModuleList(Linear(n_features, size) for size in (first + len(later), *later))
+        self.layers = cast(list[Linear], layers)
 
     def start(self, counts: Tensor) -> None:
         """Begin near the words' frequencies."""
