@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 from scipy import linalg, special, stats
-from sklearn.decomposition import PCA
+from sklearn.decomposition import PCA, FactorAnalysis
 from sklearn.preprocessing import scale
 
 import dpgm
@@ -18,7 +18,7 @@ SETTINGS = [
     {"rule": "vr-max", "n_particles": 3},
     {"proposal": "full", "skip": True, "n_layers": 4},
     {"proposal": "flow", "max_epochs": 4},
-    {"proposal": "mean-field", "n_layers": 0, "batch_size": 150, "max_epochs": 4},
+    {"proposal": "mean-field", "batch_size": 100, "max_epochs": 8},
     {"refine_steps": 2, "skip": True},
     {"kl_warmup": 2, "schedule": "burda"},
 ]
@@ -42,8 +42,10 @@ def test_scores_and_samples_follow_a_change_of_units(factors, quick):
 
 
 def test_gaussian_efpca_finds_the_subspace_and_scores_as_its_closed_form(factors):
-    model = dpgm.EFPCA(2, max_epochs=10, n_jobs=1).fit(factors.train)
-    assert linalg.subspace_angles(model.components_.T, factors.loadings.T).max() < 0.06
+    model = dpgm.EFPCA(2, max_epochs=5, n_jobs=1).fit(factors.train)
+    best = FactorAnalysis(2, svd_method="lapack").fit(factors.train)
+    assert linalg.subspace_angles(model.components_.T, best.components_.T).max() < 0.03
+    assert model.score(factors.test) == pytest.approx(best.score(factors.test), abs=0.03)
     covariance = model.components_.T @ model.components_ + np.diag(model.noise_variance_)
     found = model.evidence(factors.test)
     errors = found.log_likelihood - stats.multivariate_normal(model.intercept_, covariance).logpdf(factors.test)
@@ -51,10 +53,12 @@ def test_gaussian_efpca_finds_the_subspace_and_scores_as_its_closed_form(factors
 
 
 def test_the_posterior_of_the_loadings_is_as_wide_as_mean_field_theory_says(factors):
-    options = {"bayesian": True, "validation_fraction": 0, "max_epochs": 30, "n_jobs": 1}
-    model = dpgm.EFPCA(2, batch_size=25, **options).fit(factors.train[:500])
+    options = {"bayesian": True, "validation_fraction": 0, "max_epochs": 50, "n_jobs": 1}
+    model = dpgm.EFPCA(2, batch_size=10, **options).fit(factors.train[:200])
     # A loading's precision is the sum of its latent's squares, which is about the number of rows, over the noise.
-    np.testing.assert_allclose(model.components_std_ / np.sqrt(model.noise_variance_ / 500), 1, atol=0.35)
+    ratios = model.components_std_ / np.sqrt(model.noise_variance_ / 200)
+    assert ratios.mean() == pytest.approx(1, abs=0.15)
+    assert ratios.std() < 0.15
 
 
 def draw(likelihood, outputs, random):

@@ -102,6 +102,9 @@ class Gaussian(Family):
     def scale(self) -> Tensor:
         return self.unit * (_LEAST_SCALE + (LOG_PACE * self.log_scale).exp() / 2)
 
+    def set_scale(self, scale: Tensor) -> None:
+        self.log_scale.data.copy_((2 * (scale / self.unit - _LEAST_SCALE)).log() / LOG_PACE)
+
     def distribution(self, outputs: Tensor) -> Distribution:
         return _of_rows(distributions.Normal(outputs, self.scale, validate_args=False))
 

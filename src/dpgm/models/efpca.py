@@ -1,6 +1,6 @@
 """Exponential family principal component analysis."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -24,8 +24,6 @@ class EFPCA(VariationalModel, EFPCAOptions):
         Each feature's own variance, or None unless the likelihood is Gaussian.
     """
 
-    _fixed_shape: ClassVar[dict[str, Any]] = {"n_layers": 0}
-
     @property
     def components_(self) -> np.ndarray:
         return _array(self.decoder_.network.output_layer.weight).T * self._units
@@ -48,6 +46,10 @@ class EFPCA(VariationalModel, EFPCAOptions):
         if self.likelihood_ != "gaussian":
             return None
         return np.broadcast_to(_array(self.decoder_.family.scale) * self._units, self.n_features_in_) ** 2
+
+    def _fixed_shape(self, codec: Any) -> dict[str, Any]:
+        # With a Gaussian likelihood, the exact posterior is linear in the row.
+        return {"n_layers": 0, "encoder_layers": 0 if codec.likelihood == "gaussian" else None}
 
     @property
     def _units(self) -> Any:

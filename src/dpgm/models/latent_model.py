@@ -43,8 +43,6 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model, Late
         The epochs run, their bounds, and whether validation ended the fit.
     """
 
-    # The part of the architecture that the class decides.
-    _fixed_shape: ClassVar[dict[str, Any]] = {}
     _takes_texts: ClassVar[bool] = False
     # A prior switches spare latents off. With none, codes must be fewer than the features.
     _features_per_latent: ClassVar[int] = 1
@@ -137,6 +135,10 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model, Late
         room = math.prod(codec.shape) // self._features_per_latent
         return _DEFAULT_LATENTS if codec.kind == "texts" else min(_DEFAULT_LATENTS, max(1, room))
 
+    def _fixed_shape(self, codec: Codec) -> dict[str, Any]:
+        """The part of the architecture that the class decides."""
+        return {}
+
     def _describe(self, rows: Rows) -> None:
         """Measure a model that has just been fitted."""
         self.collapse_ = None
@@ -163,20 +165,19 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model, Late
         from dpgm.neural.autoencoders.coder import Coder
         from dpgm.neural.autoencoders.fitting import build_network
 
-        return Coder(codec, build_network(codec, self, int(n_latents), **self._fixed_shape), int(n_latents))
+        return Coder(codec, build_network(codec, self, int(n_latents), **self._fixed_shape(codec)), int(n_latents))
 
     def _keep(self, coder: Coder, names: list[str] | None) -> None:
         self._coder = coder
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if names is not None:
             self.feature_names_in_ = np.array(names, object)
 
     def _record_curves(self, curves: Mapping[str, list[float]], converged: bool) -> None:
-        change = {"kl": 0.0}
-        self.curves_ = {"bound": [], "kl": []} | {
-            name: [value + change.get(name, self._coder.codec.log_jacobian) for value in values]
-            for name, values in curves.items()
-        }
+        self.curves_: dict[str, list[float]] = {"bound": [], "kl": []}
+        for name, values in curves.items():
+            change = 0.0 if name == "kl" else self._coder.codec.log_jacobian
+            self.curves_[name] = [value + change for value in values]
         self._record(self.curves_["bound"], converged)
 
     @contextmanager

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from copy import deepcopy
 from typing import Any
 
 import torch
@@ -16,9 +17,10 @@ from dpgm.inference.proposals import PROPOSALS, Diagonal
 from dpgm.inference.seeding import seeded
 from dpgm.inference.weights import importance_bound
 from dpgm.neural.autoencoders.arrays import ArrayCodec
-from dpgm.neural.autoencoders.mlp import BayesianLoadings
+from dpgm.neural.autoencoders.linear import BayesianLoadings, start_from_factors
+from dpgm.neural.autoencoders.mlp import MLPDecoder
 from dpgm.neural.autoencoders.network import Batch, PlainNetwork, VariationalNetwork
-from dpgm.neural.autoencoders.own import OwnDecoder, OwnEncoder, OwnPrior, copy_of
+from dpgm.neural.autoencoders.own import OwnDecoder, OwnEncoder, OwnPrior
 from dpgm.neural.autoencoders.parts import Codec, Decoder, Encoder, Rows, Shape
 from dpgm.neural.variational import named_rule, variational_losses
 
@@ -53,8 +55,11 @@ def make_learner(network: Network, codec: Codec, rows: Rows, options: Any, devic
     held, training = torch.randperm(len(rows)).tensor_split([n_held if n_held >= _VALIDATION_ROWS[0] else 0])
     with torch.no_grad():
         sample = rows.take(training[: min(_STARTING_ROWS, max(2, _STARTING_CELLS // getattr(codec, "n_outputs", 1)))])
-        for part in filter(None, (network.encoder, network.decoder)):
-            part.start(sample)
+        network.decoder.start(sample)
+        if network.encoder is not None:
+            network.encoder.start(sample)
+        if isinstance(network.decoder, MLPDecoder) and hasattr(options, "bayesian") and options.proposal != "binary":
+            start_from_factors(network.encoder, network.decoder, sample)
 
     batch_size = options.batch_size or min(codec.batch_size, max(_LEAST_BATCH, len(training) // _BATCHES_WANTED))
     wanted_epochs = round(_DEFAULT_STEPS / math.ceil(len(training) / batch_size))
@@ -89,7 +94,9 @@ def make_learner(network: Network, codec: Codec, rows: Rows, options: Any, devic
 def _optimizer(network: Network, rate: float) -> torch.optim.Optimizer:
     fast = network.decoder.fast_weights()
     usual = [weights for weights in network.parameters() if all(weights is not other for other in fast)]
-    return adam([{"params": usual}, {"params": fast, "lr": LOG_PACE * rate}], rate)
+    # A linear model's gradients soon shrink, and a long memory of the first ones would stall it.
+    betas = (0.9, 0.95 if fast else 0.999)
+    return adam([{"params": usual}, {"params": fast, "lr": LOG_PACE * rate}], rate, betas=betas)
 
 
 Objective = tuple[Callable[[Tensor, float], Losses], Callable[[Tensor], Tensor]]
@@ -141,12 +148,13 @@ def _encoder(codec: Codec, options: Any, shape: Shape, n_outputs: int) -> Encode
 def _decoder(codec: Codec, options: Any, shape: Shape) -> Decoder:
     own = getattr(options, "decoder", None)
     if own is None:
-        is_bayesian = getattr(options, "bayesian", False) and isinstance(codec, ArrayCodec)
-        return BayesianLoadings(codec.family(), shape) if is_bayesian else codec.decoder(shape)
+        if getattr(options, "bayesian", False) and isinstance(codec, ArrayCodec):
+            return BayesianLoadings(codec.family(), shape)
+        return codec.decoder(shape)
     if shape.skip:
         raise InputError("skip=True cannot rewire your own decoder. Feed the latents to its layers yourself.")
     if isinstance(own, Decoder):
-        return copy_of(own, "decoder")
+        return deepcopy(own)
     if not isinstance(codec, ArrayCodec):
         raise InputError("A decoder of texts must be a dpgm.neural.autoencoders.parts.Decoder.")
     return OwnDecoder(own, codec.family())

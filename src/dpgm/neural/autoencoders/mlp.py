@@ -5,9 +5,8 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from dpgm.inference.families import Bernoulli, Family
+from dpgm.inference.families import Bernoulli, Family, Gaussian
 from dpgm.neural.autoencoders.parts import Decoder, Encoder, Shape
 from dpgm.neural.layers import HAS_BFLOAT16, Linear
 
@@ -91,9 +90,9 @@ class MLPDecoder(Decoder):
             layer.get_parameter("weight").mul_(_FIRST_LOADINGS)
 
     def fast_weights(self) -> list[nn.Parameter]:
-        # A linear model's few weights have far to go, while a deep one's many each move a little.
+        # A deep model's many weights each move a little. A linear one's have far to go, unless data are standardised.
         weights = [weights for name, weights in self.named_parameters() if not name.startswith("family.")]
-        return weights if len(self.network.layers) == 1 else []
+        return weights if len(self.network.layers) == 1 and not isinstance(self.family, Gaussian) else []
 
     def likelihood(self, batch: Tensor) -> Callable[[Tensor], Tensor]:
         network, rows = self._drawn_network(), batch.flatten(1)
@@ -111,27 +110,3 @@ class MLPDecoder(Decoder):
 
     def _drawn_network(self) -> Callable[[Tensor], Tensor]:
         return self.network
-
-
-class BayesianLoadings(MLPDecoder):
-    """A linear decoder with a standard normal prior on each loading, and a mean-field Gaussian posterior.
-
-    Training draws one set of loadings for a whole batch. Everything else uses their posterior mean.
-    """
-
-    _FIRST_LOG_SCALE = -3.0
-
-    def __init__(self, family: Family, shape: Shape) -> None:
-        super().__init__(family, shape._replace(n_layers=0))
-        self.log_scale = nn.Parameter(torch.full_like(self.network.output_layer.weight, self._FIRST_LOG_SCALE))
-
-    def global_kl(self) -> Tensor:
-        second_moments = self.network.output_layer.weight.square() + (2 * self.log_scale).exp()
-        return ((second_moments - 1) / 2 - self.log_scale).sum()
-
-    def _drawn_network(self) -> Callable[[Tensor], Tensor]:
-        if not self.training:
-            return self.network
-        layer = self.network.output_layer
-        loadings = layer.weight + self.log_scale.exp() * torch.randn_like(self.log_scale)
-        return lambda latents: functional.linear(latents, loadings, layer.bias)

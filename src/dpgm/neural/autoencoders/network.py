@@ -16,6 +16,8 @@ from dpgm.neural.autoencoders.parts import Decoder, Encoder
 from dpgm.neural.variational import LatentNetwork
 
 _FIRST_STEP_SIZE = 1 / 32
+# The steps and the rate that find a proposal with no encoder.
+_NEW_ROW, _FIRST_VISIT, _LATER_VISIT = (300, 0.3), (40, 0.6), (12, 0.25)
 
 
 class Batch(NamedTuple):
@@ -62,17 +64,17 @@ class VariationalNetwork(LatentNetwork):
         return self.family(parameters)
 
     def _optimised(self, batch: Batch, bound: RowBound) -> Tensor:
-        n_rows = len(batch.values)
-        is_cached = self.cache is not None and batch.numbers is not None
-        start = self.log_step_size.new_zeros(n_rows, self.family.n_parameters)
-        n_steps, rate = 300, 0.3
-        if self.cache is not None and is_cached:
-            start, n_steps, rate = self.cache[batch.numbers], 15, 0.2
+        cache = None if batch.numbers is None else self.cache
+        if cache is None:
+            start, (n_steps, rate) = self.log_step_size.new_zeros(len(batch.values), self.family.n_parameters), _NEW_ROW
+        else:
+            start = cache[batch.numbers]
+            n_steps, rate = _LATER_VISIT if start.any() else _FIRST_VISIT
         # Opposite draws cancel the noise in the mean's gradient, wholly so for a Gaussian posterior.
-        noise = self._noise(n_steps, n_rows)
+        noise = self._noise(n_steps, len(start))
         parameters = optimise(start, bound, torch.cat([noise, -noise], 1), rate=rate)
-        if self.cache is not None and is_cached:
-            self.cache[batch.numbers] = parameters
+        if cache is not None:
+            cache[batch.numbers] = parameters
         return parameters
 
     def _noise(self, n_steps: int, n_rows: int) -> Tensor:
