@@ -24,8 +24,9 @@ def test_a_loaded_model_is_the_same(letters, tmp_path, model, from_texts):
     assert type(loaded) is model
     assert loaded.get_params() == fitted.get_params() | {"callbacks": None}
     assert vars(loaded).keys() == vars(fitted).keys()
-    for name in vars(fitted).keys() - {"callbacks"}:
+    for name in vars(fitted).keys() - {"callbacks", "_posterior"}:
         assert_array_equal(getattr(loaded, name), getattr(fitted, name), strict=True)
+    assert_array_equal(loaded.doc_topic_prior_, fitted.doc_topic_prior_, strict=True)
     assert_array_equal(loaded.transform(new), fitted.transform(new))
     loaded.save(tmp_path / "second.dpgm")
     assert (tmp_path / "second.dpgm").read_bytes() == (tmp_path / "first.dpgm").read_bytes()

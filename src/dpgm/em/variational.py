@@ -30,6 +30,15 @@ class Priors(NamedTuple):
     word: float
 
 
+class Schedule(NamedTuple):
+    """The course of a stochastic fit. Step t has the size (offset + t) ** -decay."""
+
+    batch_size: int
+    n_epochs: int
+    offset: float
+    decay: float
+
+
 def document_concentrations(
     counts: csr_array, concentrations: np.ndarray, prior: np.ndarray, workers: Workers
 ) -> np.ndarray:
@@ -95,7 +104,7 @@ class CoordinateAscent:
 
 
 class StochasticAscent(CoordinateAscent):
-    """Natural-gradient steps of size (offset + t) ** -decay (Hoffman et al., 2013). Nothing is kept for a document."""
+    """Natural-gradient steps on batches (Hoffman et al., 2013). Nothing is kept for a document."""
 
     def __init__(
         self,
@@ -104,19 +113,22 @@ class StochasticAscent(CoordinateAscent):
         priors: Priors,
         local_steps: int,
         workers: Workers,
-        *,
-        batch_size: int,
-        offset: float,
-        decay: float,
+        schedule: Schedule,
         random: np.random.Generator,
     ) -> None:
         super().__init__(counts, concentrations, priors, local_steps, workers)
-        self.batch_size, self.offset, self.decay, self.random = batch_size, offset, decay, random
-        self._n_steps = 0
+        self.schedule, self.random = schedule, random
+        self._n_steps = self._n_epochs = 0
+
+    def step(self) -> Step:
+        """Steps that shrink by plan say nothing of having settled, so the change is 0 once the plan is done."""
+        bound = self._pass() - self._topics_kl()
+        self._n_epochs += 1
+        return Step(bound / self._n_tokens, 0.0 if self._n_epochs == self.schedule.n_epochs else np.inf)
 
     def _pass(self) -> float:
         n_documents, bound = self.counts.shape[0], 0.0
-        for rows in np.array_split(self.random.permutation(n_documents), -(-n_documents // self.batch_size)):
+        for rows in np.array_split(self.random.permutation(n_documents), -(-n_documents // self.schedule.batch_size)):
             batch = self.counts[rows]
             words = np.flatnonzero(np.bincount(batch.indices))
             batch = as_kernel_input(batch[:, words])
@@ -124,7 +136,7 @@ class StochasticAscent(CoordinateAscent):
                 batch, self.concentrations[words], _even_start(batch, self.priors.document)
             )
             self._n_steps += 1
-            size = (self.offset + self._n_steps) ** -self.decay
+            size = (self.schedule.offset + self._n_steps) ** -self.schedule.decay
             self.concentrations *= 1 - size
             self.concentrations += size * self.priors.word
             self.concentrations[words] += size * n_documents / len(rows) * word_counts

@@ -1,13 +1,16 @@
 """Topic models whose proportions have a Dirichlet prior, and their fit by EM."""
 
+from typing import Any
+
 import numpy as np
 from scipy.sparse import csr_array
 
 from dpgm.data.corpus import Corpus
 from dpgm.em.learner import TopicLearner, Topics
+from dpgm.em.priors import EmbeddedPrior
 from dpgm.em.recipe import Recipe
 from dpgm.models.options.topics import DirichletOptions
-from dpgm.models.posteriors import LeaveOneOut
+from dpgm.models.posteriors import Guided, LeaveOneOut
 from dpgm.models.topic_model import TopicModel
 from dpgm.parallel import Workers, serial_blas
 from dpgm.training import train
@@ -19,6 +22,30 @@ _START_EPOCHS = 100
 
 def document_prior(options: DirichletOptions, n_topics: int) -> float:
     return options.doc_topic_prior or min(0.1, 10 / n_topics)
+
+
+def em_recipe(options: Any, n_topics: int, embeddings: Any) -> Recipe:
+    """Translate `BackgroundOptions` and `EmbeddingOptions` for the learner."""
+    # One topic is the whole corpus, and a background would only take a part of it at random.
+    has_background = bool(options.background) and n_topics > 1
+    return Recipe(
+        n_topics=n_topics,
+        document_prior=document_prior(options, n_topics),
+        prior_follows_sizes=True,
+        smoothing=options.smoothing,
+        embedding_size=options.embedding_size,
+        embeddings=embeddings,
+        has_background=has_background,
+        distinctness=options.distinctness if has_background else 0.0,
+        left_out=1.2,
+        damp_bursts=True,
+    )
+
+
+def embeddings_of(topics: Topics) -> tuple[np.ndarray, np.ndarray]:
+    """Return the word and topic vectors of a fit by `em_recipe`."""
+    assert isinstance(topics.word_prior, EmbeddedPrior)
+    return topics.word_prior.word_vectors, topics.word_prior.topic_vectors
 
 
 def first_topics(counts: csr_array, recipe: Recipe, random: np.random.Generator, n_jobs: int | None) -> Topics:
@@ -51,5 +78,6 @@ class DirichletModel(TopicModel):
             topics = learner.finish()
         self._record(*record)
         self._keep_topics(corpus, topics.distributions, topics.tokens, recipe.n_topics)
-        self._posterior, self.n_repairs_ = LeaveOneOut(topics.document_prior), learner.n_repairs
+        prior, self.n_repairs_ = topics.document_prior, learner.n_repairs
+        self._posterior = LeaveOneOut(prior) if topics.guide is None else Guided(prior, topics.guide)
         return topics

@@ -57,19 +57,22 @@ class NetworkModel(Model):
     sparse_updates: bool
     device: str
 
-    @contextmanager
-    def _torch(self, random: np.random.Generator) -> Iterator[None]:
-        """Check what a network needs, and run with its seed and threads."""
+    def _check_network(self) -> None:
         require_torch(f"{type(self).__name__} with this way of fitting")
-        from dpgm.neural.runtime import choose_device
-        from dpgm.neural.topics.threads import running
-
         sizes: Any = getattr(self, "hidden_sizes", None)
         is_list = isinstance(sizes, tuple | list) and len(sizes) > 0
         if sizes is not None and not (is_list and all(isinstance(n, Integral) and 0 < n <= _MOST_UNITS for n in sizes)):
             raise InputError(
                 f"--hidden-sizes (hidden_sizes) must list whole numbers from 1 to {_MOST_UNITS:,}, not {sizes!r}."
             )
+
+    @contextmanager
+    def _torch(self, random: np.random.Generator) -> Iterator[None]:
+        """Run with the network's seed and threads."""
+        self._check_network()
+        from dpgm.neural.runtime import choose_device
+        from dpgm.neural.topics.threads import running
+
         with running(int(random.integers(2**63)), self.n_jobs, choose_device(self.device)):
             yield
 

@@ -46,29 +46,37 @@ class ETM(Embedded, EncodedModel, DirichletModel, ETMOptions):
             topics = self._fit_by_em(corpus, recipe, random)
             self.word_embeddings_, self.topic_embeddings_ = embeddings_of(topics)
         else:
+            self._check_network()
+            # torch is imported after the start, into the memory that the start has freed.
+            first, word_vectors = self._start(corpus, n_topics, random)
+            if self.embedding_weight != 1:
+                word_vectors = with_frequencies(word_vectors, word_frequencies(corpus))
             with self._torch(random):
-                self._fit_amortized(corpus, n_topics, random)
+                self._fit_amortized(corpus, n_topics, first, word_vectors, random)
 
-    def _fit_amortized(self, corpus: Corpus, n_topics: int, random: np.random.Generator) -> None:
+    def _fit_amortized(
+        self, corpus: Corpus, n_topics: int, first: Any, word_vectors: np.ndarray, random: np.random.Generator
+    ) -> None:
         from dpgm.neural.topics.networks import EmbeddedTopics
         from dpgm.neural.topics.start import Basis, nearest_topic_vectors
 
-        frequencies, habits = word_frequencies(corpus), _HABITS[self.start]
-        first, word_vectors = self._start(corpus, n_topics, random)
-        if self.embedding_weight != 1:
-            word_vectors = with_frequencies(word_vectors, frequencies)
+        frequencies, habits, size = word_frequencies(corpus), _HABITS[self.start], word_vectors.shape[1]
         basis = Basis.of(word_vectors, frequencies)
-        trained = basis.words_in(word_vectors)
-        topic_vectors = nearest_topic_vectors(frequencies[None] if first is None else first, trained)
+        coordinates = nearest_topic_vectors(frequencies[None] if first is None else first, basis.words_in(word_vectors))
         if first is None:
-            noise = random.standard_normal((n_topics, trained.shape[1]), np.float32)
-            topic_vectors = topic_vectors + _FIRST_SPREAD * trained.shape[1] ** -0.5 * noise
-        encoder = self._encoder(len(trained), n_topics, habits)
-        network = EmbeddedTopics(encoder, topic_vectors, trained, learn=bool(self.learn_embeddings))
+            coordinates = coordinates + _FIRST_SPREAD * size**-0.5 * random.standard_normal(
+                (n_topics, size), np.float32
+            )
+        encoder = self._encoder(len(word_vectors), n_topics, habits)
+        if self.learn_embeddings:
+            axes, whitened = np.eye(size, dtype=np.float32), basis.words_in(word_vectors)
+            network = EmbeddedTopics(encoder, coordinates, axes, whitened, learn=True)
+        else:
+            network = EmbeddedTopics(encoder, coordinates, basis.whitening, word_vectors, learn=False)
 
         def keep() -> None:
             words = basis.words_out(network.word_vectors.numpy()) if self.learn_embeddings else word_vectors
-            topics = basis.topics_out(network.topic_vectors.numpy())
+            topics = basis.topics_out(network.coordinates.numpy())
             order = self._keep_encoded(corpus, Encoded(encoder.layers()), distributions(topics @ words.T))
             self.word_embeddings_, self.topic_embeddings_ = words, topics[order]
 

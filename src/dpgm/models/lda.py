@@ -4,16 +4,18 @@ import numpy as np
 
 from dpgm.data.corpus import Corpus
 from dpgm.em.recipe import Recipe
-from dpgm.em.variational import CoordinateAscent, Priors, StochasticAscent
+from dpgm.em.variational import CoordinateAscent, Priors, Schedule, StochasticAscent
 from dpgm.models.dirichlet_model import DirichletModel, document_prior, first_topics
 from dpgm.models.options.topics import LDAOptions
 from dpgm.models.posteriors import MeanField
 from dpgm.parallel import Workers, serial_blas
 
 _LOCAL_STEPS = {"cavi": 5, "svi": 30}
-_BATCH_SIZE = 1000
+_BATCH_SIZES = (64, 1000)
+_LEAST_BATCHES = 10
+_EPOCHS = (3, 100)
 # SVI's steps shrink quickly, and it has done most of what it can after this many.
-_STOCHASTIC_STEPS = 300
+_STOCHASTIC_STEPS = 200
 
 
 class LDA(DirichletModel, LDAOptions):
@@ -42,9 +44,12 @@ class LDA(DirichletModel, LDAOptions):
                 learner = CoordinateAscent(*common)
                 self._record(*self._train(learner, self.tol))
             else:
-                size, offset, decay = self.batch_size or _BATCH_SIZE, self.learning_offset, self.learning_decay
-                learner = StochasticAscent(*common, batch_size=size, offset=offset, decay=decay, random=random)
-                self._record(*self._train(learner, self.tol))
+                n_rows = np.count_nonzero(np.diff(counts.indptr))
+                size = int(self.batch_size or np.clip(n_rows // _LEAST_BATCHES, *_BATCH_SIZES))
+                n_epochs = int(self.max_epochs or np.clip(round(_STOCHASTIC_STEPS / -(-n_rows // size)), *_EPOCHS))
+                schedule = Schedule(size, n_epochs, self.learning_offset, self.learning_decay)
+                learner = StochasticAscent(*common, schedule, random)
+                self._record(*self._train(learner, 1, n_epochs))
 
         tokens = np.maximum(learner.concentrations - priors.word, 0).sum(axis=0) + 1e-12
         order = np.argsort(-tokens, kind="stable")

@@ -1,37 +1,31 @@
 """The neural variational document model."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from dpgm.data.corpus import Corpus
-from dpgm.models.encoded_model import EncodedModel, Habits, distributions, word_frequencies
-from dpgm.models.options.topics import NVDMOptions
-from dpgm.models.posteriors import EncodedProduct
+from dpgm.models.dirichlet_model import em_recipe, first_topics
+from dpgm.models.encoded_model import Habits
+from dpgm.models.options.topics import ETMOptions, NVDMOptions
+from dpgm.models.product_model import ProductModel, first_bias, random_weights, topic_weights
 
-if TYPE_CHECKING:
-    from dpgm.neural.topics.networks import LogLinear
-
+# By whether the latents lie on the simplex, where they are small, so that the weights must grow large; and by start.
 _HABITS = {
-    False: Habits(hidden_sizes=(300, 300), n_steps=1500),
-    True: Habits(hidden_sizes=(300, 300), n_steps=1500, model_factor=10),
+    (False, "em"): Habits(hidden_sizes=(300, 300), n_steps=700, held_steps=60),
+    (False, "random"): Habits(hidden_sizes=(300, 300), n_steps=2000, model_factor=3),
+    (True, "em"): Habits(hidden_sizes=(300, 300), n_steps=700, model_factor=10, held_steps=60),
+    (True, "random"): Habits(hidden_sizes=(300, 300), n_steps=2000, model_factor=25),
 }
-FIRST_SPREAD = 0.02
+_SIMPLEX_SCALE = 1.5
+_GAUSSIAN_LENGTH = 1.4
 
 
-def fitted_product(network: "LogLinear") -> EncodedProduct:
-    weights, bias = (part.numpy() for part in network.decoder())
-    return EncodedProduct(network.encoder.layers(), weights.T, bias, network.simplex)
-
-
-class NVDM(EncodedModel, NVDMOptions):
+class NVDM(ProductModel, NVDMOptions):
     """A document's words come from softmax(z W + b), where z is Gaussian (Miao, Yu and Blunsom, 2016).
 
     >>> model = NVDM(n_components=20, simplex=True).fit(texts)
 
-    Without `simplex` the model has factors rather than topics. `components_` is then the softmax of each factor's
-    weights, `encode` gives z, and `transform` only describes z, by its softmax. With `simplex` the weights of a
-    document are those proportions, and a topic is the distribution of a document that has no other.
+    With `simplex`, the proportions softmax(z) take the place of z. Without it the model has factors rather than topics:
+    `encode` gives z, and `transform` only describes z, by its softmax.
     """
 
     def _fit(self, corpus: Corpus, n_topics: int, random: np.random.Generator) -> None:
@@ -39,12 +33,13 @@ class NVDM(EncodedModel, NVDMOptions):
             from dpgm.neural.topics.networks import LogLinear
 
             simplex, n_words = bool(self.simplex), corpus.shape[1]
-            weights = FIRST_SPREAD * random.standard_normal((n_words, n_topics), np.float32)
-            bias = np.log(word_frequencies(corpus), dtype=np.float32)
-            network = LogLinear(self._encoder(n_words, n_topics, _HABITS[simplex]), weights, bias, simplex=simplex)
-
-            def keep() -> None:
-                posterior = fitted_product(network)
-                self._keep_encoded(corpus, posterior, distributions(posterior.logits + simplex * posterior.bias))
-
-            self._fit_network(corpus, network, _HABITS[simplex], keep)
+            if self.start == "em":
+                topics = first_topics(corpus.counts, em_recipe(ETMOptions(), n_topics, None), random, self.n_jobs)
+                scale = _SIMPLEX_SCALE if simplex else _GAUSSIAN_LENGTH / n_topics**0.5
+                weights = scale * topic_weights(topics, n_topics, corpus)
+            else:
+                weights = random_weights(n_words, n_topics, random)
+            habits = _HABITS[simplex, self.start]
+            encoder = self._encoder(n_words, n_topics, habits)
+            network = LogLinear(encoder, weights, first_bias(corpus), simplex=simplex)
+            self._fit_network(corpus, network, habits, lambda: self._keep_product(corpus, network))

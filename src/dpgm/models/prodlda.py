@@ -6,56 +6,67 @@ from typing import Any
 import numpy as np
 
 from dpgm.data.corpus import Corpus
+from dpgm.models.dirichlet_model import em_recipe, embeddings_of, first_topics
 from dpgm.models.embedded import Embedded
-from dpgm.models.encoded_model import EncodedModel, Habits, distributions, word_frequencies
-from dpgm.models.nvdm import FIRST_SPREAD, fitted_product
-from dpgm.models.options.topics import ProdLDAOptions
+from dpgm.models.encoded_model import Habits
+from dpgm.models.options.topics import ETMOptions, ProdLDAOptions
+from dpgm.models.product_model import ProductModel, first_bias, random_weights, topic_weights
 
-_HABITS = Habits(hidden_sizes=(300, 300), n_steps=1500)
+_HABITS = {
+    "em": Habits(hidden_sizes=(300, 300), n_steps=700, held_steps=60),
+    "random": Habits(hidden_sizes=(300, 300), n_steps=2000, model_factor=3),
+}
+_FIRST_SCALE = 0.5
+_RIDGE = 0.01
 
 
-class ProdLDA(Embedded, EncodedModel, ProdLDAOptions):
+class ProdLDA(Embedded, ProductModel, ProdLDAOptions):
     """A document's words come from softmax(theta W + b), with batch normalisation (Srivastava and Sutton, 2017).
 
     >>> model = ProdLDA(n_components=20).fit(texts)
 
-    `components_` is the softmax of each topic's weights W, which say how it shifts a word's odds.
-
     Attributes
     ----------
     word_embeddings_, topic_embeddings_
-        With `embedded`: words x dimensions, and topics x dimensions, whose products are W.
+        With `embedded`: words x dimensions, and topics x dimensions, whose products are W before it is normalised.
+        Otherwise None.
     """
 
     def _fit(self, corpus: Corpus, n_topics: int, random: np.random.Generator) -> None:
         with self._torch(random):
             from dpgm.neural.topics.networks import ProductOfExperts
 
-            n_words = corpus.shape[1]
-            word_vectors = self._embedding_matrix(corpus, random) if self.embedded else None
-            n_rows = n_words if word_vectors is None else word_vectors.shape[1]
-            network = ProductOfExperts(
-                self._encoder(n_words, n_topics, _HABITS, dropout=self.dropout, batch_norm=True),
-                FIRST_SPREAD * random.standard_normal((n_rows, n_topics), np.float32),
-                np.log(word_frequencies(corpus), dtype=np.float32),
-                word_vectors,
-                concentration=self.doc_topic_prior,
-                dropout=self.dropout,
-            )
+            habits, (weights, word_vectors) = _HABITS[self.start], self._start(corpus, n_topics, random)
+            encoder = self._encoder(corpus.shape[1], n_topics, habits, dropout=self.dropout, batch_norm=True)
+            settings = {"concentration": self.doc_topic_prior, "dropout": self.dropout}
+            network = ProductOfExperts(encoder, weights, first_bias(corpus), word_vectors, **settings)
 
             def keep() -> None:
-                topics = distributions(network.word_weights().numpy().T)
-                order = self._keep_encoded(corpus, fitted_product(network), topics)
-                if word_vectors is not None:
-                    self.word_embeddings_, self.topic_embeddings_ = word_vectors, network.weights.numpy().T[order]
+                order = self._keep_product(corpus, network)
+                topic_vectors: Any = None if word_vectors is None else network.weights.numpy().T[order]
+                self.word_embeddings_, self.topic_embeddings_ = word_vectors, topic_vectors
 
-            self._fit_network(corpus, network, _HABITS, keep)
+            self._fit_network(corpus, network, habits, keep)
+
+    def _start(self, corpus: Corpus, n_topics: int, random: np.random.Generator) -> tuple[np.ndarray, Any]:
+        """Return the first weights, and the word vectors or None."""
+        if self.start == "random":
+            vectors = self._embedding_matrix(corpus, random) if self.embedded else None
+            return random_weights(corpus.shape[1] if vectors is None else vectors.shape[1], n_topics, random), vectors
+        options = ETMOptions(embedding_size=self.embedding_size) if self.embedded else ETMOptions()
+        recipe = em_recipe(options, n_topics, self._embed(corpus, random) if self.embedded else None)
+        topics = first_topics(corpus.counts, recipe, random, self.n_jobs)
+        weights = _FIRST_SCALE * topic_weights(topics, n_topics, corpus)
+        if not self.embedded:
+            return weights, None
+        vectors = embeddings_of(topics)[0]
+        gram = (vectors.T @ vectors).astype(np.float64)
+        ridge = (_RIDGE * gram.diagonal().mean() + 1e-12) * np.eye(len(gram))
+        return np.linalg.solve(gram + ridge, vectors.T @ weights).astype(np.float32), vectors
 
     def _state(self) -> dict[str, Any]:
-        names = ("word_embeddings", "topic_embeddings") if hasattr(self, "word_embeddings_") else ()
-        return super()._state() | {name: getattr(self, f"{name}_") for name in names}
+        return super()._state() | {"word_embeddings": self.word_embeddings_, "topic_embeddings": self.topic_embeddings_}
 
     def _restore(self, state: Mapping[str, Any]) -> None:
         super()._restore(state)
-        if "word_embeddings" in state:
-            self.word_embeddings_, self.topic_embeddings_ = state["word_embeddings"], state["topic_embeddings"]
+        self.word_embeddings_, self.topic_embeddings_ = state["word_embeddings"], state["topic_embeddings"]

@@ -95,6 +95,8 @@ class EncoderOptions(RuleOptions):
 
     Parameters
     ----------
+    start
+        Where the network's topics start: at those that EM finds, or at random.
     hidden_sizes
         The widths of the encoder's hidden layers. By default they suit the model.
     weight_decay
@@ -104,6 +106,7 @@ class EncoderOptions(RuleOptions):
         in every step, which takes several times the time and memory.
     """
 
+    start: str = choice("em", "random")
     hidden_sizes: tuple[int, ...] | None = None
     weight_decay: float = number(1.2e-6, Real, 0, 1)
     sparse_updates: bool = True
@@ -117,21 +120,23 @@ class ETMOptions(EncoderOptions, EmbeddingOptions, BackgroundOptions, TopicOptio
     ----------
     inference
         "em" is fast and has a background. "amortized" is the published model, fitted with an encoder network.
-    start
-        Where the amortized fit starts: at the topics that EM finds, or at random ones.
     learn_embeddings
         Let the amortized fit move the word embeddings too.
+    guidance
+        How strongly a document is drawn towards the topics of the documents most like it among the embeddings. By
+        default 1, or 0 with spectral embeddings.
     """
 
     NEEDS: ClassVar[Needs] = (
         only_with(BackgroundOptions, inference=("em",))
+        | only_with(["guidance"], inference=("em",))
         | only_with(EncoderOptions, inference=("amortized",))
-        | only_with(["start", "learn_embeddings"], inference=("amortized",))
+        | only_with(["learn_embeddings"], inference=("amortized",))
     )
 
     inference: str = choice("em", "amortized")
-    start: str = choice("em", "random")
     learn_embeddings: bool = False
+    guidance: float | None = number(None, Real, 0, 100)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -157,8 +162,10 @@ class LDAOptions(DirichletOptions, TopicOptions):
         The decay in that size.
     """
 
-    NEEDS: ClassVar[Needs] = only_with(["start", "local_steps"], inference=("cavi", "svi")) | only_with(
-        ["batch_size", "learning_offset", "learning_decay"], inference=("svi",)
+    NEEDS: ClassVar[Needs] = (
+        only_with(["tol"], inference=("em", "cavi"))
+        | only_with(["start", "local_steps"], inference=("cavi", "svi"))
+        | only_with(["batch_size", "learning_offset", "learning_decay"], inference=("svi",))
     )
 
     topic_word_prior: float = number(0.02, Real, 1e-6, 1e4)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.distributions import Normal
 
-from dpgm.inference.learner import adam
+from dpgm.neural.topics.adam import Adam
 from dpgm.neural.topics.bags import Bags
 from dpgm.neural.topics.first_layer import BagLayer, RowOptimizer
 from dpgm.neural.topics.products import Linear
@@ -21,7 +21,7 @@ _LOG_VARIANCE_RANGE = (-20.0, 10.0)
 class Encoder(nn.Module):
     """ReLU layers on the normalised counts, and on `n_context` more inputs, that end in a mean and a log-variance.
 
-    `dropout` acts on the last hidden layer, and `batch_norm` on the output.
+    `dropout` acts on the last hidden layer, and `batch_norm`, with a learned shift and no scale, on the output.
     """
 
     def __init__(
@@ -42,6 +42,7 @@ class Encoder(nn.Module):
         self.dropout = nn.Dropout(dropout)
         self.head = Linear(hidden_sizes[-1], 2 * n_latents)
         self.norm = nn.BatchNorm1d(2 * n_latents, affine=False) if batch_norm else None
+        self.shift = nn.Parameter(torch.zeros(2 * n_latents)) if batch_norm else None
 
     def forward(self, bags: Bags, context: Tensor | None = None) -> Normal:
         units = self.first(bags)
@@ -52,7 +53,7 @@ class Encoder(nn.Module):
         out = self.head(self.dropout(units.relu()))
         if self.norm is not None:
             # One row has no spread of its own.
-            out = self.norm.train(self.training and len(out) > 1)(out)
+            out = self.norm.train(self.training and len(out) > 1)(out) + self.shift
         mean, log_variance = out.chunk(2, dim=1)
         return Normal(mean, (log_variance.clamp(*_LOG_VARIANCE_RANGE) / 2).exp(), validate_args=False)
 
@@ -60,10 +61,10 @@ class Encoder(nn.Module):
         """Return what trains the encoder. The first layer's weights learn `first_factor` times as fast."""
         first, first_rate = self.first.weight, first_factor * learning_rate
         others = [weights for weights in self.parameters() if weights is not first]
-        optimizer = adam(others, learning_rate, weight_decay=weight_decay)
+        optimizer = Adam(others, learning_rate, weight_decay=weight_decay)
         if self.first.sparse_updates:
             return [optimizer, RowOptimizer(self.first, first_rate, weight_decay)]
-        return [optimizer, adam([first], first_rate, weight_decay=weight_decay)]
+        return [optimizer, Adam([first], first_rate, weight_decay=weight_decay)]
 
     @torch.no_grad()
     def layers(self) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -72,7 +73,7 @@ class Encoder(nn.Module):
         if self.norm is not None:
             statistics: Any = self.norm
             scale = (statistics.running_var + self.norm.eps).rsqrt()
-            weight, bias = weight * scale, (bias - statistics.running_mean) * scale
+            weight, bias = weight * scale, (bias - statistics.running_mean) * scale + self.shift
         hidden: Any = self.hidden
         pairs = [(self.first.weight[:, : self.first.n_units], self.first.bias)]
         pairs += [*((layer.weight.T, layer.bias) for layer in hidden), (weight, bias)]

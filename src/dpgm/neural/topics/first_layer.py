@@ -7,14 +7,15 @@ from torch.nn.functional import embedding_bag
 
 from dpgm.kernels import bags as kernels
 from dpgm.kernels import lanes
+from dpgm.neural.topics.adam import EPSILON, MEMORY
 from dpgm.neural.topics.bags import Bags, beside
 from dpgm.neural.topics.threads import each
 from dpgm.parallel import balanced_rows
 
-# Adam's own constants.
-_MEMORY = 0.999
-_EPSILON = 1e-8
 _N_BLOCKS = 4
+# A learner copies a network's state in every epoch, in case it diverges. A larger layer is not worth a copy: a gradient
+# that is not finite never reaches it.
+_MOST_COPIED_WEIGHTS = 2**22
 
 
 class BagLayer(nn.Module):
@@ -29,7 +30,11 @@ class BagLayer(nn.Module):
         bound = n_words**-0.5
         weight = torch.from_numpy(lanes.zeros(n_words, n_units))
         weight[:, :n_units].uniform_(-bound, bound)
-        self.weight = nn.Parameter(weight, requires_grad=not sparse_updates)
+        self.weight: Tensor
+        if sparse_updates:
+            self.register_buffer("weight", weight, persistent=weight.numel() <= _MOST_COPIED_WEIGHTS)
+        else:
+            self.weight = nn.Parameter(weight)
         self.bias = nn.Parameter(torch.empty(n_units).uniform_(-bound, bound))
         # The batches and outputs since the last step.
         self.uses: list[tuple[Bags, Tensor]] = []
@@ -73,7 +78,7 @@ class RowOptimizer:
     def step(self) -> None:
         self._n_steps += 1
         for bags, sums in self.layer.uses:
-            if sums.grad is not None:
+            if sums.grad is not None and sums.grad.square().sum().isfinite():
                 self._descend(bags, sums.grad.contiguous().numpy())
 
     def zero_grad(self) -> None:
@@ -81,7 +86,7 @@ class RowOptimizer:
 
     def _descend(self, bags: Bags, sum_gradients: np.ndarray) -> None:
         by_word, weight = bags.shares_by_word(), self.layer.weight.numpy()
-        constants = self._n_steps, float(self.param_groups[0]["lr"]), _MEMORY, float(self.weight_decay), _EPSILON
+        constants = self._n_steps, float(self.param_groups[0]["lr"]), MEMORY, float(self.weight_decay), EPSILON
 
         def descend_some(words: slice) -> None:
             entries = by_word.indptr[words.start : words.stop + 1], by_word.indices, by_word.data

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.distributions import Normal
 
 from dpgm.inference.conditioned import Conditioned
-from dpgm.inference.learner import adam
+from dpgm.neural.topics.adam import Adam
 from dpgm.neural.topics.bags import Bags
 from dpgm.neural.topics.encoder import Encoder
 from dpgm.neural.topics.likelihoods import embedded_topics, mixture_log_likelihood, product_log_likelihood
@@ -17,6 +17,8 @@ from dpgm.neural.variational import LatentNetwork
 # As in torch's batch normalisation.
 _MOMENTUM = 0.1
 _EPSILON = 1e-5
+# Whitened word vectors are long beside a step of Adam's.
+_WORD_FACTOR = 3
 
 
 class TopicNetwork(LatentNetwork):
@@ -35,7 +37,7 @@ class TopicNetwork(LatentNetwork):
 
     def optimizers(self, plan: Any, options: Any) -> list[Any]:
         """Return what trains the network by a `Plan`."""
-        model = adam(self.model_parameters(), plan.model_factor * plan.learning_rate)
+        model = Adam(self.model_parameters(), plan.model_factor * plan.learning_rate)
         return [*self.encoder.optimizers(plan.learning_rate, options.weight_decay, plan.first_factor), model]
 
     def _distributions(self, bags: Bags) -> tuple[Normal, Normal]:
@@ -45,19 +47,33 @@ class TopicNetwork(LatentNetwork):
 
 
 class EmbeddedTopics(TopicNetwork):
-    """The ETM: a document mixes the topics softmax(word_vectors @ topic_vector) in logistic-normal proportions."""
+    """The ETM: a document mixes the topics softmax(word_vectors @ topic_vector) in logistic-normal proportions.
 
-    def __init__(self, encoder: Encoder, topic_vectors: np.ndarray, word_vectors: np.ndarray, *, learn: bool) -> None:
+    What is trained are the topic vectors' `coordinates` in the columns of `axes`, and with `learn` the word vectors.
+    """
+
+    axes: Tensor
+    word_vectors: Tensor
+
+    def __init__(
+        self, encoder: Encoder, coordinates: np.ndarray, axes: np.ndarray, word_vectors: np.ndarray, *, learn: bool
+    ) -> None:
         super().__init__(encoder)
-        self.topic_vectors = nn.Parameter(torch.tensor(topic_vectors))
-        self.word_vectors: Tensor
+        self.coordinates = nn.Parameter(torch.tensor(coordinates))
+        self.register_buffer("axes", torch.tensor(axes), persistent=False)
         if learn:
             self.word_vectors = nn.Parameter(torch.tensor(word_vectors))
         else:
             self.register_buffer("word_vectors", torch.from_numpy(word_vectors), persistent=False)
 
+    def optimizers(self, plan: Any, options: Any) -> list[Any]:
+        topics, *words = self.model_parameters()
+        rates = plan.model_factor * plan.learning_rate, _WORD_FACTOR * plan.learning_rate
+        encoder = self.encoder.optimizers(plan.learning_rate, options.weight_decay, plan.first_factor)
+        return [*encoder, Adam([topics], rates[0]), Adam(words, rates[1])]
+
     def condition(self, batch: Bags) -> Conditioned:
-        topics = embedded_topics(self.topic_vectors, self.word_vectors, batch.words)
+        topics = embedded_topics(self.coordinates @ self.axes.T, self.word_vectors, batch.words)
         return Conditioned(
             *self._distributions(batch), lambda latents: mixture_log_likelihood(batch, latents.softmax(-1), topics)
         )

@@ -4,6 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import torch
+from scipy.optimize import minimize
 
 from dpgm.neural.topics.products import word_logits
 
@@ -44,15 +45,13 @@ class Basis(NamedTuple):
 def nearest_topic_vectors(topics: np.ndarray, word_vectors: np.ndarray) -> np.ndarray:
     """Return for each row of `topics` a vector whose softmax(word_vectors @ vector) diverges from it least."""
     targets, words = torch.from_numpy(topics.astype(np.float32) @ word_vectors), torch.from_numpy(word_vectors)
-    vectors = torch.zeros_like(targets, requires_grad=True)
-    optimizer = torch.optim.LBFGS([vectors], max_iter=_PROJECTION_STEPS, history_size=10, line_search_fn="strong_wolfe")
 
-    def cross_entropy() -> torch.Tensor:
-        optimizer.zero_grad()
+    def cross_entropy(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        vectors = torch.tensor(flat, dtype=torch.float32).view_as(targets).requires_grad_()
         _, normalisers = word_logits(vectors, words, np.empty(0, int))
         loss = normalisers.sum() - (vectors * (targets - _RIDGE * vectors)).sum()
-        loss.backward()
-        return loss.detach()
+        return loss.item(), torch.autograd.grad(loss, vectors)[0].double().flatten().numpy()
 
-    optimizer.step(cross_entropy)
-    return vectors.detach().numpy()
+    options = {"maxiter": _PROJECTION_STEPS}
+    found = minimize(cross_entropy, np.zeros(targets.numel()), jac=True, method="L-BFGS-B", options=options)
+    return found.x.reshape(targets.shape).astype(np.float32)

@@ -1,0 +1,94 @@
+"""Compare dpgm's amortised ETM with TopMost's: an epoch's time, peak memory, and the time to good topics.
+
+TASK is a ready split, as topics.py describes it. For the epochs and the memory, both fit 50 topics in batches of 200,
+with two hidden layers of 800 units and the same 300-dimensional embeddings, each in a process of its own.
+"""
+
+import argparse
+import contextlib
+import json
+import re
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+from etm_runs import N_TOPICS
+from scipy.sparse import save_npz
+from topics import neutral_proportions, read_split
+
+import dpgm
+from dpgm import metrics
+
+PEER_FULL_EPOCHS = 200
+
+
+def run(python, system, folder, n_epochs):
+    """Return the median seconds of an epoch, the peak megabytes and the topics."""
+    process, peak = psutil.Popen([python, Path(__file__).with_name("etm_runs.py"), system, folder, str(n_epochs)]), 0
+    while process.poll() is None:
+        with contextlib.suppress(psutil.Error):
+            peak = max(peak, process.memory_info().rss)
+        time.sleep(0.02)
+    if process.returncode:
+        sys.exit(f"The fit by {system} failed.")
+    with np.load(folder / "result.npz") as result:
+        return float(np.median(result["epochs"])), peak / 1e6, result["topics"]
+
+
+def scores(topics, split):
+    train, seen, unseen, _ = split
+    perplexity = metrics.completion_perplexity(neutral_proportions(topics, seen), topics, unseen)
+    return f"perplexity {perplexity:.0f}, quality {metrics.evaluate_topics(topics, train)['quality']:.3f}"
+
+
+def sentences(task, texts):
+    columns = {word: column for column, word in enumerate(np.load(task)["vocabulary"].tolist())}
+    words = (re.findall(r"\w+", text.lower()) for text in json.loads(texts.read_text())["train"])
+    return [[columns[word] for word in text if word in columns] for text in words]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("task", type=Path, metavar="TASK")
+    parser.add_argument("--peer-python", default=sys.executable, help="a Python that has TopMost and gensim")
+    parser.add_argument("--peer-epochs", type=int, default=3, help="the first is not timed")
+    parser.add_argument(
+        "--fits", type=int, nargs="*", default=[], help="epochs of whole fits to time; 0 for the default"
+    )
+    parser.add_argument(
+        "--texts", type=Path, help='JSON with the "train" texts: TopMost then fits skip-gram, and is scored'
+    )
+    arguments = parser.parse_args()
+
+    split = read_split(arguments.task)
+    train = split[0].astype(np.float32)
+    print(f"{arguments.task.name}: {train.shape[0]:,} documents, {train.shape[1]:,} words")
+    dpgm.ETM(3, inference="amortized", max_epochs=1).fit(train[:200])  # Imports and compiling are not timed.
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        save_npz(folder / "train.npz", train)
+        np.save(folder / "vectors.npy", dpgm.ETM(2, embedding_size=300, max_epochs=1).fit(train).word_embeddings_)
+        if arguments.texts:
+            (folder / "sentences.json").write_text(json.dumps(sentences(arguments.task, arguments.texts)))
+        epoch, peak, _ = run(sys.executable, "dpgm", folder, 6)
+        peer_epoch, peer_peak, peer_topics = run(arguments.peer_python, "topmost", folder, arguments.peer_epochs)
+    print(f"An epoch: dpgm {epoch:.2f} s, TopMost {peer_epoch:.2f} s ({peer_epoch / epoch:.1f}x)")
+    print(f"Peak memory: dpgm {peak:.0f} MB, TopMost {peer_peak:.0f} MB ({peak / peer_peak:.2f})")
+    if arguments.texts:
+        print(f"TopMost after {arguments.peer_epochs} epochs: {scores(peer_topics, split)}")
+
+    for n_epochs in arguments.fits:
+        for start in ("em", "random"):
+            began = time.perf_counter()
+            model = dpgm.ETM(N_TOPICS, inference="amortized", start=start, max_epochs=n_epochs or None).fit(train)
+            seconds = time.perf_counter() - began
+            speed = f"{seconds:.1f} s ({PEER_FULL_EPOCHS * peer_epoch / seconds:.0f}x TopMost's {PEER_FULL_EPOCHS})"
+            own = f"by its encoder {model.perplexity(split[1], unseen=split[2]):.0f}"
+            print(f"Start {start}, {model.n_epochs_} epochs in {speed}: {scores(model.components_, split)}; {own}")
+
+
+if __name__ == "__main__":
+    main()
