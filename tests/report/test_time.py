@@ -64,6 +64,9 @@ def test_the_keyboard_chooses_a_period_and_gets_its_share_words_and_documents(sh
     expected = [part[3, sea] for part in (model.shares_, *model.share_intervals())]
     assert percents(page.locator("#share-reading")) == pytest.approx(expected, rel=0.05)
     assert page.locator("#eras .chosen button").all_text_contents() == model.top_words(10, period=1903)[sea]
+    for key in ["Tab", "Tab", "ArrowRight", "ArrowDown"]:
+        page.keyboard.press(key)
+    expect(page.locator("#eras ol").nth(1).locator("button").nth(1)).to_be_focused()
 
     page.select_option("#stretch", "1935")
     expect(page.locator("#share-reading")).to_contain_text("1935")
@@ -166,12 +169,31 @@ def test_a_thousand_days_with_empty_ones_and_a_single_topic(show, overlaps):
     assert overlaps(page.locator("#share-chart .tick-labels text:visible")) == 0
 
 
+@pytest.mark.parametrize(
+    "model",
+    [dpgm.DynamicLDA(2, max_epochs=3), dpgm.DynamicETM(2, inference="amortized", hidden_sizes=(8,), max_epochs=2)],
+)
+def test_the_other_fits_on_a_few_words_of_markup_with_some_rows_undated(show, logs, model):
+    markup = "</script><img src=x>"
+    times = np.where(np.arange(240) % 7, logs[1].times, np.nan)
+    corpus = dpgm.Corpus(logs[1].counts[:, :6], [f"{markup}{column}" for column in range(6)], times=times)
+    page = show(model.fit(corpus), corpus)
+    page.press("#course-chart", "End")
+    for part in ["#eras", "#followed", "#course-reading", "#course-chart .names", "#trends"]:
+        expect(page.locator(part)).to_contain_text(markup)
+    expect(page.locator("#fit")).to_contain_text("The bound on the log-likelihood")
+    expect(page.locator("img")).to_have_count(0)
+
+
 def test_new_documents_outside_the_periods_are_examples_of_none(logs, tmp_path):
     later = write([1939, 1990])
     page = write_report(logs[0], later, tmp_path / "page.html").read_text("utf-8")
     dated = page[page.index('"datedDocuments"') :]
     rows = [later.ids.index(name) for name in re.findall(r'"id":"(entry-\w+)"', dated)]
     assert rows and set(later.times[rows]) == {1939}
+    undated = dpgm.Corpus.from_texts(later.texts, ids=later.ids, like=logs[0])
+    before, _, dated = write_report(logs[0], undated, tmp_path / "page.html").read_text("utf-8").partition('"datedD')
+    assert "entry-" in before and "entry-" not in dated
 
 
 def test_the_page_keeps_to_its_budget_and_never_asks_for_all_topics_at_once(logs, tmp_path, monkeypatch):

@@ -37,6 +37,18 @@ function showEras() {
     return element("div", { className }, element("h4", {}, ...name), element("ol", {}, ...words));
   });
   byId("eras").replaceChildren(...columns);
+  byId("eras").querySelectorAll("button").forEach((button, index) => (button.tabIndex = index ? -1 : 0));
+}
+
+// The table of words is one stop for the Tab key, and the arrows move within it.
+function walkEras(event) {
+  const buttons = [...byId("eras").querySelectorAll("button")];
+  const height = drift.leading[0].length;
+  const next = buttons[buttons.indexOf(event.target) + { ArrowUp: -1, ArrowDown: 1, ArrowLeft: -height, ArrowRight: height }[event.key]];
+  if (!next || event.altKey || event.metaKey) return;
+  event.preventDefault();
+  [event.target.tabIndex, next.tabIndex] = [-1, 0];
+  next.focus();
 }
 
 function showMovers() {
@@ -48,12 +60,13 @@ function showMovers() {
 
 function drawCourses() {
   const chart = charts[1];
-  const heightOf = rule(chart, 1.12 * Math.max(...[...followed.keys()].map((word) => drift.peaks[word]), followed.size ? 1e-6 : 0.01));
+  const telling = [...followed.keys()].flatMap((word) => courseOf(word).filter((_, era) => !drift.rare.includes(era)));
+  const heightOf = rule(chart, 1.12 * Math.max(...telling, followed.size ? 1e-5 : 0.01));
   const lines = [];
   const names = [];
   for (const [word, hue] of followed) {
     const heights = courseOf(word).map(heightOf);
-    const top = nearest([...heights.keys()], (era) => heights[era] + 100 * drift.rare.includes(era));
+    const top = nearest([...heights.keys()], (era) => (drift.rare.includes(era) ? Infinity : heights[era]));
     lines.push(shape("polyline", { class: `line ${hue}`, points: through(eraX, heights) }));
     names.push(shape("text", { class: hue, x: `${eraX[top]}%`, y: `${heights[top]}%`, dy: -6 }, drift.words[word]));
   }
@@ -132,6 +145,7 @@ function showDrift() {
   showFollowed();
 }
 
+byId("eras").addEventListener("keydown", walkEras);
 byId("follow").addEventListener("submit", followTyped);
 onNewWidth(charts[1], drawCourses);
 readings.push(readCourses);

@@ -16,8 +16,8 @@ const drawnPeriods = () => time.shares[chosen].periods ?? time.x.map((_, place) 
 
 // Rules a chart from zero to above `highest`, and returns the function that turns a value into its place.
 function rule(chart, highest) {
-  const power = 10 ** Math.floor(Math.log10(highest / 4));
-  const step = power * [1, 2, 5, 10].find((factor) => 4.5 * factor * power >= highest);
+  const power = 10 ** Math.floor(Math.log10(highest / 5));
+  const step = power * [1, 2, 5, 10].find((factor) => 5.5 * factor * power >= highest);
   const heightOf = (value) => 100 - (96 * value) / highest;
   const levels = Array.from({ length: Math.floor(highest / step) + 1 }, (_, index) => {
     const y = `${heightOf(index * step)}%`;
