@@ -1,7 +1,5 @@
 """Topic proportions for documents, with the topics held fixed."""
 
-from itertools import pairwise, starmap
-
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -14,40 +12,19 @@ _MAX_PASSES = 100
 _TOLERANCE = 0.001
 
 
-def posterior_counts(
-    counts: csr_array,
-    topics: np.ndarray,
-    prior: np.ndarray,
-    n_jobs: int | None = None,
-    groups: np.ndarray | None = None,
-) -> np.ndarray:
+def posterior_counts(counts: csr_array, topics: np.ndarray, prior: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
     """Return each document's expected tokens in each of `topics` (topics x words), plus the Dirichlet `prior`.
 
-    With `groups`, `prior` is a matrix, and a document's group is its row there. Without them, a matrix has a row
-    for each document. A row of the result depends on its own document alone.
+    The prior is a vector, or has a row for each document. A row of the result depends on its own document alone.
     """
-    if groups is None:
-        return _infer(counts, topics, np.atleast_2d(prior), None, n_jobs) + prior
-    order = np.argsort(groups, kind="stable")
-    return _infer(counts[order], topics, prior, groups[order], n_jobs)[np.argsort(order)] + prior[groups]
-
-
-def _infer(
-    counts: csr_array, topics: np.ndarray, priors: np.ndarray, groups: np.ndarray | None, n_jobs: int | None
-) -> np.ndarray:
     counts = as_kernel_input(counts)
     n_topics = len(topics)
     weights, scales, pseudo_counts = (
         lanes.padded(topics.T),
         lanes.padded(np.ones((1, n_topics))),
-        lanes.padded(priors),
+        lanes.padded(np.atleast_2d(prior)),
     )
     document_counts = lanes.zeros(counts.shape[0], n_topics)
-
-    def prior_of(rows: slice) -> np.ndarray:
-        if groups is None:
-            return pseudo_counts[rows] if len(priors) > 1 else pseudo_counts
-        return pseudo_counts[groups[rows.start], None]
 
     def infer(rows: slice) -> None:
         expect(
@@ -55,7 +32,7 @@ def _infer(
             weights=weights,
             floors=weights,
             scales=scales,
-            prior=prior_of(rows),
+            prior=pseudo_counts[rows] if len(pseudo_counts) > 1 else pseudo_counts,
             background=0,
             odds=np.float32(0),
             document_counts=document_counts[rows],
@@ -70,8 +47,5 @@ def _infer(
         )
 
     with Workers(n_jobs) as workers:
-        blocks = balanced_rows(counts.indptr, max(4 * workers.count, counts.nnz // 200_000))
-        changes = [] if groups is None else (np.flatnonzero(np.diff(groups)) + 1).tolist()
-        edges = np.unique([0, *(block.stop for block in blocks), *changes]).tolist()
-        workers.map(infer, starmap(slice, pairwise(edges)))
-    return document_counts[:, :n_topics]
+        workers.map(infer, balanced_rows(counts.indptr, max(4 * workers.count, counts.nnz // 200_000)))
+    return document_counts[:, :n_topics] + prior

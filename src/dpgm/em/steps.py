@@ -58,6 +58,8 @@ class Steps:
         self._is_topic = lanes.zeros(1, word_counts.shape[1])
         self._is_topic[0, :n_topics] = 1
         self._n_tokens = float(counts.data.sum(dtype=np.float64))
+        self.distinctness = recipe.distinctness / (1 + (_HALF_LENGTH * counts.shape[0] / self._n_tokens) ** 2)
+        self.left_out = recipe.left_out * min(1, self._n_tokens / (_TOKENS_TO_LEAVE_OUT * n_topics))
 
         n_words = counts.shape[1]
         affordable = min(counts.nnz / (_ENTRIES_PER_WORD * n_words), _MAX_PARTS_BYTES / word_counts.nbytes, _MAX_BLOCKS)
@@ -79,8 +81,7 @@ class Steps:
         in_topics = self.word_counts @ self._is_topic[0]
         # Measured against the probability of a typical token's word, rivalry means the same for any vocabulary.
         typical = np.square(in_topics / in_topics.sum()).sum()
-        distinctness = self.recipe.distinctness / (1 + (_HALF_LENGTH * self.counts.shape[0] / self._n_tokens) ** 2)
-        strength = np.float32(distinctness / (typical * self.n_topics))
+        strength = np.float32(self.distinctness / (typical * self.n_topics))
         rivalry = self._is_topic * strength / (_column_sums(self.word_counts) + 1)
 
         def maximize_some(words: slice) -> np.ndarray:
@@ -121,9 +122,7 @@ class Steps:
                 word_counts=part,
                 likelihoods=likelihoods,
                 scratch=lanes.zeros(SCRATCH_ROWS, prior.shape[1]),
-                left_out=np.float32(
-                    self.recipe.left_out * min(1, self._n_tokens / (_TOKENS_TO_LEAVE_OUT * self.n_topics))
-                ),
+                left_out=np.float32(self.left_out),
                 momentum=np.float32(momentum),
                 damp_bursts=self.recipe.damp_bursts,
                 max_passes=1,

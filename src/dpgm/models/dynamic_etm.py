@@ -22,6 +22,8 @@ from dpgm.models.etm import em_recipe
 from dpgm.models.options.dynamic import DynamicETMOptions
 from dpgm.parallel import Workers, serial_blas
 
+_DOUBT = 0.7
+
 
 class Dynamics(Protocol):
     """What a way of fitting leaves behind. The methods serve those of the same names in `DynamicTopicModel`."""
@@ -92,10 +94,12 @@ class DynamicETM(AmortizedDynamics, Embedded, DynamicTopicModel, DynamicETMOptio
                 self._record(*self._train(learner, self.tol))
                 self.period_eras_, self.n_repairs_, fit = learner.eras, learner.n_repairs, learner.finish_dynamic()
             del learner
-            distributions, tokens, prior, word_prior, _ = fit.means
+            distributions, tokens, prior, word_prior = fit.means[:4]
             response = measure_response(corpus.counts, distributions, prior, n_topics, random, self.n_jobs)
             unshrink(fit.tokens, np.append(self.period_eras_, -1)[index], fit.priors, response)
             self._keep_shares(fit.tokens, corpus, periods, index)
+        # Where documents hardly tell topics apart, the topics themselves may be too sharp or too blurred.
+        self._trend = self._trend.stretched(_DOUBT * (1 - response))
 
         priors = np.tile(prior, (len(periods) + 1, 1))
         priors[:-1, :n_topics] = period_priors(self.shares_, recipe.document_prior)

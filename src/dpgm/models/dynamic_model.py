@@ -43,11 +43,10 @@ class DynamicTopicModel(Timeline, PeriodOptions):
             raise InputError("A dynamic model needs the time of each document. Give --time (times=).")
         n_topics = choose_topics(corpus.counts, self.n_components)
         periods, index = Periods.of(times, self.period)
-        counts = np.bincount(index[(index >= 0) & (np.diff(corpus.counts.indptr) > 0)], minlength=len(periods))
-        if not counts.any():
+        if (index[np.diff(corpus.counts.indptr) > 0] < 0).all():
             raise InputError("No document has both a date and a word to count. Check --time (times=) and --text.")
         self._fit(corpus, n_topics, periods, index, random)
-        self._periods, self.period_counts_, self.time_column_ = periods, counts, corpus.columns.get("time")
+        self._keep_periods(corpus, periods, index)
         return self
 
     def transform(self, X: Any, *, times: Any = None) -> np.ndarray:
@@ -134,6 +133,10 @@ class DynamicTopicModel(Timeline, PeriodOptions):
 
         `index` holds their periods. Undated documents come together, with -1 and the distributions over all time.
         """
+
+    def _keep_periods(self, corpus: Corpus, periods: Periods, index: np.ndarray) -> None:
+        self._periods, self.time_column_ = periods, corpus.columns.get("time")
+        self.period_counts_ = np.bincount(index[np.diff(corpus.counts.indptr) > 0] + 1, minlength=len(periods) + 1)[1:]
 
     def _keep_shares(self, tokens: np.ndarray, corpus: Corpus, periods: Periods, index: np.ndarray) -> None:
         """Find the shares and their intervals from each document's `tokens` in each topic."""

@@ -15,8 +15,8 @@ from dpgm.errors import InputError
 from dpgm.metrics.words import top_columns
 from dpgm.models.named_topics import NamedTopics
 
-# A word has changed if its probability has done so by this factor.
-_LEAST_CHANGE = 1.2
+# A word has changed if its probability has done so by this factor, and adds this much to the topic's divergence.
+_LEAST_CHANGE, _LEAST_DIVERGENCE = 1.2, 2e-4
 
 
 class Timeline(NamedTopics):
@@ -61,11 +61,14 @@ class Timeline(NamedTopics):
         if str(period).strip() in labels:
             return labels.index(str(period).strip())
         try:
-            found = int(self.period_index([period], nearest=False)[0])
+            found, nearest = (int(self.period_index([period], nearest=wish)[0]) for wish in (False, True))
         except InputError:
-            found = -1
+            found = nearest = -1
         if found < 0:
-            raise InputError(f"There is no period {period}. The model's periods run from {labels[0]} to {labels[-1]}.")
+            hint = f", and the nearest is {labels[nearest]}" if nearest >= 0 else ""
+            raise InputError(
+                f"The model has no period {period}. Its periods run from {labels[0]} to {labels[-1]}{hint}."
+            )
         return found
 
     def topics_at(self, index: int) -> np.ndarray:
@@ -134,7 +137,9 @@ class Timeline(NamedTopics):
         # A word's part in the divergence between the two, so that neither common nor rare words crowd the list.
         weight = np.where(np.maximum(ratio, 1 / ratio) >= _LEAST_CHANGE, np.abs(late - early) * np.log(ratio), 0)
         rising, falling = top_columns(np.array([weight, -weight]), n)
-        chosen = np.concatenate([rising[weight[rising] > 0], falling[weight[falling] < 0][::-1]])
+        chosen = np.concatenate(
+            [rising[weight[rising] > _LEAST_DIVERGENCE], falling[weight[falling] < -_LEAST_DIVERGENCE][::-1]]
+        )
         columns = {"word": self.vocabulary_, "change": late - early, "early": early, "late": late, "ratio": ratio}
         return pd.DataFrame({name: values[chosen] for name, values in columns.items()})
 

@@ -20,6 +20,9 @@ from dpgm.training import Step
 _ROUNDS = 2
 _ROUND_EPOCHS = 3
 _MOST_DIRECTIONS = 128
+# Distinct topics cost prediction, so a static fit of short documents holds back. What time gains, in nats per token,
+# pays for that to be made up.
+_MOST_DISTINCTNESS, _FULL_GAIN = 1.35, 0.06
 _LEAST_TREND = 0.02
 
 
@@ -134,6 +137,8 @@ class DynamicLearner(TopicLearner):
         self._steps = self._dated = DatedSteps(self.counts, *arrays, self.recipe.n_topics, self.recipe, self.workers)
         self._dated.pseudo_counts = pseudo_counts
         self._dated.follow(self._cells[order], self._cell_eras, len(self._positions))
+        # Leaving out more than the token helps topics to form, but blurs those of short texts and inflates trends.
+        self._dated.left_out = min(self._dated.left_out, 1)
         self._age = 0
         # A step costs the cube of the embeddings' size, so topics walk in the directions where words differ most.
         scaled = self._word_vectors * np.sqrt(self._frequencies / self._frequencies.sum(), dtype=np.float32)[:, None]
@@ -166,6 +171,11 @@ class DynamicLearner(TopicLearner):
             steps.factors[:, pairs] = fitted / np.outer(by_era / by_era.sum(), totals)
 
         self.workers.map(walk, range(n_rows))
-        self._trends = fit_trends(steps.pair_counts, expected, cell_eras, self._positions, self._drift, self.workers)
+        still = (sizes / (sizes.sum(axis=1, keepdims=True) + 1e-20)).T[:, steps.pair_topics] * expected.sum(axis=0)
+        self._trends, gain = fit_trends(
+            steps.pair_counts, still, expected, cell_eras, self._positions, self._drift, self.workers
+        )
         self.workers.map(centre, range(n_rows))
         self._rounds_left -= 1
+        most = _MOST_DISTINCTNESS * self.recipe.distinctness
+        steps.distinctness = max(steps.distinctness, most * min(1, gain / _FULL_GAIN))

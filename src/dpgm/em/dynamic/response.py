@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 from dpgm.em.inference import posterior_counts
 
 _SAMPLE_ENTRIES = 200_000
-_PATTERNS = 16
+_LEAST_SAMPLE = 100
 _NUDGE = 0.3
 _LEAST_RESPONSE = 0.3
 
@@ -24,16 +24,15 @@ def measure_response(
     What does not come from a document comes from the prior. So the prior is nudged both ways, and the part of the nudge
     that reaches the counts is the part of a true change that would not.
     """
-    rows = random.permutation(counts.shape[0])[: max(_PATTERNS, _SAMPLE_ENTRIES * counts.shape[0] // counts.nnz)]
-    patterns = np.arange(len(rows)) % _PATTERNS
-    nudges = np.zeros((_PATTERNS, len(prior)))
-    nudges[:, :n_topics] = random.choice([-_NUDGE, _NUDGE], (_PATTERNS, n_topics))
+    rows = random.permutation(counts.shape[0])[: max(_LEAST_SAMPLE, _SAMPLE_ENTRIES * counts.shape[0] // counts.nnz)]
+    nudges = np.zeros((len(rows), len(prior)))
+    nudges[:, :n_topics] = random.choice([-_NUDGE, _NUDGE], (len(rows), n_topics))
     nudges[:, :n_topics] -= np.average(nudges[:, :n_topics], axis=1, weights=prior[:n_topics], keepdims=True)
     more, less = (
-        (posterior_counts(counts[rows], topics, nudged, n_jobs, patterns) - nudged[patterns])[:, :n_topics]
+        (posterior_counts(counts[rows], topics, nudged, n_jobs) - nudged)[:, :n_topics]
         for nudged in (prior * (1 + nudges), prior * (1 - nudges))
     )
-    asked = (nudges * prior)[patterns, :n_topics] / prior[:n_topics].sum()
+    asked = (nudges * prior)[:, :n_topics] / prior[:n_topics].sum()
     followed = np.vecdot(more - less, asked, axis=0) / ((more + less).sum(axis=1) @ asked**2 + 1e-30)
     return np.clip(1 - followed, _LEAST_RESPONSE, 1)
 

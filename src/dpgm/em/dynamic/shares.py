@@ -3,20 +3,23 @@
 Shares are smoothed as angles, arcsin(sqrt(share)), on which scale their noise does not depend on their size.
 """
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri, softmax
 
+from dpgm.em.dynamic.candidates import Candidates
 from dpgm.em.dynamic.eras import find_sources, runs, sum_by
-from dpgm.em.dynamic.smoother import smooth
 
 _LINEARISATIONS = 4
 _RUNS = 4
-_DIFFUSE = 1e3
 # The dispersion that is assumed where the data say nothing of it, and the degrees of freedom that it is worth.
 _USUAL_DISPERSION, _USUAL_FREEDOM = 0.1, 0.5
-_FLAT_PRIOR = 0.5
+# The candidates' first odds are worth this many topics.
+_FIRST_ODDS = 2.0
+_SPIKE_FREEDOM = 30
+_FIRST_SHRINKAGE = 20
 
 
 class Shares(NamedTuple):
@@ -30,12 +33,20 @@ class Shares(NamedTuple):
         low, high = (np.sin(np.clip(angles + side, 0, np.pi / 2)) ** 2 for side in (-reach, reach))
         return np.minimum(low, self.means), np.maximum(high, self.means)
 
+    def stretched(self, doubt: np.ndarray) -> "Shares":
+        """Allow for each topic's whole trend being too steep or too flat, by the share `doubt` of its height."""
+        angles = _angle(self.means)
+        return Shares(self.means, np.hypot(self.errors, doubt * (angles - angles.mean(axis=0))))
+
 
 class _Spread(NamedTuple):
     """A source's variance in each topic's share, over share * (1 - share), and the estimate's degrees of freedom."""
 
     dispersion: np.ndarray
     freedom: float
+
+    def of(self, topic: int) -> "_Spread":
+        return _Spread(self.dispersion[topic], self.freedom)
 
 
 def estimate_shares(
@@ -58,12 +69,47 @@ def estimate_shares(
     most = _pool(by_run, np.arange(len(by_run)) // _RUNS, n_periods, concentration)[2]
 
     precisions = np.divide(4, concentration, out=np.zeros(n_periods), where=concentration > 0)
-    walks = _candidate_walks(precisions, positions)
-    means, errors = np.empty_like(observed), np.empty_like(observed)
-    for topic in range(n_topics):
-        spreads = [_Spread(spread.dispersion[topic], spread.freedom) for spread in (least, most)]
-        means[:, topic], errors[:, topic] = _trend(observed[:, topic], precisions, positions, walks, *spreads)
-    return Shares(means / means.sum(axis=1, keepdims=True), errors)
+    least = least._replace(dispersion=least.dispersion * _clustering(observed, precisions, least, most))
+    return _smooth_shares(observed, precisions, positions, least, most)
+
+
+def _clustering(observed: np.ndarray, precisions: np.ndarray, least: _Spread, most: _Spread) -> float:
+    """The factor by which sources are noisier than independent ones, as a typical topic shows it.
+
+    Runs also differ if the rows are sorted by subject, but then successive periods are no further apart for it.
+    """
+    seen, dispersions = precisions > 0, most.dispersion
+    if seen.sum() > 1:
+        noises = 1 / precisions[seen][1:] + 1 / precisions[seen][:-1]
+        dispersions = np.minimum(dispersions, (1 / noises) @ np.diff(_angle(observed[seen]), axis=0) ** 2 / len(noises))
+    return max(1.0, float(np.median(dispersions / (least.dispersion + 1e-12))))
+
+
+def _smooth_shares(
+    observed: np.ndarray, precisions: np.ndarray, positions: np.ndarray, least: _Spread, most: _Spread
+) -> Shares:
+    """Average each topic's trend over walks of many kinds and speeds, by their evidence."""
+    # Only where periods have several sources can a period's own departure from the trend be told from theirs.
+    walks = Candidates(precisions, positions, has_spikes=least.freedom >= _SPIKE_FREEDOM)
+    overall = np.average(observed, axis=0, weights=precisions)
+    angles = _angle((precisions * observed.T + _FIRST_SHRINKAGE * overall[:, None]) / (precisions + _FIRST_SHRINKAGE))
+    variances = np.full(angles.shape, 1 / precisions.sum())
+    weights, freedom = np.zeros((len(angles), len(walks.odds))), int(np.count_nonzero(precisions)) - 1
+    for _, topic in product(range(_LINEARISATIONS), range(len(angles))):
+        # The angle of a noisy share is biased, and so would be their mean. Its tangent at the trend is not.
+        shares = np.sin(angles[topic]) ** 2
+        gradient = 2 * np.sqrt(shares * (1 - shares) + variances[topic] + 1e-12)
+        values = angles[topic] + (observed[:, topic] - shares) / gradient
+        fits = walks.smooth(values)
+        dispersion, misfit = _dispersion(fits.squares, freedom, least.of(topic), most.of(topic))
+        # The topics of one corpus tend to move alike, so the walks that suit the others are likelier.
+        odds = _FIRST_ODDS * walks.odds + np.delete(weights, topic, axis=0).sum(axis=0)
+        weights[topic] = softmax(np.log(odds) - (misfit + fits.log_determinant) / 2)
+        mean = weights[topic] @ fits.means
+        variances[topic] = weights[topic] @ (dispersion[:, None] * fits.variances + (fits.means - mean) ** 2)
+        angles[topic] = np.clip(mean, 0, np.pi / 2)
+    means = np.maximum(np.sin(angles.T) ** 2, 1e-9)
+    return Shares(means / means.sum(axis=1, keepdims=True), np.sqrt(variances.T))
 
 
 def _angle(shares: np.ndarray) -> np.ndarray:
@@ -93,47 +139,6 @@ def _pool(
     observed = freedom @ (variances / (second if scale is None else scale)[mixed, None])
     binomial = freedom @ (np.maximum(shares * (1 - shares), 0)[mixed] + variances)
     return shares, second, _Spread(observed / (binomial + 1e-12), float(freedom.sum()))
-
-
-def _candidate_walks(precisions: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    """Rows of step, slope and slope step, in units of the dispersion, and prior odds: flat, rough, straight, curved."""
-    span = max(np.ptp(positions[precisions > 0]), 1)
-    n_steps = span / np.median(np.diff(positions)) if len(positions) > 1 else 1
-    # The least change that the data could show, and the factor from there to changes that need no smoothing.
-    unit, reach = 10 / precisions.sum(), 1e3 * min(n_steps, 1e6) ** 2
-    rough, straight, curved = (
-        unit * np.geomspace(1, top, round(np.log(top) / np.log(ratio)))[:, None]
-        for top, ratio in [(reach, 3), (1e6, 5), (reach * min(n_steps, 30) ** 2, 5)]
-    )
-    families = [rough * [1 / span, 0, 0], straight * [0, span**-2, 0], curved * [0, span**-2, span**-3]]
-    odds = [[_FLAT_PRIOR], *(np.full(len(family), (1 - _FLAT_PRIOR) / 3 / len(family)) for family in families)]
-    return np.column_stack([np.vstack([np.zeros(3), *families]), np.concatenate(odds)])
-
-
-def _trend(
-    observed: np.ndarray,
-    precisions: np.ndarray,
-    positions: np.ndarray,
-    walks: np.ndarray,
-    least: _Spread,
-    most: _Spread,
-) -> tuple[np.ndarray, np.ndarray]:
-    """One topic's shares and the errors of their angles, averaged over the `walks` by their evidence."""
-    overall = np.average(observed, weights=precisions)
-    angles = _angle((precisions * observed + 20 * overall) / (precisions + 20))
-    variances = np.full(len(angles), 1 / precisions.sum())
-    step, slope, slope_step, odds = walks.T
-    for _ in range(_LINEARISATIONS):
-        # The angle of a noisy share is biased, and so would be their mean. Its tangent at the trend is not.
-        shares = np.sin(angles) ** 2
-        values = angles + (observed - shares) / (2 * np.sqrt(shares * (1 - shares) + variances + 1e-12))
-        fits = smooth(values, precisions, positions, step, start=_DIFFUSE, slope=slope, slope_step=slope_step)
-        dispersion, misfit = _dispersion(fits.squares, np.count_nonzero(precisions) - 1, least, most)
-        weights = softmax(np.log(odds) - (misfit + fits.log_determinant) / 2)
-        angles = weights @ fits.means
-        variances = weights @ (dispersion[:, None] * fits.variances + (fits.means - angles) ** 2)
-        angles = np.clip(angles, 0, np.pi / 2)
-    return np.maximum(np.sin(angles) ** 2, 1e-9), np.sqrt(variances)
 
 
 def _dispersion(squares: np.ndarray, freedom: int, least: _Spread, most: _Spread) -> tuple[np.ndarray, np.ndarray]:
