@@ -145,6 +145,7 @@ def test_labels_must_match_the_rows(table, tmp_path):
     ("labels", "names"),
     [
         ([10, 9, None, 9.0], ["9", "10", "no label"]),
+        (["10", "9", "", "9.5"], ["9", "9.5", "10", "no label"]),
         ([True, False, "", np.nan], ["False", "True", "no label"]),
         ([*"abcdefghijkl" * 2, "m", "n"], [*"abcdefghijkl", "others"]),
         (range(1, 21), ["1 to 4", "5 to 8", "9 to 12", "13 to 16", "17 to 20"]),

@@ -1,6 +1,5 @@
 """The rows in the latent space, as dots in a square of 1000 by 1000."""
 
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -58,9 +57,11 @@ def _cells(places: np.ndarray) -> list[tuple[float, float, float, float]]:
 def _classes(labels: np.ndarray) -> tuple[np.ndarray, list[tuple[int, str]], bool]:
     """Return each row's colour (-1 for grey), the colours' names, and whether they stand for ranges of a number."""
     column = pd.Series(labels, dtype=object).replace(["", np.inf, -np.inf], None)
-    known = column.dropna()
-    is_numeric = all(isinstance(label, Real) and not isinstance(label, bool) for label in known)
-    column = column.astype(float) if is_numeric else column.map(str, na_action="ignore")
+    column = column.map(str, na_action="ignore")
+    # Labels that were read from a file are text, even where they are all numbers.
+    numbers = pd.to_numeric(column, errors="coerce").astype(float)
+    is_numeric = bool((np.isfinite(numbers) == column.notna()).all())
+    column = numbers if is_numeric else column
     sizes = column.value_counts()
     is_ordered = is_numeric and len(sizes) > _MOST_CLASSES
     if is_ordered:
@@ -72,5 +73,5 @@ def _classes(labels: np.ndarray) -> tuple[np.ndarray, list[tuple[int, str]], boo
         classes = shown.get_indexer(column)
         names = [(at, f"{label:.12g}" if is_numeric else clip(label)) for at, label in enumerate(shown)]
     if (classes < 0).any():
-        names.append((-1, "no label" if (classes < 0).sum() == len(column) - len(known) else "others"))
+        names.append((-1, "no label" if (classes < 0).sum() == column.isna().sum() else "others"))
     return classes, names, is_ordered
