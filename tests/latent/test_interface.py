@@ -174,6 +174,8 @@ def test_columns_are_matched_by_name_and_missing_values_are_named():
     np.testing.assert_array_equal(model.transform(frame[list("dbca")].assign(e=1)), model.transform(TABLE))
     with pytest.raises(InputError, match="column 'c'"):
         model.transform(frame.drop(columns="c"))
+    with pytest.raises(InputError, match="in column 'a'"):
+        dpgm.EFPCA(likelihood="poisson").fit(frame)
     with pytest.raises(InputError, match="has 3 features"):
         model.transform(TABLE[:, :3])
     with pytest.raises(InputError, match=r"Row 7 .* column 'b'"):
@@ -185,6 +187,12 @@ def test_tiny_and_constant_data_are_fitted(data):
     vae = dpgm.VAE(**ONCE).fit(data)
     assert np.isfinite(list(vae.evaluate(data, 100).values())).all()
     assert vae.sample(3).shape == (3, data.shape[1])
+
+
+def test_a_model_is_saved_as_it_was_fitted(tmp_path):
+    vae = dpgm.VAE(**ONCE).fit(TABLE)
+    vae.set_params(n_layers=5, activation="relu").save(tmp_path / "model.dpgm")
+    np.testing.assert_allclose(dpgm.load(tmp_path / "model.dpgm").transform(TABLE), vae.transform(TABLE), atol=1e-6)
 
 
 def test_the_seed_decides_the_samples():

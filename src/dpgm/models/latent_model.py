@@ -70,7 +70,7 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model, Late
                 failure = error
             learner.finish()
             coder.network.cache = None
-            self._keep(coder, data.names)
+            self._keep(coder)
             self._record_curves(learner.curves, converged)
             self._describe(rows)
         if failure:
@@ -113,6 +113,12 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model, Late
     @property
     def n_features_in_(self) -> int:
         return math.prod(self.input_shape_)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        if (names := getattr(self._coder.codec, "names", None)) is None:
+            raise AttributeError("The model was not fitted on named columns.")
+        return np.array(names, object)
 
     @property
     def encoder_(self) -> Any:
@@ -158,7 +164,7 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model, Late
         # One scale for all features makes an autoencoder's loss the squared error.
         shares_scale = not hasattr(self, "proposal")
         return codec_class(data.kind).learn(
-            data.values, self.likelihood, keep_units=keep_units, shares_scale=shares_scale
+            data.values, data.names, self.likelihood, keep_units=keep_units, shares_scale=shares_scale
         )
 
     def _build(self, codec: Codec, n_latents: int) -> Coder:
@@ -167,11 +173,10 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model, Late
 
         return Coder(codec, build_network(codec, self, int(n_latents), **self._fixed_shape(codec)), int(n_latents))
 
-    def _keep(self, coder: Coder, names: list[str] | None) -> None:
-        self._coder = coder
-        self.__dict__.pop("feature_names_in_", None)
-        if names is not None:
-            self.feature_names_in_ = np.array(names, object)
+    def _keep(self, coder: Coder) -> None:
+        # The file rebuilds the network from its options, so it takes them as they were at the fit.
+        self._coder, self._fitted_options = coder, super()._stored_options() | dict.fromkeys(self._own_modules())
+        self._module_names = {role: type(module).__name__ for role, module in self._own_modules().items()}
 
     def _record_curves(self, curves: Mapping[str, list[float]], converged: bool) -> None:
         self.curves_: dict[str, list[float]] = {"bound": [], "kl": []}
@@ -198,14 +203,10 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model, Late
         return rows
 
     def _stored_options(self) -> dict[str, Any]:
-        return super()._stored_options() | dict.fromkeys(self._own_modules())
+        return self._fitted_options
 
     def _state(self) -> dict[str, Any]:
-        return self._coder.state() | {
-            "modules": {role: type(module).__name__ for role, module in self._own_modules().items()},
-            "feature_names": self.feature_names_in_.tolist() if hasattr(self, "feature_names_in_") else None,
-            "curves": self.curves_,
-        }
+        return self._coder.state() | {"modules": self._module_names, "curves": self.curves_}
 
     def _restore(self, state: Mapping[str, Any]) -> None:
         require_torch(type(self).__name__)
@@ -225,6 +226,6 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model, Late
             if state["modules"]:
                 raise InputError(f"These modules do not match the ones that were fitted. {error}") from error
             raise
-        self._keep(coder, state["feature_names"])
+        self._keep(coder)
         self.curves_ = {str(name): [float(value) for value in values] for name, values in state["curves"].items()}
         self.collapse_ = None

@@ -61,19 +61,24 @@ class ArrayCodec:
     scale: np.ndarray
     n_classes: int = 0
     shares_scale: bool = False
+    names: list[str] | None = None
 
     batch_size: ClassVar[int] = 100
     learning_rate: ClassVar[float] = 2e-3
     max_gradient_norm: ClassVar[float | None] = None
 
     @classmethod
-    def learn(cls, data: np.ndarray, likelihood: str, *, keep_units: bool, shares_scale: bool) -> Self:
+    def learn(
+        cls, data: np.ndarray, names: list[str] | None, likelihood: str, *, keep_units: bool, shares_scale: bool
+    ) -> Self:
         """`keep_units` is for the user's own networks, which expect the data as it was given."""
         values, is_images = data.reshape(len(data), -1), data.ndim > 2
         white = _WHITE if is_images and data.dtype == np.uint8 and values.max() > 1 else 1.0
         if likelihood == "auto":
             likelihood = _usual_likelihood(values, white, is_images)
-        codec = cls(likelihood, data.shape[1:], np.zeros(1), np.ones(1), shares_scale=shares_scale or is_images)
+        codec = cls(
+            likelihood, data.shape[1:], np.zeros(1), np.ones(1), shares_scale=shares_scale or is_images, names=names
+        )
         if likelihood == "bernoulli":
             codec.scale[:] = white
         elif likelihood == "categorical" and not families.OneHot(1).holds(values).all():
@@ -160,9 +165,10 @@ class ArrayCodec:
         for rows in _blocks(values):
             if not (holds := family.holds(values[rows] / unit)).all():
                 row, column = np.argwhere(~holds)[0] + (rows.start, 0)
+                name = repr(self.names[column]) if self.names else column
                 raise InputError(
                     f"The {self.likelihood} likelihood needs {family.support}, but row {row} has "
-                    f"{values[row, column]:g} in column {column} (counting from 0).\n{_advice(values, self.likelihood)}"
+                    f"{values[row, column]:g} in column {name} (counting from 0).\n{_advice(values, self.likelihood)}"
                 )
 
 
