@@ -7,7 +7,6 @@ import dpgm
 from dpgm.embeddings.sentences import Sentences
 from dpgm.kernels import lanes
 from dpgm.kernels import word2vec as kernels
-from dpgm.models.word_vectors import embed
 from dpgm.parallel import Workers
 
 RATE = np.float32(0.1)
@@ -61,7 +60,7 @@ def test_pairs_are_all_there_and_grouped_by_their_classes():
 
 @pytest.mark.parametrize("method", ["skipgram", "cbow", "spectral"])
 def test_neighbours_share_a_planted_topic_even_from_bare_counts(planted, method):
-    vectors = embed(planted().counts, method, size=16, **({} if method == "spectral" else {"epochs": 5}))
+    vectors = dpgm.embed(planted().counts, method, size=16, **({} if method == "spectral" else {"epochs": 5}))
     alike = [int(word) // 40 == int(other) // 40 for word in vectors for other, _ in vectors.neighbours(word, 5)]
     assert np.mean(alike) > 0.95
 
@@ -71,14 +70,13 @@ def test_the_order_of_words_is_used(method):
     """Every text has every word once, so only the order can tell that a colour stands where a colour does."""
     random = np.random.default_rng(0)
     colours, tools = ["red", "green", "blue"], ["saw", "axe", "awl"]
-    frames = zip(["paint"] * 3 + ["grip"] * 3, ["dry"] * 3 + ["tight"] * 3, strict=True)
-    frames = list(frames)
+    frames = [("paint", "dry")] * 3 + [("grip", "tight")] * 3
     texts = []
     for _ in range(300):
         middles = [*random.permutation(colours), *random.permutation(tools)]
         texts.append(" ".join(f"{left} {word} {right}" for (left, right), word in zip(frames, middles, strict=True)))
     corpus = dpgm.Corpus.from_texts(texts, max_df=1.0)
-    vectors = embed(corpus, method, size=8, window=1, subsample=0, epochs=10)
+    vectors = dpgm.embed(corpus, method, size=8, window=1, subsample=0, epochs=10)
     assert {word for word, _ in vectors.neighbours("red", 2)} == {"green", "blue"}
     assert {word for word, _ in vectors.neighbours("saw", 2)} == {"axe", "awl"}
 
@@ -89,7 +87,7 @@ def test_a_seed_gives_one_result_on_any_number_of_threads(method):
     random = np.random.default_rng(0)
     counts = csr_array((np.ones(40_000), (random.integers(2000, size=40_000), random.integers(4500, size=40_000))))
     one, three, other = (
-        embed(counts, method, size=20, epochs=2, n_jobs=n_jobs, random_state=seed)
+        dpgm.embed(counts, method, size=20, epochs=2, n_jobs=n_jobs, random_state=seed)
         for n_jobs, seed in [(1, 0), (3, 0), (1, 1)]
     )
     assert one == three != other
@@ -106,8 +104,8 @@ def test_sentences_follow_the_texts_unless_those_hold_other_words():
 
 
 def test_odd_counts_work_and_single_words_are_refused():
-    assert set(embed(np.array([[0.2, 0.5, 0], [1e9, 1, 0]]), size=4)) == {"0", "1"}
+    assert set(dpgm.embed(np.array([[0.2, 0.5, 0], [1e9, 1, 0]]), size=4)) == {"0", "1"}
     with pytest.raises(dpgm.InputError, match="two words"):
-        embed(np.eye(3))
+        dpgm.embed(np.eye(3))
     with pytest.raises(dpgm.InputError, match="--window"):
-        embed(np.ones((3, 3)), "spectral", window=2)
+        dpgm.embed(np.ones((3, 3)), "spectral", window=2)

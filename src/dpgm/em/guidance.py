@@ -23,6 +23,10 @@ _DOCUMENTS_PER_NEIGHBOUR = 3
 # Neighbours are sought among so many documents at most, which keeps the time linear.
 _MOST_CANDIDATES = 20_000
 _BLOCK_ROWS = 256
+# The prior is worth these tokens, times the root of the documents' mean length.
+_TOKENS_IN_FIT, _TOKENS_WHEN_NEW = 2.0, 3.0
+# In the fit, documents of this length get half of it: on shorter ones it would drown the words that topics form from.
+_HALF_LENGTH = 50
 _SHARPNESS = 2
 _RIDGE = 5e-4
 
@@ -48,45 +52,64 @@ class Guide(NamedTuple):
         return np.hstack([self.masses[0] * _sharpened(guesses), in_background]) * means.any(axis=1, keepdims=True)
 
 
-class Neighbourhoods:
-    """For each document, itself and those whose unit `vectors` are nearest."""
+class Guidance:
+    """Each document's neighbourhood: itself and those whose unit `vectors` are nearest."""
 
-    def __init__(self, vectors: np.ndarray, n_topics: int, random: np.random.Generator, workers: Workers) -> None:
+    def __init__(
+        self,
+        counts: csr_array,
+        vectors: np.ndarray,
+        n_topics: int,
+        strength: float,
+        random: np.random.Generator,
+        workers: Workers,
+    ) -> None:
         self.workers, n_documents = workers, len(vectors)
+        length = float(counts.data.sum(dtype=np.float64)) / n_documents
+        self._mass = strength * _TOKENS_IN_FIT * length**1.5 / (length + _HALF_LENGTH)
+        self._new_mass = strength * _TOKENS_WHEN_NEW * length**0.5
+
         rows = np.sort(random.choice(n_documents, min(n_documents, _MOST_CANDIDATES), replace=False))
         candidates = np.ascontiguousarray(vectors[rows].T)
-        size = 1 + min(_NEIGHBOURS, len(rows) // (_DOCUMENTS_PER_NEIGHBOUR * n_topics), len(rows) - 1)
+        size = 1 + min(_NEIGHBOURS, len(rows) // (_DOCUMENTS_PER_NEIGHBOUR * n_topics))
         nearest = np.zeros((n_documents, size), np.int32)
         workers.map(lambda part: largest(vectors[part] @ candidates, nearest[part]), slices(n_documents, _BLOCK_ROWS))
         parts = np.full(nearest.size, 1 / size), rows[nearest.ravel()], np.arange(0, nearest.size + 1, size)
         self._means = as_kernel_input(csr_array(parts, shape=(n_documents, n_documents)))
 
-    def proportions(self, document_counts: np.ndarray) -> np.ndarray:
-        """Each neighbourhood's mean proportions of the topics."""
-        return product(self._means, _normalised(document_counts), self.workers)
+    def pseudo_counts(self, document_counts: np.ndarray, width: int) -> np.ndarray:
+        """What each document's neighbours add to its prior, in the first of `width` columns."""
+        pseudo_counts = lanes.zeros(len(document_counts), width)
+        pseudo_counts[:, : document_counts.shape[1]] = self._mass * _sharpened(self._proportions(document_counts))
+        return pseudo_counts
 
     def distil(
-        self, counts: csr_array, document_counts: np.ndarray, word_vectors: np.ndarray, masses: np.ndarray
+        self, counts: csr_array, document_counts: np.ndarray, word_vectors: np.ndarray, odds: np.ndarray
     ) -> Guide:
-        """Fit a ridge regression from the documents' words to their neighbourhoods' proportions."""
+        """Fit a ridge regression from the documents' words to their neighbourhoods' proportions.
+
+        `odds` has those of a background against the topics, or is empty.
+        """
         word_weights = rarities(counts, power=1)
         inputs = _mean_vectors(counts, word_vectors, word_weights, self.workers)
-        outputs, centre = self.proportions(document_counts), inputs.mean(axis=0)
+        outputs, centre = self._proportions(document_counts), inputs.mean(axis=0)
         inputs -= centre
         penalised = inputs.T @ inputs + _RIDGE * len(inputs) * np.eye(inputs.shape[1])
         slopes = np.linalg.solve(penalised, inputs.T @ outputs).astype(np.float32)
-        return Guide(word_vectors, word_weights, slopes, outputs.mean(axis=0) - centre @ slopes, masses)
+        intercepts = outputs.mean(axis=0) - centre @ slopes
+        return Guide(word_vectors, word_weights, slopes, intercepts, self._new_mass * np.append(1, odds))
+
+    def _proportions(self, document_counts: np.ndarray) -> np.ndarray:
+        return product(self._means, _normalised(document_counts), self.workers)
 
 
 class GuidedSteps(Steps):
     """Steps in which each document has pseudo-counts of its own, beside the prior that all share."""
 
-    def follow(self, proportions: np.ndarray, mass: float) -> None:
-        self._own_priors = lanes.zeros(*self.document_counts.shape)
-        self._own_priors[:, : self.n_topics] = mass * _sharpened(proportions)
+    own_priors: np.ndarray
 
     def _batches(self, block: Batch, part: np.ndarray) -> Iterator[Batch]:
-        yield block._replace(prior=block.prior + self._own_priors[block.rows])
+        yield block._replace(prior=block.prior + self.own_priors[block.rows])
 
 
 def _mean_vectors(counts: csr_array, vectors: np.ndarray, weights: np.ndarray, workers: Workers) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from dpgm.em import repair, start
-from dpgm.em.guidance import Guide, GuidedSteps, Neighbourhoods
+from dpgm.em.guidance import Guidance, Guide, GuidedSteps
 from dpgm.em.merging import merge_down
 from dpgm.em.priors import EmbeddedPrior, FlatPrior, WordPrior
 from dpgm.em.recipe import Recipe
@@ -29,8 +29,6 @@ _UNDAMPING_DOCUMENTS = 15
 # The background's pseudo-counts, as shares: of a topic's for its words, and of its own mean count in a new document.
 _BACKGROUND_SMOOTHING = 0.1
 _BACKGROUND_PRIOR = 0.1
-# Guidance is worth these tokens, times the root of the mean length of a document: in the fit, and for a new document.
-_GUIDED_TOKENS, _GUIDED_NEW_TOKENS = 1.5, 3.0
 
 
 class Topics(NamedTuple):
@@ -69,10 +67,9 @@ class TopicLearner:
         if recipe.smoothing:
             word_vectors = blending.blend_words(spectrum, recipe.embeddings, recipe.embedding_size)
             self._word_prior = EmbeddedPrior(word_vectors, smoothed, n_topics, mass)
-        guidance = float(recipe.embeddings is not None) if recipe.guidance is None else recipe.guidance
-        self._guidance = float(guidance * np.sqrt(frequencies.sum() / counts.shape[0]))
-        if self._guidance:
-            self._neighbourhoods = Neighbourhoods(self._document_vectors, recipe.n_topics, random, workers)
+        self._guidance = None
+        if strength := float(recipe.embeddings is not None) if recipe.guidance is None else recipe.guidance:
+            self._guidance = Guidance(counts, self._document_vectors, recipe.n_topics, strength, random, workers)
         self._begin(*start.first_counts(counts, labels, n_topics, recipe.has_background), n_topics)
 
     def step(self) -> Step:
@@ -131,10 +128,12 @@ class TopicLearner:
         distributions = np.multiply(steps.weights.T[order], undamping, order="C")
         distributions /= distributions.sum(axis=1, keepdims=True)
         guide = None
-        if isinstance(steps, GuidedSteps) and isinstance(self._word_prior, EmbeddedPrior):
-            document_counts, word_vectors = steps.document_counts[:, order[:n_topics]], self._word_prior.word_vectors
-            masses = _GUIDED_NEW_TOKENS * self._guidance * np.append(1, tokens[n_topics:] / tokens[:n_topics].sum())
-            guide = self._neighbourhoods.distil(self.counts, document_counts, word_vectors, masses)
+        if self._guidance and isinstance(steps, GuidedSteps) and isinstance(self._word_prior, EmbeddedPrior):
+            document_counts, odds = (
+                steps.document_counts[:, order[:n_topics]],
+                tokens[n_topics:] / tokens[:n_topics].sum(),
+            )
+            guide = self._guidance.distil(self.counts, document_counts, self._word_prior.word_vectors, odds)
         return Topics(distributions, tokens[order], document_prior, self._word_prior, guide)
 
     def _begin(self, document_counts: np.ndarray, word_counts: np.ndarray, n_topics: int) -> None:
@@ -149,8 +148,8 @@ class TopicLearner:
         steps = self._steps
         if update_prior:
             self._word_prior.update(steps.topic_counts()[1], steps.pseudo_counts[:, : steps.n_topics], self.workers)
-            if isinstance(steps, GuidedSteps):
-                steps.follow(self._neighbourhoods.proportions(steps.topic_counts()[0]), _GUIDED_TOKENS * self._guidance)
+            if self._guidance and isinstance(steps, GuidedSteps):
+                steps.own_priors = self._guidance.pseudo_counts(steps.topic_counts()[0], steps.document_counts.shape[1])
         steps.maximize()
 
     def _merge_spare_topics(self) -> bool:

@@ -41,7 +41,7 @@ def blend_words(spectrum: Spectrum, embeddings: Embeddings | None, size: int) ->
     given = _completed(embeddings.words, own)
     if embeddings.weight == 1:
         return given
-    both = _joined(own, _principal(given, size), embeddings.weight or _USUAL_WEIGHT)
+    both = _joined(own, _principal(given, size), _weight(spectrum, embeddings))
     return _principal(both, size, centre=False)
 
 
@@ -57,7 +57,7 @@ def blend_documents(
     if embeddings.documents is not None and (read := embeddings.documents[is_used]).any():
         read = _completed(unit_rows(read), np.hstack([own, given]))
         given, weight = _principal(read, _DOCUMENT_SIZE), _WEIGHT_OF_TEXTS
-    return _joined(own, given, weight * min(1, (embeddings.weight or _USUAL_WEIGHT) / _USUAL_WEIGHT))
+    return _joined(own, given, weight * min(1, _weight(spectrum, embeddings) / _USUAL_WEIGHT))
 
 
 def predict(inputs: np.ndarray, outputs: np.ndarray, new: np.ndarray) -> np.ndarray:
@@ -72,6 +72,12 @@ def predict(inputs: np.ndarray, outputs: np.ndarray, new: np.ndarray) -> np.ndar
     freedom = np.maximum(len(inputs) - 1 - (squares / (squares + ridges)).sum(axis=1), 1e-6)
     weights = rotation @ (products / (squares + ridges[np.argmin(residuals / freedom**2)])[:, None])
     return output_mean + (new - input_mean) @ weights.astype(np.float32)
+
+
+def _weight(spectrum: Spectrum, embeddings: Embeddings) -> float:
+    """A source counts for less the less of the corpus it covers, since the rest of its vectors are guesses."""
+    coverage = embeddings.words.any(axis=1)[spectrum.weighted.indices].mean()
+    return (embeddings.weight or _USUAL_WEIGHT) * float(coverage)
 
 
 def _completed(given: np.ndarray, own: np.ndarray) -> np.ndarray:

@@ -27,13 +27,16 @@ class Encoder:
 
     def __init__(self, folder: Path, name: str) -> None:
         safely: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
-        # Where the processor has this type it is several times as fast, and moves a vector by under a hundredth.
-        dtype = torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
+        # Where the processor has this type it is about twice as fast, and hardly moves a vector.
+        has_bfloat16 = torch.backends.mkldnn.is_available() and torch.cpu.get_capabilities().get("avx512_bf16")
+        dtype = torch.bfloat16 if has_bfloat16 else torch.float32
+        # Left to the model's own settings, the attention could be code from the hub.
+        weights: dict[str, Any] = {"use_safetensors": True, "attn_implementation": "eager", "dtype": dtype}
         try:
             with _alone():
                 self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **safely)
                 self._network, loaded = transformers.AutoModel.from_pretrained(
-                    folder, use_safetensors=True, dtype=dtype, output_loading_info=True, **safely
+                    folder, output_loading_info=True, **weights, **safely
                 )
             pooling = folder / "1_Pooling" / "config.json"
             settings = json.loads(pooling.read_bytes()) if pooling.is_file() else {}

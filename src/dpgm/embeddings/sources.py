@@ -22,9 +22,11 @@ METHODS = ("spectral", "skipgram", "cbow")
 GIVEN = "(given vectors)"
 _HUB_ID = re.compile(r"\w[\w-]*/\w[\w.-]*", re.ASCII)
 _FILE_SUFFIXES = {".bin", ".bz2", ".gz", ".txt", ".vec", ".xz", ".zip"}
-# An encoder's settings, tokenizer and weights, in the top folder. Code and pickles are never fetched.
-_FETCHED = ["*.json", "*.txt", "*.model", "model*.safetensors"]
-_NOT_FETCHED = ["onnx/*", "openvino/*"]
+# An encoder's settings, tokenizer and weights. Code and pickles are never fetched.
+_FETCHED = [
+    *("config.json", "1_Pooling/config.json", "model*.safetensors", "model.safetensors.index.json"),
+    *("tokenizer*.json", "*_tokens*.json", "vocab.txt", "vocab.json", "merges.txt", "*.model"),
+]
 _TOKENS_IN_WORD = 32
 
 
@@ -160,12 +162,9 @@ def _from_hub(name: str, download: bool) -> Path:
     _require_libraries()
     from huggingface_hub import snapshot_download
 
-    def fetch(*, is_offline: bool) -> Path:
-        patterns: dict[str, Any] = {"allow_patterns": _FETCHED, "ignore_patterns": _NOT_FETCHED}
-        return Path(snapshot_download(name, local_files_only=is_offline, **patterns))
-
     with suppress(OSError, ValueError):
-        if any((folder := fetch(is_offline=True)).glob("*.safetensors")):
+        folder = Path(snapshot_download(name, local_files_only=True, allow_patterns=["config.json", "tokenizer*.json"]))
+        if any(folder.glob("*.safetensors")):
             return folder
     if not download:
         raise InputError(
@@ -173,7 +172,7 @@ def _from_hub(name: str, download: bool) -> Path:
             "If it is an id on the Hugging Face hub, add --download to fetch it."
         )
     try:
-        return fetch(is_offline=False)
+        return Path(snapshot_download(name, local_files_only=False, allow_patterns=_FETCHED))
     except Exception as error:  # Its HTTP client has errors of its own.
         cause = str(error).strip().partition("\n")[0][:200].rstrip(".")
         raise InputError(f"Cannot download {name} ({cause}).\nCheck the id and the connection.") from error
