@@ -54,15 +54,15 @@ def test_a_missing_word_is_reported_and_gets_a_vector_near_its_theme(table, corp
     assert {theme_of[word] for word, _ in vectors.neighbours("harbour", 7)} == {0}
 
 
-@pytest.mark.parametrize("kin", [[1, 0, 3, 2], [2, 3, 0, 1]])
+@pytest.mark.parametrize("kin", [[0, 1, 2], [2, 0, 1]])
 def test_a_topic_favours_the_words_that_only_the_embeddings_tie_to_it(kin):
-    """Four groups of words never meet in a document. Each lies near one other, its `kin`."""
+    """Each of three groups of words has its own documents. Three more words never occur, but lie near a group."""
     random = np.random.default_rng(0)
-    counts = np.kron(np.eye(4), np.ones((100, 30))) * random.poisson(0.1, (400, 120))
-    vectors = np.repeat(np.eye(4) + np.eye(4)[kin], 30, axis=0) + 0.1 * random.normal(size=(120, 4))
-    topics = dpgm.ETM(4, embeddings=vectors, background=False).fit(counts).components_
-    ranks = np.argsort(-topics.reshape(4, 4, 30).sum(axis=2))
-    assert ranks[:, 1].tolist() == [kin[group] for group in ranks[:, 0]]
+    counts = np.pad(np.kron(np.eye(3), np.ones((100, 30))) * random.poisson(0.2, (300, 90)), [(0, 0), (0, 3)])
+    vectors = np.eye(3)[[*np.repeat([0, 1, 2], 30), *kin]] + 0.1 * random.normal(size=(93, 3))
+    topics = dpgm.ETM(3, embeddings=vectors, background=False).fit(counts).components_
+    topic_of_group = topics[:, :90].reshape(3, 3, 30).sum(axis=2).argmax(axis=0)
+    np.testing.assert_array_equal(topics[:, 90:].argmax(axis=0), topic_of_group[kin])
 
 
 def test_guidance_keeps_rows_apart_and_threads_out_of_the_result(planted):
