@@ -1,4 +1,4 @@
-"""Plant shares and drifting words, and print how well DynamicETM finds them and how often its intervals hold the truth."""
+"""Plant shares and drifting words. Print how well DynamicETM finds them, and how often its intervals are right."""
 
 import argparse
 

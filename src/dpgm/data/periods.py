@@ -63,7 +63,8 @@ def _as_text(value: Any) -> str:
 
 
 def _are_years(numbers: np.ndarray) -> bool:
-    return bool(_YEARS[0] <= np.median(numbers) <= _YEARS[1])
+    early, late = np.quantile(numbers, [0.1, 0.9], method="nearest")
+    return bool(_YEARS[0] <= early and late <= _YEARS[1])
 
 
 @dataclass(frozen=True, eq=False)

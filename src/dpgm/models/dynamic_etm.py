@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from dpgm.data.corpus import Corpus
 from dpgm.data.periods import Periods
-from dpgm.em.dynamic.learner import Dating, DynamicLearner
+from dpgm.em.dynamic.learner import Dating, DynamicLearner, Freedom
 from dpgm.em.dynamic.response import measure_response, unshrink
 from dpgm.em.dynamic.steps import period_priors
 from dpgm.em.dynamic.topics import DriftingTopics
@@ -23,6 +23,8 @@ from dpgm.models.options.dynamic import DynamicETMOptions
 from dpgm.parallel import Workers, serial_blas
 
 _DOUBT = 0.7
+# A learned prior on a document's topics is worth at most this share of its tokens, and this many.
+_PRIOR_SHARE, _PRIOR_TOKENS = 0.3, 15.0
 
 
 class Dynamics(Protocol):
@@ -88,9 +90,12 @@ class DynamicETM(AmortizedDynamics, Embedded, DynamicTopicModel, DynamicETMOptio
     ) -> None:
         recipe = em_recipe(self, n_topics, self._embed(corpus, random))
         dating = Dating(index, corpus.parents, periods.positions)
+        length = corpus.counts.sum() / len(corpus)
+        most_prior = self.doc_topic_prior or min(_PRIOR_SHARE * length, _PRIOR_TOKENS) / n_topics
+        freedom = Freedom(self.drift, most_prior, self.max_epochs / 2 if self.max_epochs else Freedom().static_epochs)
         with serial_blas:
             with Workers(self.n_jobs) as workers:
-                learner = DynamicLearner(corpus.counts, dating, recipe, self.drift, self.max_epochs, random, workers)
+                learner = DynamicLearner(corpus.counts, dating, recipe, freedom, random, workers)
                 self._record(*self._train(learner, self.tol))
                 self.period_eras_, self.n_repairs_, fit = learner.eras, learner.n_repairs, learner.finish_dynamic()
             del learner
@@ -102,7 +107,7 @@ class DynamicETM(AmortizedDynamics, Embedded, DynamicTopicModel, DynamicETMOptio
         self._trend = self._trend.stretched(_DOUBT * (1 - response))
 
         priors = np.tile(prior, (len(periods) + 1, 1))
-        priors[:-1, :n_topics] = period_priors(self.shares_, recipe.document_prior)
+        priors[:-1, :n_topics] = period_priors(self.shares_, prior[:n_topics].mean())
         self._dynamics, self.objective_ = _ByEM(fit.drifting, priors), "leave-one-out"
         self._keep_topics(corpus, distributions, tokens, n_topics)
         assert isinstance(word_prior, EmbeddedPrior)

@@ -92,7 +92,7 @@ class Timeline(NamedTopics):
         return self._trend.intervals(level)
 
     def timeline(self, n_words: int = 10, *, level: float = 0.9) -> pd.DataFrame:
-        """Return a row for each topic and period: its share, with an interval, the period's documents, and top words."""
+        """Return a row for each topic and period: its share and interval, the period's documents, and top words."""
         self.top_words(n_words)
         firsts = np.unique(self.period_eras_, return_index=True)[1]
         words = np.array([[", ".join(top) for top in self._top_words_at(first, n_words)] for first in firsts], object)

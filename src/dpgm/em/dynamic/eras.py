@@ -48,7 +48,7 @@ def choose_cells(eras: np.ndarray, periods: np.ndarray, parents: np.ndarray | No
 
 
 def find_sources(rows: np.ndarray, periods: np.ndarray, parents: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    """Number the texts that some dated `rows` come from, in order of time. Return each row's, and each text's period."""
+    """Number the texts that some dated `rows` come from, in order of time. Return each row's, and their periods."""
     owners = rows if parents is None else parents[rows] - parents.min()
     keys, sources = np.unique(periods[rows] * (owners.max() + 1) + owners, return_inverse=True)
     return sources, keys // (owners.max() + 1)

@@ -34,6 +34,14 @@ class Dating(NamedTuple):
     positions: np.ndarray
 
 
+class Freedom(NamedTuple):
+    """A factor on the speed of change, the most that a document's prior may rise to, and the most static epochs."""
+
+    drift: float = 1.0
+    most_prior: float = 0.0
+    static_epochs: float = 100
+
+
 class DynamicTopics(NamedTuple):
     """A finished fit, largest topic first.
 
@@ -57,7 +65,7 @@ class DynamicTopics(NamedTuple):
 class DynamicLearner(TopicLearner):
     """Starting every era from the same settled topics is what lets a topic keep its identity through time.
 
-    Time comes in once the static fit has settled, or when half of `most_epochs` have passed.
+    Time comes in once the static fit has settled, or has used its epochs.
     """
 
     def __init__(
@@ -65,13 +73,13 @@ class DynamicLearner(TopicLearner):
         counts: csr_array,
         dating: Dating,
         recipe: Recipe,
-        drift: float,
-        most_epochs: int | None,
+        freedom: Freedom,
         random: np.random.Generator,
         workers: Workers,
     ) -> None:
         super().__init__(counts, recipe, random, workers)
-        self._drift, self._static_epochs, self._n_documents = drift, (most_epochs or 200) / 2, counts.shape[0]
+        self._drift, self._most_prior, self._static_epochs = freedom
+        self._n_documents = counts.shape[0]
         self._rows = np.flatnonzero(np.diff(counts.indptr))
         periods, parents = dating.periods[self._rows], None if dating.parents is None else dating.parents[self._rows]
         tokens = np.bincount(periods + 1, self.counts.sum(axis=1), len(dating.positions) + 1)[1:]
@@ -116,7 +124,9 @@ class DynamicLearner(TopicLearner):
         drifting.match(base.copy(), steps.era_tokens()[:, order], self.workers)
         tokens = np.zeros((self._n_documents, n_topics), np.float32)
         tokens[self._rows] = steps.document_counts[:, order[:n_topics]]
-        return DynamicTopics(means, drifting, self._variances[order], tokens, steps.priors[:, order[:n_topics]])
+        priors = steps.priors[:, order[:n_topics]]
+        means.document_prior[:n_topics] *= steps.mean_prior / self.recipe.document_prior
+        return DynamicTopics(means, drifting, self._variances[order], tokens, priors)
 
     @property
     def _word_vectors(self) -> np.ndarray:
@@ -136,7 +146,7 @@ class DynamicLearner(TopicLearner):
         del static
         self._steps = self._dated = DatedSteps(self.counts, *arrays, self.recipe.n_topics, self.recipe, self.workers)
         self._dated.pseudo_counts = pseudo_counts
-        self._dated.follow(self._cells[order], self._cell_eras, len(self._positions))
+        self._dated.follow(self._cells[order], self._cell_eras, len(self._positions), self._most_prior)
         # Leaving out more than the token helps topics to form, but blurs those of short texts and inflates trends.
         self._dated.left_out = min(self._dated.left_out, 1)
         self._age = 0

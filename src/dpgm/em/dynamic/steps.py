@@ -15,6 +15,9 @@ MOST_PAIRS = 2**16
 # An era's shares are drawn towards those of all time, as if by this many documents.
 _PRIOR_DOCUMENTS = 10
 _LEAST_PRIOR = 0.02
+# Expected counts scatter less than true ones, so they overstate how mixed the documents are.
+_CONCENTRATION_KEPT = 0.8
+_SAMPLE = 20_000
 
 
 def period_priors(shares: np.ndarray, mean_prior: float) -> np.ndarray:
@@ -35,13 +38,16 @@ class DatedSteps(Steps):
         Eras x pairs: a word's probability in a topic, over its mean through time. The caller keeps it up to date.
     pair_counts
         Cells x pairs: the counts of the last pass.
+    mean_prior
+        A topic's mean pseudo-count in a document. It rises, up to `most_prior`, if documents prove to be more mixed.
     priors
         The pseudo-counts of the topics in each era, in the last pass.
     """
 
-    def follow(self, cells: np.ndarray, cell_eras: np.ndarray, n_eras: int) -> None:
+    def follow(self, cells: np.ndarray, cell_eras: np.ndarray, n_eras: int, most_prior: float) -> None:
         """Take each document's cell and each cell's era, and choose the pairs."""
         self._cells, self._cell_eras = cells, cell_eras
+        self.mean_prior, self.most_prior = self.recipe.document_prior, most_prior
         self._edges = np.searchsorted(cells, np.arange(len(cell_eras) + 2))
         by_topic = self.word_counts.T.ravel()
         pairs = np.flatnonzero(by_topic >= _LEAST_TOKENS)
@@ -58,7 +64,11 @@ class DatedSteps(Steps):
     def expect(self, momentum: float) -> Step:
         tokens = self.era_tokens()[:, : self.n_topics]
         tokens += _PRIOR_DOCUMENTS * tokens.sum(axis=0) / self._edges[-2] + 1e-20
-        self.priors = period_priors(tokens / tokens.sum(axis=1, keepdims=True), self.recipe.document_prior)
+        shares = tokens / tokens.sum(axis=1, keepdims=True)
+        if self.mean_prior < self.most_prior:
+            concentration = _CONCENTRATION_KEPT * self._concentration(shares)
+            self.mean_prior = float(np.clip(concentration / self.n_topics, self.mean_prior, self.most_prior))
+        self.priors = period_priors(shares, self.mean_prior)
         self._found: dict[int, tuple[int, np.ndarray]] = {}
         step = super().expect(momentum)
         self.pair_counts = np.zeros((len(self._cell_eras), len(self._places)), np.float32)
@@ -66,6 +76,17 @@ class DatedSteps(Steps):
             cell, counts = self._found.pop(first_row)
             self.pair_counts[cell] += counts
         return step
+
+    def _concentration(self, shares: np.ndarray) -> float:
+        """The total pseudo-count that would scatter the documents about their eras' `shares` as they are."""
+        rows = slice(0, self._edges[-2], 1 + self._edges[-2] // _SAMPLE)
+        counts, shares = self.document_counts[rows, : self.n_topics], shares[self._cell_eras[self._cells[rows]]]
+        lengths, spread = counts.sum(axis=1, dtype=np.float64), 1 - np.vecdot(shares, shares)
+        scatter = np.square(counts - lengths[:, None] * shares).sum(axis=1)
+        # The scatter runs from that of tokens drawn one by one to that of documents of one topic.
+        weights = 1 / (lengths + lengths.mean()) ** 2
+        excess, widest = weights @ (scatter - lengths * spread), weights @ (lengths * (lengths - 1) * spread)
+        return float(widest / max(excess, 1e-9) - 1)
 
     def _batches(self, block: Batch, part: np.ndarray) -> Iterator[Batch]:
         weights, floors = lanes.padded(block.weights), lanes.padded(block.floors)

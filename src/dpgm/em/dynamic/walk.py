@@ -90,7 +90,7 @@ def _climb(
 
 
 def match_margins(table: np.ndarray, sizes: np.ndarray, totals: np.ndarray) -> np.ndarray:
-    """Scale a table of eras x words in place, so that its rows add up to `sizes`, and its columns nearly to `totals`."""
+    """Scale a table in place, so that its rows add up to `sizes`, and its columns nearly to `totals`."""
     for _ in range(2):
         table *= (sizes / (table.sum(axis=1) + 1e-30))[:, None]
         table *= totals / (table.sum(axis=0) + 1e-30)
