@@ -14,6 +14,8 @@ _BULK = (0.05, 0.95)
 _EVIDENCE_PAIRS = 3000
 # The candidates for the variance that a word's logit gains over the whole span.
 _TOTAL_VARIANCES = np.geomspace(1e-3, 100, 26)
+# Static topics hand the words that drift into them to other topics, which hides about half of the variance.
+_HIDDEN_FACTOR = 2.0
 
 
 class TimeSlices:
@@ -102,4 +104,4 @@ def choose_step_variance(slices: TimeSlices, weights: np.ndarray, topics: np.nda
         fit = smooth(observed / expected - 1, expected, slices.positions, total / slices.span, start=1e3)
         dispersion = max(fit.squares.sum() / n_free, 1)
         misfits.append(fit.squares.sum() / dispersion + n_free * np.log(dispersion) + fit.log_determinant.sum())
-    return float(_TOTAL_VARIANCES[np.argmin(misfits)] / slices.span)
+    return float(_HIDDEN_FACTOR * _TOTAL_VARIANCES[np.argmin(misfits)] / slices.span)

@@ -27,7 +27,7 @@ from dpgm.parallel import Workers, serial_blas
 
 # Eras x topics x words. Either fit then needs about 3 GB.
 MOST_LOGITS = {"kalman": 250_000_000, "reparameterized": 100_000_000}
-_HABITS = Habits((), n_steps=1500, model_factor=0.2, learning_rate=0.05, batch_sizes=(16, 1000), epochs=(10, 120))
+_HABITS = Habits((), n_steps=1500, model_factor=0.1, learning_rate=0.05, batch_sizes=(16, 1000), epochs=(10, 120))
 _RUNS_IN_A_BATCH = 2
 
 # Takes numbers proportional to the documents' shares, the logits in each slice, and the documents' prior there.
@@ -59,8 +59,8 @@ class DynamicLDA(SlicedModel, DynamicLDAOptions):
     def _check_size(self, *shape: int) -> None:
         if (size := int(np.prod(shape, dtype=float))) > (most := MOST_LOGITS[self.inference]):
             raise InputError(
-                f"Dynamic LDA would hold {size:,} numbers ({shape[0]} eras x {shape[1]:,} topics x {shape[2]:,} words), "
-                f"and this fit's limit is {most:,}.\n"
+                f"Dynamic LDA would hold {size:,} numbers ({shape[0]} eras x {shape[1]:,} topics x {shape[2]:,} "
+                f"words), and this fit's limit is {most:,}.\n"
                 "Use --model dynamic-etm, which has no such limit, or fewer --topics or words, or a longer --period."
             )
 

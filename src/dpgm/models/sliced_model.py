@@ -56,6 +56,8 @@ class SlicedModel(NetworkModel, DynamicTopicModel):
         self._keep_shares(tokens, corpus, periods, index)
         self._keep_topics(corpus, topics[order], sizes[order], len(order))
         self.period_eras_, self.objective_, self.n_repairs_ = slices.eras, "bound", 0
+        # A fit that diverged ends here, and must leave a whole model.
+        self._keep_periods(corpus, periods, index)
         return order
 
 
