@@ -77,10 +77,11 @@ def test_a_model_is_scored_by_its_own_likelihood(planted, name):
     fitted = make(name).fit(seen)
     if name == "etm":
         logs = np.log(fitted.transform(seen) @ fitted.components_)
-    elif name == "nvdm":
-        logs = log_softmax(fitted.encode(seen) @ fitted._posterior.logits + fitted._posterior.bias, axis=1)
-    else:
+    elif name == "simplex":
         logs = log_softmax(fitted.transform(seen) @ np.log(fitted.components_), axis=1)
+    else:
+        latents = fitted.encode(seen) if name == "nvdm" else fitted.transform(seen)
+        logs = log_softmax(latents @ fitted._posterior.logits + fitted._posterior.bias, axis=1)
     losses, lengths = -(unseen.toarray() * logs).sum(axis=1), unseen.sum(axis=1)
     assert fitted.perplexity(seen, unseen=unseen) == pytest.approx(np.exp(losses.sum() / lengths.sum()), rel=1e-5)
     by_document = fitted.perplexity(seen, unseen=unseen, average="document")

@@ -6,7 +6,6 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from scipy.special import softmax
 
 from dpgm.data.corpus import Corpus
 from dpgm.errors import DivergenceError, InputError
@@ -20,6 +19,7 @@ if TYPE_CHECKING:
     from dpgm.neural.topics.fitting import Documents
 
 _LEAST_BATCHES = 10
+_LEAST_LOGIT = -60
 _MOST_UNITS = 16_384
 
 
@@ -44,8 +44,10 @@ def word_frequencies(corpus: Corpus) -> np.ndarray:
 
 def distributions(logits: np.ndarray) -> np.ndarray:
     """Return the softmax of each row, in which no word has a probability too small for float32."""
-    logits = logits.astype(np.float64, order="C")
-    return softmax(np.maximum(logits, logits.max(axis=1, keepdims=True) - 60), axis=1)
+    weights = np.subtract(logits, logits.max(axis=1, keepdims=True), dtype=np.float64, order="C")
+    np.exp(np.maximum(weights, _LEAST_LOGIT, out=weights), out=weights)
+    weights /= weights.sum(axis=1, keepdims=True)
+    return weights
 
 
 class NetworkModel(Model):
@@ -127,10 +129,11 @@ class EncodedModel(NetworkModel, TopicModel):
         return means if isinstance(X, Corpus) else corpus.roll_up(means)
 
     def _keep_encoded(self, corpus: Corpus, posterior: Encoded, topics: np.ndarray) -> np.ndarray:
-        """Keep the topics, largest first, and return that order."""
+        """Sort `topics` in place, largest first, keep them, and return that order."""
         lengths = corpus.counts.sum(axis=1, dtype=np.float64)
         tokens = lengths @ posterior.weights(corpus.counts, topics, self.n_jobs)
         order = np.argsort(-tokens, kind="stable")
-        self._keep_topics(corpus, topics[order], tokens[order], len(topics))
+        topics[:] = topics[order]
+        self._keep_topics(corpus, topics, tokens[order], len(topics))
         self._posterior, self.n_repairs_ = posterior.select(order), 0
         return order

@@ -10,13 +10,13 @@ _CANDIDATES = 20
 
 def name_topics(topics: np.ndarray, frequencies: np.ndarray, vocabulary: np.ndarray) -> list[str]:
     """Name each topic by the words that add most to its divergence from the corpus. No two names are the same."""
-    # The small plain term ranks words by probability where a topic is the whole corpus.
-    salience = topics * (np.log(topics / frequencies) + 0.1)
     names: list[str] = []
-    for number, columns in enumerate(top_columns(salience, _CANDIDATES)):
+    for number, topic in enumerate(topics):
+        # The small plain term ranks words by probability where a topic is the whole corpus.
+        (columns,) = top_columns(topic[None] * (np.log(topic / frequencies) + 0.1), _CANDIDATES)
         words: list[str] = []
         for column in columns:
-            is_minor = topics[number, column] < 0.05 * topics[number, columns[0]]
+            is_minor = topic[column] < 0.05 * topic[columns[0]]
             if not is_minor and not any(_share_a_stem(vocabulary[column], word) for word in words):
                 words.append(vocabulary[column])
         longer = (", ".join(words[:length]) for length in range(_WORDS_IN_A_NAME, _WORDS_IN_A_NAME + 3))

@@ -43,3 +43,7 @@ class NVDM(ProductModel, NVDMOptions):
             encoder = self._encoder(n_words, n_topics, habits)
             network = LogLinear(encoder, weights, first_bias(corpus), simplex=simplex)
             self._fit_network(corpus, network, habits, lambda: self._keep_product(corpus, network))
+
+    def _topic_logits(self, weights: np.ndarray, bias: np.ndarray) -> np.ndarray:
+        """A document with one topic alone or, off the simplex, with latents of the usual length along one axis."""
+        return (1 if self.simplex else len(weights) ** 0.5) * weights + bias

@@ -64,6 +64,12 @@ class ProdLDA(Embedded, ProductModel, ProdLDAOptions):
         ridge = (_RIDGE * gram.diagonal().mean() + 1e-12) * np.eye(len(gram))
         return np.linalg.solve(gram + ridge, vectors.T @ weights).astype(np.float32), vectors
 
+    def _topic_logits(self, weights: np.ndarray, bias: np.ndarray) -> np.ndarray:
+        """A document with one topic alone lies so far out that rare words would lead, so this one stops short of it."""
+        centre = weights.mean(axis=0)
+        furthest, usual = np.median((weights - centre).max(axis=0)), len(weights) ** 0.5
+        return usual / max(furthest, usual) * (weights - centre) + centre + bias
+
     def _state(self) -> dict[str, Any]:
         return super()._state() | {"word_embeddings": self.word_embeddings_, "topic_embeddings": self.topic_embeddings_}
 

@@ -1,5 +1,6 @@
 """Models in which a document adds up its topics' logits, and so multiplies their probabilities."""
 
+from abc import abstractmethod
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -33,7 +34,7 @@ def first_bias(corpus: Corpus) -> np.ndarray:
 
 
 class ProductModel(EncodedModel):
-    """A row of `components_` is the distribution of a document that has that topic alone.
+    """A row of `components_` is the distribution of a document that is typical of that topic.
 
     Scores use the model's own likelihood, which is no mixture of those rows.
     """
@@ -41,7 +42,9 @@ class ProductModel(EncodedModel):
     def _keep_product(self, corpus: Corpus, network: "LogLinear") -> np.ndarray:
         """Keep the topics, largest first, and return that order."""
         weights, bias = (part.numpy() for part in network.decoder())
-        # Off the simplex, such a document has the usual length of the latents, all along one axis.
-        reach = 1 if network.simplex else np.sqrt(weights.shape[1])
         posterior = EncodedProduct(network.encoder.layers(), weights.T, bias, network.simplex)
-        return self._keep_encoded(corpus, posterior, distributions(reach * weights.T + bias))
+        return self._keep_encoded(corpus, posterior, distributions(self._topic_logits(weights.T, bias)))
+
+    @abstractmethod
+    def _topic_logits(self, weights: np.ndarray, bias: np.ndarray) -> np.ndarray:
+        """Return for each row of `weights` the logits of a document that is typical of that topic."""

@@ -16,6 +16,8 @@ from dpgm.neural.topics.products import Linear
 
 # Beyond these, a variance or its inverse overflows the KL.
 _LOG_VARIANCE_RANGE = (-20.0, 10.0)
+# Batch normalisation keeps the posteriors of short documents apart only if their spread cannot hide below this.
+_NORM_EPSILON = 1e-10
 
 
 class Encoder(nn.Module):
@@ -41,7 +43,7 @@ class Encoder(nn.Module):
         self.hidden = nn.ModuleList(Linear(*sizes) for sizes in pairwise(hidden_sizes))
         self.dropout = nn.Dropout(dropout)
         self.head = Linear(hidden_sizes[-1], 2 * n_latents)
-        self.norm = nn.BatchNorm1d(2 * n_latents, affine=False) if batch_norm else None
+        self.norm = nn.BatchNorm1d(2 * n_latents, _NORM_EPSILON, affine=False) if batch_norm else None
         self.shift = nn.Parameter(torch.zeros(2 * n_latents)) if batch_norm else None
 
     def forward(self, bags: Bags, context: Tensor | None = None) -> Normal:
