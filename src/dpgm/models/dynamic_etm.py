@@ -22,6 +22,7 @@ from dpgm.models.etm import em_recipe
 from dpgm.models.options.dynamic import DynamicETMOptions
 from dpgm.parallel import Workers, serial_blas
 
+# A trend's height is uncertain by this much of the part that the prior, and not the documents, decides.
 _DOUBT = 0.7
 # A learned prior on a document's topics is worth at most this share of its tokens, and this many.
 _PRIOR_SHARE, _PRIOR_TOKENS = 0.3, 15.0
@@ -89,7 +90,8 @@ class DynamicETM(AmortizedDynamics, Embedded, DynamicTopicModel, DynamicETMOptio
         self, corpus: Corpus, n_topics: int, periods: Periods, index: np.ndarray, random: np.random.Generator
     ) -> None:
         recipe = em_recipe(self, n_topics, self._embed(corpus, random))
-        dating = Dating(index, corpus.parents, periods.positions)
+        assert corpus.times is not None
+        dating = Dating(index, corpus.times, corpus.parents, periods.positions)
         length = corpus.counts.sum() / len(corpus)
         most_prior = self.doc_topic_prior or min(_PRIOR_SHARE * length, _PRIOR_TOKENS) / n_topics
         freedom = Freedom(self.drift, most_prior, self.max_epochs / 2 if self.max_epochs else Freedom().static_epochs)

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -38,8 +39,9 @@ class DynamicTopicModel(Timeline, PeriodOptions):
         """Learn topics from the documents `X`, and how they change over `times`. `y` is not used."""
         self._check_options()
         random = self._random()
-        corpus = as_corpus(X, n_jobs=self.n_jobs)
-        if (times := _times_of(corpus, times)) is None:
+        corpus = copy(as_corpus(X, n_jobs=self.n_jobs))
+        corpus.times = times = _times_of(corpus, times)
+        if times is None:
             raise InputError("A dynamic model needs the time of each document. Give --time (times=).")
         n_topics = choose_topics(corpus.counts, self.n_components)
         periods, index = Periods.of(times, self.period)

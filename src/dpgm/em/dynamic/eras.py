@@ -29,19 +29,24 @@ def era_positions(eras: np.ndarray, positions: np.ndarray, tokens: np.ndarray) -
     return np.bincount(eras, weights * positions) / np.bincount(eras, weights)
 
 
-def choose_cells(eras: np.ndarray, periods: np.ndarray, parents: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    """Cut documents into cells, the units of evidence that topics change. Return each one's cell, and each cell's era.
+def choose_cells(
+    eras: np.ndarray, periods: np.ndarray, times: np.ndarray, parents: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Cut each era in two cells, the units of evidence that words change. Return the documents' cells and their eras.
 
-    A change is believed if other cells predict it, so the passages of one text must stay together. Where nobody says
-    which those are, a cell is a whole era, unless that leaves too few: then it is a run of neighbouring rows.
+    A change is believed if other cells predict it, so the passages of one text must stay together. Without `parents`,
+    all documents of one exact time might be one text. Only if that leaves too few cells are they runs of rows.
     Undated documents get the number after the last cell.
     """
     rows = np.flatnonzero(periods >= 0)
-    sources, source_periods = find_sources(rows, periods, parents)
-    source_eras = eras[source_periods]
-    n_parts = max(-(-_LEAST_CELLS // len(np.unique(source_eras))), 1 if parents is None else 2)
-    parts = source_eras * n_parts + runs(source_eras, n_parts)
-    used, source_cells = np.unique(parts, return_inverse=True)
+    moments = np.unique(times, return_inverse=True)[1]
+    for owners in (moments, None) if parents is None else (parents,):
+        sources, source_periods = find_sources(rows, periods, owners)
+        source_eras = eras[source_periods]
+        n_parts = max(2, -(-_LEAST_CELLS // len(np.unique(source_eras))))
+        used, source_cells = np.unique(source_eras * n_parts + runs(source_eras, n_parts), return_inverse=True)
+        if len(used) >= _LEAST_CELLS:
+            break
     cells = np.full(len(periods), len(used))
     cells[rows] = source_cells[sources]
     return cells, used // n_parts

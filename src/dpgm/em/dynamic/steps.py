@@ -46,7 +46,7 @@ class DatedSteps(Steps):
 
     def follow(self, cells: np.ndarray, cell_eras: np.ndarray, n_eras: int, most_prior: float) -> None:
         """Take each document's cell and each cell's era, and choose the pairs."""
-        self._cells, self._cell_eras = cells, cell_eras
+        self._cells, self.cell_eras = cells, cell_eras
         self.mean_prior, self.most_prior = self.recipe.document_prior, most_prior
         self._edges = np.searchsorted(cells, np.arange(len(cell_eras) + 2))
         by_topic = self.word_counts.T.ravel()
@@ -58,8 +58,8 @@ class DatedSteps(Steps):
 
     def era_tokens(self) -> np.ndarray:
         """Eras x topics, with the background and the spare columns."""
-        by_cell = sum_by(self._cells, len(self._cell_eras) + 1, self.document_counts)
-        return sum_by(self._cell_eras, len(self.factors), by_cell[:-1].astype(np.float64))
+        by_cell = sum_by(self._cells, len(self.cell_eras) + 1, self.document_counts)
+        return sum_by(self.cell_eras, len(self.factors), by_cell[:-1].astype(np.float64))
 
     def expect(self, momentum: float) -> Step:
         tokens = self.era_tokens()[:, : self.n_topics]
@@ -71,7 +71,7 @@ class DatedSteps(Steps):
         self.priors = period_priors(shares, self.mean_prior)
         self._found: dict[int, tuple[int, np.ndarray]] = {}
         step = super().expect(momentum)
-        self.pair_counts = np.zeros((len(self._cell_eras), len(self._places)), np.float32)
+        self.pair_counts = np.zeros((len(self.cell_eras), len(self._places)), np.float32)
         for first_row in sorted(self._found):
             cell, counts = self._found.pop(first_row)
             self.pair_counts[cell] += counts
@@ -80,7 +80,7 @@ class DatedSteps(Steps):
     def _concentration(self, shares: np.ndarray) -> float:
         """The total pseudo-count that would scatter the documents about their eras' `shares` as they are."""
         rows = slice(0, self._edges[-2], 1 + self._edges[-2] // _SAMPLE)
-        counts, shares = self.document_counts[rows, : self.n_topics], shares[self._cell_eras[self._cells[rows]]]
+        counts, shares = self.document_counts[rows, : self.n_topics], shares[self.cell_eras[self._cells[rows]]]
         lengths, spread = counts.sum(axis=1, dtype=np.float64), 1 - np.vecdot(shares, shares)
         scatter = np.square(counts - lengths[:, None] * shares).sum(axis=1)
         # The scatter runs from that of tokens drawn one by one to that of documents of one topic.
@@ -94,10 +94,10 @@ class DatedSteps(Steps):
         counted = part.take(self._places)
         for cell in np.unique(self._cells[block.rows]):
             rows = slice(max(block.rows.start, self._edges[cell]), min(block.rows.stop, self._edges[cell + 1]))
-            if cell == len(self._cell_eras):
+            if cell == len(self.cell_eras):
                 yield block._replace(rows=rows)
                 return
-            era = self._cell_eras[cell]
+            era = self.cell_eras[cell]
             weights.ravel()[self._places] = moved = mean_weights * self.factors[era]
             floors.ravel()[self._places] = mean_floors * self.factors[era]
             added = np.bincount(self.pair_topics, moved - mean_weights, weights.shape[1])

@@ -19,13 +19,13 @@ MOST_LOGIT = 6.0
 
 def fit_walk(
     counts: np.ndarray, cell_eras: np.ndarray, positions: np.ndarray, vectors: np.ndarray, drift: float
-) -> tuple[np.ndarray, float]:
-    """Return the most probable offsets of a topic's embedding (eras x dimensions), and their variance in unit time.
+) -> np.ndarray:
+    """Return the most probable offsets of a topic's embedding: eras x dimensions.
 
     `counts` is cells x words, and `vectors` holds those words' embeddings. In the eigenbasis of their covariance under
     the topic, a Newton step is a Kalman smoother for each direction.
     """
-    still = np.zeros((len(positions), vectors.shape[1]), np.float32), 0.0
+    still = np.zeros((len(positions), vectors.shape[1]), np.float32)
     sizes, totals = counts.sum(axis=1), counts.sum(axis=0)
     if len(totals) < 2 or len(np.unique(cell_eras[sizes > 0])) < 2:
         return still
@@ -47,7 +47,7 @@ def fit_walk(
     if not variance:
         return still
     offsets = _climb(sum_by(cell_eras, len(positions), counts), centred, spreads, positions, variance)
-    return offsets @ rotation.T, variance
+    return offsets @ rotation.T
 
 
 def _choose_variance(values: np.ndarray, precisions: np.ndarray, positions: np.ndarray) -> float:
