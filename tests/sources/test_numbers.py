@@ -177,7 +177,7 @@ def test_prose_is_read_as_texts_unless_numbers_outweigh_it():
 def test_the_quick_reader_of_large_tables_agrees_with_the_general_one(monkeypatch, extra, is_quick):
     rows = [f"{row:04};{row},5; {row % 7}\n" for row in range(300)]
     rows.insert(300 if extra.startswith("Total") else 250, extra)
-    general = table("".join(["id;a;b\n", *rows]))
+    general = table("".join(["id;a;b\n", *rows, "\n"]))
     monkeypatch.setattr(plain_numbers, "_LARGE_BYTES", 0)
     read_even, found = plain_numbers.read_even, []
     monkeypatch.setattr(plain_numbers, "read_even", lambda content: found.append(read_even(content)) or found[-1])

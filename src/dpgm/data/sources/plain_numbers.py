@@ -39,11 +39,11 @@ def read_even(content: Content) -> Table | None:
     import pyarrow as pa
     from pyarrow import csv
 
-    data = content.data
-    if len(data) < _LARGE_BYTES or content.encoding != "utf-8-sig":
+    if len(content.data) < _LARGE_BYTES or content.encoding != "utf-8-sig":
         return None
+    data = content.data.rstrip(b"\r\n")
     lines = [line.encode() for line in islice(content.open(), SAMPLE_ROWS)]
-    lines.append(data[data.rfind(b"\n", 0, -1) + 1 :])
+    lines.append(data[data.rfind(b"\n") + 1 :])
     sample = Content(content.name, b"".join(lines), Job(content.job.options))
     delimiter = delimited.find_delimiter(sample)
     if not delimiter or b"\n" not in data or any(line.count(b'"') % 2 for line in lines):
@@ -63,7 +63,7 @@ def read_even(content: Content) -> Table | None:
     except pa.ArrowException:
         return None
     columns = {name: pd.Series(table[name], dtype=pd.ArrowDtype(pa.string())) for name in expected.columns}
-    is_whole = table.num_rows + n_header == data.count(b"\n", 0, -1) + 1
+    is_whole = table.num_rows + n_header == data.count(b"\n") + 1
     has_empty_row = b"\n" + delimiter.encode() * (len(columns) - 1) in data
     agrees = all(strings(cells[:3]) == expected.columns[name][:3] for name, cells in columns.items())
     return Table(content.name, columns) if is_whole and agrees and not has_empty_row else None
