@@ -17,6 +17,8 @@ _PRIOR_DOCUMENTS = 10
 _LEAST_PRIOR = 0.02
 # Expected counts scatter less than true ones, so they overstate how mixed the documents are.
 _CONCENTRATION_KEPT = 0.8
+# A sparser prior blurs a few topics of very short documents, whose counts then seem to confirm it.
+_LEAST_CONCENTRATION = 1.0
 _SAMPLE = 20_000
 
 
@@ -66,7 +68,7 @@ class DatedSteps(Steps):
         tokens += _PRIOR_DOCUMENTS * tokens.sum(axis=0) / self._edges[-2] + 1e-20
         shares = tokens / tokens.sum(axis=1, keepdims=True)
         if self.mean_prior < self.most_prior:
-            concentration = _CONCENTRATION_KEPT * self._concentration(shares)
+            concentration = max(_CONCENTRATION_KEPT * self._concentration(shares), _LEAST_CONCENTRATION)
             self.mean_prior = float(np.clip(concentration / self.n_topics, self.mean_prior, self.most_prior))
         self.priors = period_priors(shares, self.mean_prior)
         self._found: dict[int, tuple[int, np.ndarray]] = {}
