@@ -153,7 +153,7 @@ def _fit(model: Any, data: Any, out: Path, narrator: display.Narrator) -> float:
         # Under a name of its own, so that a failed fit replaces nothing.
         names = (out / f"last-good{f'-{number}' * (number > 1)}.dpgm" for number in count(1))
         model.save(path := next(name for name in names if not name.exists()))
-        raise InputError(f"{error}\nThe model's last good state is in {path}.") from error
+        raise InputError(f"{error} The last good model is in {path}.") from error
     seconds = time.perf_counter() - start
     for label, value in getattr(model, "embedding_account_", []):
         narrator.say(f"  {label}: {value}")

@@ -97,7 +97,7 @@ def _print_by_period(model: Any, topic: int, heading: str, lines: list[str]) -> 
     for label, line, mark in zip(model.period_labels_, lines, is_thin, strict=True):
         print(f"{label:{width}} {'*' if mark else ' '} {line}".rstrip())
     if is_thin.any():
-        print(f"* The topic has less than one {row_noun(model)}'s worth of text, so its words come from other periods.")
+        print(f"* The topic has less than one {row_noun(model)}'s worth of text: other periods shape its words.")
 
 
 def _period_width(model: Any) -> int:

@@ -60,6 +60,8 @@ def with_counts(scores: Mapping[str, float]) -> dict[str, float]:
 def remarks(model: Any, scores: Mapping[str, float]) -> list[str]:
     """Say plainly what is wrong with the model or the estimate."""
     found = [model.collapse_.remark] if model.collapse_ is not None and model.collapse_.remark else []
+    if "log_likelihood" in scores:
+        found = [f"At the fit: {remark}" for remark in found]
     if scores.get("unreliable_share", 0) > _MOST_UNRELIABLE:
         found.append("Read the log-likelihood as a lower bound: more --particles would raise it.")
     return found
