@@ -8,7 +8,8 @@ from torch.distributions import Gamma, MultivariateNormal, Normal, Poisson, cons
 
 from dpgm.errors import DivergenceError, InputError
 from dpgm.inference import Diagonal, Losses, fit_posterior, refine, row_bound
-from dpgm.inference.learner import TOLERANCE, GradientLearner, adam, rate_factor
+from dpgm.inference.adam import Adam
+from dpgm.inference.learner import TOLERANCE, GradientLearner, rate_factor
 from dpgm.inference.refinement import optimise
 from dpgm.training import train
 
@@ -98,7 +99,7 @@ def climbing(term, **options):
         value = term(module[0])
         return Losses(loss := (value - module[0]).sum(), loss, value.detach(), value.detach(), {"odd term": value})
 
-    optimizers = [adam(module.parameters(), 1.0)]
+    optimizers = [Adam(module.parameters(), 1.0)]
     return module[0], GradientLearner(
         module, lambda: range(3), losses, optimizers, max_epochs=9, schedule="constant", **options
     )

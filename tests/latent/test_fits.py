@@ -109,10 +109,13 @@ def test_a_wide_decoders_shortcuts_agree_with_quadrature():
 
 
 def test_the_fast_layer_equals_torchs():
-    layer, inputs = Linear(200, 100), torch.randn(5, 40, 200)
+    layer, inputs = Linear(200, 100), torch.randn(5, 40, 200, requires_grad=True)
     expected = inputs @ layer.weight.T + layer.bias
-    with torch.no_grad():
-        torch.testing.assert_close(layer(inputs), expected)
+    layer.needs_one_derivative = True
+    found, slopes = layer(inputs), torch.randn_like(expected)
+    torch.testing.assert_close(found, expected)
+    gradients = [torch.autograd.grad(each, [inputs, *layer.parameters()], slopes) for each in (found, expected)]
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
 
 
 @pytest.mark.parametrize("n_layers", [1, 2, 5])

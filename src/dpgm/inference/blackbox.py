@@ -9,9 +9,10 @@ from torch import Tensor, nn
 from torch.distributions import Distribution, biject_to, constraints
 
 from dpgm.errors import InputError
+from dpgm.inference.adam import Adam
 from dpgm.inference.conditioned import Conditioned
 from dpgm.inference.evidence import Evidence, importance_sample
-from dpgm.inference.learner import TOLERANCE, GradientLearner, adam
+from dpgm.inference.learner import TOLERANCE, GradientLearner
 from dpgm.inference.naming import NamedRule
 from dpgm.inference.proposals import PROPOSALS
 from dpgm.inference.rules import Rule
@@ -121,17 +122,17 @@ def fit_posterior(
     with seeded(random_state):
         posterior = Posterior(log_joint, shapes, supports or {}, proposal)
         named = NamedRule(rule, n_particles, can_thin=False, **rule_options)
-        groups = [
-            {"params": [posterior.values]},
-            {"params": list(posterior.family.parameters()), "lr": _NETWORK_PACE * learning_rate},
+        # A short memory lets the steps grow again once the first, steep gradients have passed.
+        optimizers = [
+            Adam([posterior.values], learning_rate, memory=0.95),
+            Adam(posterior.family.parameters(), _NETWORK_PACE * learning_rate, memory=0.95),
         ]
         n_epochs = max(1, math.ceil(n_steps / _STEPS_IN_AN_EPOCH))
         learner = GradientLearner(
             posterior,
             lambda: range(_STEPS_IN_AN_EPOCH),
             lambda _, epochs: named(posterior.condition(), epochs),
-            # A short memory lets the steps grow again once the first, steep gradients have passed.
-            [adam(groups, learning_rate, betas=(0.9, 0.95))],
+            optimizers,
             max_epochs=n_epochs,
         )
         train(learner, max_epochs=n_epochs, tolerance=TOLERANCE, callbacks=callbacks)

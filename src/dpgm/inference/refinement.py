@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.distributions import Distribution
 
+from dpgm.inference.adam import Adam
 from dpgm.inference.conditioned import Conditioned
 from dpgm.inference.proposals import Diagonal
 
@@ -51,10 +52,10 @@ def optimise(parameters: Tensor, bound: RowBound, noise: Tensor, *, rate: float)
     """Fit proposals that have no encoder, by Adam with a falling rate. The result has no graph."""
     parameters = parameters.clone()
     # A short memory lets the steps grow again once the first, steep gradients have passed.
-    optimizer = torch.optim.Adam([parameters], betas=(0.7, 0.9), maximize=True, fused=True)
+    optimizer = Adam([parameters], rate, momentum=0.7, memory=0.9)
     for done, step_noise in enumerate(noise):
         optimizer.param_groups[0]["lr"] = rate * (1 - done / len(noise)) ** 2
-        parameters.grad = _gradient(bound, parameters, step_noise, keeps_graph=False).contiguous()
+        parameters.grad = -_gradient(bound, parameters, step_noise, keeps_graph=False).contiguous()
         optimizer.step()
     return parameters.detach()
 

@@ -13,12 +13,18 @@ _LEAST_ROWS, _LEAST_WEIGHTS = 64, 16_384
 
 
 class Linear(nn.Linear):
-    """Multiplies through oneDNN where no gradient is needed: on AMD's AVX-512, torch's own BLAS runs at half speed."""
+    """Multiplies through oneDNN where it can: on AMD's AVX-512, torch's own BLAS runs at half speed.
+
+    oneDNN has no second derivative, so it takes gradients only in training, and only if `needs_one_derivative` is set.
+    """
+
+    needs_one_derivative = False
 
     def forward(self, input: Tensor) -> Tensor:
         is_large = input.numel() >= _LEAST_ROWS * self.in_features and self.weight.numel() >= _LEAST_WEIGHTS
         is_native = input.is_cpu and input.dtype == torch.float32 and _FEATURES.get("avx512_f")
-        if torch.is_grad_enabled() or not (is_large and is_native):
+        is_allowed = not torch.is_grad_enabled() or (self.training and self.needs_one_derivative)
+        if not (is_large and is_native and is_allowed):
             return super().forward(input)
         outputs = super().forward(input.reshape(-1, self.in_features).to_mkldnn())
         return outputs.to_dense().view(*input.shape[:-1], -1)

@@ -9,10 +9,11 @@ import torch
 from torch import Tensor
 
 from dpgm.errors import InputError
+from dpgm.inference.adam import MEMORY, Adam
 from dpgm.inference.conditioned import Losses
 from dpgm.inference.evidence import log_weights
 from dpgm.inference.families import LOG_PACE
-from dpgm.inference.learner import GradientLearner, adam
+from dpgm.inference.learner import GradientLearner
 from dpgm.inference.proposals import PROPOSALS, Diagonal
 from dpgm.inference.seeding import seeded
 from dpgm.inference.weights import importance_bound
@@ -81,7 +82,7 @@ def make_learner(network: Network, codec: Codec, rows: Rows, options: Any, devic
         network,
         lambda: rows.shuffled(training, batch_size),
         losses,
-        [_optimizer(network, options.learning_rate or codec.learning_rate)],
+        _optimizers(network, options.learning_rate or codec.learning_rate),
         max_epochs=max_epochs,
         schedule=options.schedule,
         validate=validate if len(held) else None,
@@ -91,12 +92,12 @@ def make_learner(network: Network, codec: Codec, rows: Rows, options: Any, devic
     )
 
 
-def _optimizer(network: Network, rate: float) -> torch.optim.Optimizer:
+def _optimizers(network: Network, rate: float) -> list[Adam]:
     fast = network.decoder.fast_weights()
     usual = [weights for weights in network.parameters() if all(weights is not other for other in fast)]
     # A linear model's gradients soon shrink, and a long memory of the first ones would stall it.
-    betas = (0.9, 0.95 if fast else 0.999)
-    return adam([{"params": usual}, {"params": fast, "lr": LOG_PACE * rate}], rate, betas=betas)
+    memory = 0.95 if fast else MEMORY
+    return [Adam(usual, rate, memory=memory), Adam(fast, LOG_PACE * rate, memory=memory)]
 
 
 Objective = tuple[Callable[[Tensor, float], Losses], Callable[[Tensor], Tensor]]

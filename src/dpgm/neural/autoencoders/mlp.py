@@ -26,6 +26,8 @@ class MLP(nn.Module):
         super().__init__()
         hidden = [shape.hidden_size or _HIDDEN_SIZE] * (_N_LAYERS if n_layers is None else n_layers)
         self.layers = nn.ModuleList(Linear(*sizes) for sizes in pairwise([n_inputs, *hidden, n_outputs]))
+        for layer in self.layers:
+            layer.needs_one_derivative = not shape.refine_steps
         later = [*hidden, n_outputs][1:] if skip else []
         self.skips = nn.ModuleList(nn.Linear(n_inputs, size, bias=False) for size in later)
         self.activation = _ACTIVATIONS[shape.activation]()
