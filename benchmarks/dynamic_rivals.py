@@ -44,7 +44,7 @@ def scores(model, train, seen, unseen, times):
 
 
 def show(model, word):
-    """Print the first, middle and last words of the topic that is likeliest to say `word`, and its probability there."""
+    """Print the topic that is likeliest to say `word`, in the first, the middle and the last period."""
     topic = int(model.mean_components_[:, model.vocabulary_.tolist().index(word)].argmax())
     path = model.word_trajectories(topic, word)[word]
     for period in (0, len(path) // 2, len(path) - 1):

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from dpgm.neural.topics.start import Basis
 
 _HABITS = Habits(hidden_sizes=(800, 800), n_steps=1500, model_factor=0.3, held_steps=100, epochs=(2, 100))
-_RUNS_IN_A_BATCH = 4
+_RUNS_IN_A_BATCH = 2
 # The prior N(0, I) of a topic's first vector suits word vectors of this length, which is about that of skip-gram's.
 _WORD_LENGTH = 3.0
 # The most noise that q starts with in a word's logit, and in the trend.

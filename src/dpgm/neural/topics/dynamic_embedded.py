@@ -56,6 +56,7 @@ class DynamicEmbeddedTopics(TopicNetwork):
 
     def optimizers(self, plan: Any, options: Any) -> list[Any]:
         rate, model_rate, decay = plan.learning_rate, plan.model_factor * plan.learning_rate, options.weight_decay
-        groups = [*self.trend.groups(rate, decay), *self.topics.groups(model_rate, decay)]
-        groups += [{"params": [self.word_vectors]}] * self.learns_words
+        groups = [*self.trend.groups(rate, decay), *self.topics.groups(rate, decay)]
+        groups += [{"params": [self.trend.centre], "lr": rate}]
+        groups += [{"params": [self.topics.centre, *[self.word_vectors] * self.learns_words]}]
         return [*self.encoder.optimizers(rate, decay, plan.first_factor), adam(groups, model_rate)]

@@ -14,8 +14,12 @@ from torch import Tensor, nn
 from dpgm.em.time_slices import TimeSlices
 
 _LOG_VARIANCE_RANGE = (-20.0, 10.0)
-# How much faster than a walk's centre the parameters learn whose unit is the prior's standard deviation.
-_STANDARD_FACTOR = 30.0
+# How much faster than a network the parameters learn whose unit is the prior's standard deviation.
+_STANDARD_FACTOR = 40.0
+# Each gate of an LSTM halves its input at first. Without a gain, its outputs would hardly differ between slices.
+_INPUT_GAIN = 3.0
+# A step moves a layer's output in proportion to its width, so the rates are those of layers of these widths.
+_HEAD_WIDTH, _FEEDBACK_WIDTH = 150, 50
 
 
 def first_variances(steps: np.ndarray, most: float) -> np.ndarray:
@@ -81,9 +85,8 @@ class FactorisedWalks(nn.Module):
         return self.centre + self.units * self._changes()
 
     def groups(self, rate: float, weight_decay: float) -> list[dict[str, Any]]:
-        """Return the parameter groups for an optimiser."""
-        standard = [self.amplitudes, self.log_variances]
-        return [{"params": [self.centre], "lr": rate}, {"params": standard, "lr": _STANDARD_FACTOR * rate}]
+        """Return an optimiser's groups of all parameters but the centre."""
+        return [{"params": [self.amplitudes, self.log_variances], "lr": _STANDARD_FACTOR * rate}]
 
     def _changes(self) -> Tensor:
         return torch.tensordot(self.modes, self.amplitudes, 1)
@@ -117,6 +120,9 @@ class RecurrentWalks(nn.Module):
         self.feedback = nn.Linear(centre.shape[1], 2 * centre.shape[1], bias=False)
         for weights in (self.head.weight, self.head.bias, self.feedback.weight):
             nn.init.zeros_(weights)
+        nn.init.kaiming_normal_(self.embedding.weight, nonlinearity="linear")
+        for layer in range(n_layers):
+            nn.init.normal_(getattr(self.lstm, f"weight_ih_l{layer}"), std=_INPUT_GAIN / size**0.5)
         # The network works in units of the distance that the prior walks in all.
         reach = max(steps[1:].sum(), first_variances(steps, most_variance).max())
         buffers = {"features": features, "steps": steps / reach, "units": np.sqrt(reach * scales)}
@@ -136,9 +142,14 @@ class RecurrentWalks(nn.Module):
         return self.centre + self.units * self._unroll(self.centre.new_zeros(len(self.steps)))[0]
 
     def groups(self, rate: float, weight_decay: float) -> list[dict[str, Any]]:
-        """Return the parameter groups for an optimiser."""
-        layers = [weights for weights in self.parameters() if weights is not self.centre]
-        return [{"params": [self.centre], "lr": rate}, {"params": layers, "lr": rate, "weight_decay": weight_decay}]
+        """Return an optimiser's groups of all parameters but the centre."""
+        factors = {self.embedding: 1, self.lstm: 1, self.head: _HEAD_WIDTH / self.head.in_features}
+        return [
+            {"params": list(layer.parameters()), "lr": factor * rate, "weight_decay": weight_decay}
+            for layer, factor in (
+                factors | {self.feedback: min(1, _FEEDBACK_WIDTH / self.feedback.in_features)}
+            ).items()
+        ]
 
     def _unroll(self, noise: Tensor) -> tuple[Tensor, ...]:
         outputs = self.head(self.lstm(self.embedding(self.features))[0]).view(len(noise), len(self.centre), -1)
