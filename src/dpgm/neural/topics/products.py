@@ -38,7 +38,7 @@ def word_logits(
     Returns their rows `words`, which must be distinct and in order, and the log-sum-exp of each whole column.
     """
     if suits_kernels(vectors):
-        return _WordLogits.apply(vectors, word_vectors, words, bias)
+        return _WordLogits.apply(vectors, word_vectors, bias, words, torch.is_grad_enabled())
     logits = word_vectors @ vectors.T
     logits = logits if bias is None else logits + bias[:, None]
     return logits[beside(logits, words)], logits.logsumexp(0)
@@ -73,7 +73,7 @@ class _WordLogits(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        context: Any, vectors: Tensor, word_vectors: Tensor, words: np.ndarray, bias: Tensor | None
+        context: Any, vectors: Tensor, word_vectors: Tensor, bias: Tensor | None, words: np.ndarray, needs_graph: bool
     ) -> tuple[Tensor, Tensor]:
         columns, rows = _array(vectors.T), _array(word_vectors)
         offsets = None if bias is None else _array(bias)[:, None]
@@ -82,7 +82,7 @@ class _WordLogits(torch.autograd.Function):
         chosen = np.empty((len(words), len(vectors)), np.float32)
 
         @np.errstate(all="ignore")  # The learner reports what is not finite.
-        def exponentiate(number: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        def exponentiate(number: int) -> tuple[np.ndarray | None, np.ndarray, np.ndarray]:
             block, among = blocks[number], blocks_words[number]
             logits = rows[block] @ columns
             if offsets is not None:
@@ -91,7 +91,8 @@ class _WordLogits(torch.autograd.Function):
             largest = logits.max(axis=0)
             logits -= largest
             powers = np.exp(np.maximum(logits, _LEAST_LOGIT, out=logits), out=logits)
-            return powers, largest, np.log(np.ones(len(powers), np.float32) @ powers) + largest
+            log_sums = np.log(np.ones(len(powers), np.float32) @ powers) + largest
+            return powers if needs_graph else None, largest, log_sums
 
         powers, largest, log_sums = zip(*each(exponentiate, range(len(blocks))), strict=True)
         normalisers = torch.from_numpy(np.stack(log_sums)).logsumexp(0)
@@ -107,7 +108,7 @@ class _WordLogits(torch.autograd.Function):
         words, blocks, blocks_words, powers = context.parts
         scales, chosen = _array(context.scales * to_normalisers), _array(to_chosen)
         to_rows = np.empty_like(rows) if context.needs_input_grad[1] else None
-        to_bias = np.empty(len(rows), np.float32) if context.needs_input_grad[3] else None
+        to_bias = np.empty(len(rows), np.float32) if context.needs_input_grad[2] else None
 
         @np.errstate(all="ignore")
         def differentiate(number: int) -> np.ndarray:
@@ -121,4 +122,5 @@ class _WordLogits(torch.autograd.Function):
             return to_logits.T @ rows[block]
 
         to_vectors = torch.from_numpy(np.stack(each(differentiate, range(len(blocks))))).sum(0)
-        return to_vectors, *(None if part is None else torch.from_numpy(part) for part in (to_rows, None, to_bias))
+        to_words = (None if part is None else torch.from_numpy(part) for part in (to_rows, to_bias))
+        return to_vectors, *to_words, None, None
