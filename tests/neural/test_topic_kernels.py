@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 from torch.testing import assert_close
 
-from dpgm.neural.topics.adam import Adam
+from dpgm.inference.adam import Adam
 from dpgm.neural.topics.bags import Bags
 from dpgm.neural.topics.first_layer import BagLayer, RowOptimizer
 from dpgm.neural.topics.likelihoods import embedded_topics, mixture_log_likelihood, product_log_likelihood

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.distributions import Normal
 
-from dpgm.neural.topics.adam import Adam
+from dpgm.inference.adam import Adam
 from dpgm.neural.topics.bags import Bags
 from dpgm.neural.topics.first_layer import BagLayer, RowOptimizer
 from dpgm.neural.topics.products import Linear

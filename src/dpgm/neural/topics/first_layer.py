@@ -5,9 +5,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
 
+from dpgm.inference.adam import EPSILON, MEMORY
 from dpgm.kernels import bags as kernels
 from dpgm.kernels import lanes
-from dpgm.neural.topics.adam import EPSILON, MEMORY
 from dpgm.neural.topics.bags import Bags, beside
 from dpgm.neural.topics.threads import each
 from dpgm.parallel import balanced_rows

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.distributions import Normal
 
+from dpgm.inference.adam import Adam
 from dpgm.inference.conditioned import Conditioned
-from dpgm.neural.topics.adam import Adam
 from dpgm.neural.topics.bags import Bags
 from dpgm.neural.topics.encoder import Encoder
 from dpgm.neural.topics.likelihoods import embedded_topics, mixture_log_likelihood, product_log_likelihood
