@@ -25,6 +25,10 @@ class Embeddings(NamedTuple):
     documents: np.ndarray | None = None
 
 
+def has_vector(rows: np.ndarray) -> np.ndarray:
+    return np.asarray(rows.any(axis=1))
+
+
 def word_vectors(
     counts: csr_array, embeddings: Embeddings | None, size: int, random: np.random.Generator, workers: Workers
 ) -> np.ndarray:
@@ -76,13 +80,13 @@ def predict(inputs: np.ndarray, outputs: np.ndarray, new: np.ndarray) -> np.ndar
 
 def _weight(spectrum: Spectrum, embeddings: Embeddings) -> float:
     """A source counts for less the less of the corpus it covers, since the rest of its vectors are guesses."""
-    coverage = embeddings.words.any(axis=1)[spectrum.weighted.indices].mean()
+    coverage = has_vector(embeddings.words)[spectrum.weighted.indices].mean()
     return (embeddings.weight or _USUAL_WEIGHT) * float(coverage)
 
 
 def _completed(given: np.ndarray, own: np.ndarray) -> np.ndarray:
     """Fill the rows of zeros in `given` with what the corpus's `own` vectors predict for them."""
-    is_found = given.any(axis=1)
+    is_found = has_vector(given)
     if is_found.all():
         return given
     guesses = predict(own[is_found], given[is_found], own[~is_found])

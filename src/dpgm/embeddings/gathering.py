@@ -6,6 +6,7 @@ import numpy as np
 
 from dpgm.data.corpus import Corpus
 from dpgm.embeddings import sources, word2vec
+from dpgm.embeddings.blending import has_vector
 from dpgm.embeddings.sentences import Sentences
 from dpgm.errors import InputError
 from dpgm.parallel import Workers
@@ -42,7 +43,7 @@ def looked_up(source: sources.Source, corpus: Corpus, workers: Workers) -> Gathe
         )
     vectors = source.look_up(corpus.vocabulary, workers)
     frequencies = np.bincount(corpus.counts.indices, corpus.counts.data, len(vectors))
-    is_found = vectors.any(axis=1)
+    is_found = has_vector(vectors)
     missing = [corpus.vocabulary[row] for row in np.argsort(-frequencies, kind="stable") if not is_found[row]]
     examples = ", ".join(missing[:_NAMED_MISSING])
     if not frequencies[is_found].any():

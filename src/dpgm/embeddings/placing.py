@@ -10,6 +10,8 @@ from dpgm.embeddings.spectral import unit_rows
 _BALANCING_ROUNDS = 30
 # In a context, words that are commoner than this count for less (Arora, Liang and Ma, 2017).
 _COMMON = 1e-3
+# A mean of many words lies along the very directions that part the topics. At full length it would be too sure.
+_CONTEXT_LENGTH = 0.6
 
 
 def from_source(new: np.ndarray, known: np.ndarray, embeddings: np.ndarray) -> np.ndarray:
@@ -25,7 +27,7 @@ def from_contexts(contexts: csr_array, embeddings: np.ndarray, frequencies: np.n
     """Give each new word the mean of the words that it was found with. `contexts` is new words x known words."""
     weights = _COMMON / (_COMMON + frequencies)
     centred = embeddings - np.average(embeddings, axis=0, weights=weights * frequencies)
-    return _of_usual_length(contexts @ (weights[:, None] * centred), embeddings)
+    return _CONTEXT_LENGTH * _of_usual_length(contexts @ (weights[:, None] * centred), embeddings)
 
 
 def topic_shares(

@@ -15,13 +15,13 @@ from dpgm.embeddings import blending, gathering, placing, sources
 from dpgm.embeddings.blending import Embeddings
 from dpgm.embeddings.matching import Matcher
 from dpgm.errors import InputError
-from dpgm.models.base import Model
 from dpgm.models.documents import as_corpus
+from dpgm.models.named_topics import NamedTopics
 from dpgm.models.options.embeddings import Word2VecOptions
 from dpgm.parallel import Workers, serial_blas
 
 
-class Embedded(Model):
+class Embedded(NamedTopics):
     """A topic model with `EmbeddingOptions`. This comes first among its bases.
 
     Attributes
@@ -34,11 +34,8 @@ class Embedded(Model):
     embedding_size: int
     embedding_weight: float | None
     download: bool
-    n_jobs: int | None
     word_embeddings_: np.ndarray
     topic_embeddings_: np.ndarray
-    vocabulary_: np.ndarray
-    tokenizer_: Tokenizer | None
     embedding_account_: Sequence[tuple[str, str]] = ()
     _source_name: str | None = None
 

@@ -52,5 +52,5 @@ def embed(
             vectors, _, account = gathering.trained(str(method), corpus, settings, random, workers)
     # The commonest word comes first, as readers of word2vec's files expect.
     rows = np.argsort(-corpus.counts.sum(axis=0).astype(np.float64), kind="stable")
-    rows = rows[vectors.any(axis=1)[rows]]
+    rows = rows[blending.has_vector(vectors)[rows]]
     return WordVectors([corpus.vocabulary[row] for row in rows.tolist()], vectors[rows], account)
