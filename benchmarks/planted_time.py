@@ -25,10 +25,23 @@ CASES = {
     "one bursty text a period": {"passages": 40, "per_period": 40, "n_periods": 60, "trend": "wave"},
     "drifting words": {"drift": 0.15},
     "drifting words, 3 periods": {"drift": 0.5, "n_periods": 3, "per_period": 500},
+    "evenly mixed documents": {"mixing": 15},
+    "overlapping topics": {"overlap": 1.0},
 }
 
 
-def plant(random, trend="walk", n_periods=20, per_period=100, length=50, drift=0.0, passages=1, has_parents=True):
+def plant(
+    random,
+    trend="walk",
+    n_periods=20,
+    per_period=100,
+    length=50,
+    drift=0.0,
+    passages=1,
+    has_parents=True,
+    mixing=1,
+    overlap=0.08,
+):
     """Return a corpus, its shares (periods x topics) and its topics (periods x topics x words)."""
     time, size = np.linspace(-1, 1, n_periods)[:, None], random.normal(size=N_TOPICS)
     logits = {
@@ -40,7 +53,7 @@ def plant(random, trend="walk", n_periods=20, per_period=100, length=50, drift=0
     }[trend]
     shares = softmax(logits - logits.mean(axis=0) + random.normal(0, 0.3, N_TOPICS), axis=1)
     walks = random.normal(0, drift / 4, (n_periods, N_TOPICS, 16)).cumsum(axis=0)
-    means = np.log(random.dirichlet(np.full(N_WORDS, 0.08), N_TOPICS) + 1e-5)
+    means = np.log(random.dirichlet(np.full(N_WORDS, overlap), N_TOPICS) + 1e-5)
     topics = softmax(means + walks @ random.normal(size=(16, N_WORDS)), axis=2)
 
     counts = []
@@ -48,7 +61,9 @@ def plant(random, trend="walk", n_periods=20, per_period=100, length=50, drift=0
         its_shares, its_topics = shares[period], topics[period]
         if passages > 1:  # A text has subjects and turns of phrase of its own.
             its_shares, its_topics = random.dirichlet(15 * its_shares), its_topics * random.gamma(2, size=N_WORDS)
-        words = random.dirichlet(its_shares + 1e-9, passages) @ (its_topics / its_topics.sum(axis=1, keepdims=True))
+        words = random.dirichlet(mixing * its_shares + 1e-9, passages) @ (
+            its_topics / its_topics.sum(axis=1, keepdims=True)
+        )
         counts.append(random.multinomial(1 + random.poisson(length - 1, passages), words))
     rows = np.arange(len(counts) * passages)
     parents = rows // passages if passages > 1 and has_parents else None

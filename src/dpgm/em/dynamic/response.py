@@ -33,7 +33,7 @@ def measure_response(
         for nudged in (prior * (1 + nudges), prior * (1 - nudges))
     )
     asked = (nudges * prior)[:, :n_topics] / prior[:n_topics].sum()
-    followed = np.vecdot(more - less, asked, axis=0) / ((more + less).sum(axis=1) @ asked**2 + 1e-30)
+    followed = np.vecdot((more - less).T, asked.T) / ((more + less).sum(axis=1) @ asked**2 + 1e-30)
     return np.clip(1 - followed, _LEAST_RESPONSE, 1)
 
 

@@ -94,7 +94,7 @@ class DatedSteps(Steps):
         weights, floors = lanes.padded(block.weights), lanes.padded(block.floors)
         mean_weights, mean_floors = weights.take(self._places), floors.take(self._places)
         counted = part.take(self._places)
-        for cell in np.unique(self._cells[block.rows]):
+        for cell in np.unique(self._cells[block.rows]).tolist():
             rows = slice(max(block.rows.start, self._edges[cell]), min(block.rows.stop, self._edges[cell + 1]))
             if cell == len(self.cell_eras):
                 yield block._replace(rows=rows)
