@@ -131,7 +131,8 @@ def test_thin_corpora_give_distributions(fit, n_topics, times, period):
     model = FITS[fit](n_topics, max_epochs=2, period=period).fit(counts, times=times)
     for rows in (model.components_, model.shares_, model.transform(counts, times=times)):
         np.testing.assert_allclose(rows.sum(axis=-1), 1, rtol=1e-5)
-    assert 1 < model.perplexity(counts, times=times) < 100
+    dated = ~np.isnan(times)
+    assert 1 < model.perplexity(counts[dated], times=np.array(times)[dated]) < 36
     if period:
         assert model.period_counts_.tolist() == [19, 0, 0, 1, 0, 0, 0, 0, 15]
         # Across a gap, logits run straight.

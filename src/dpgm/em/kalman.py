@@ -60,10 +60,10 @@ class KalmanLearner:
         self._covariance_kl = float(shared.log_determinant - shared.variances.sum() / OBSERVATION_VARIANCE) / 2
 
     def step(self) -> Step:
-        """Return the ELBO before the topics' update, and the tokens that moved between topics, per token."""
+        """Return the ELBO before the topics' update, and the tokens that moved between topics or words, per token."""
         bounds, moves = zip(*self.workers.map(self._expect, range(len(self.slices))), strict=True)
-        kls = self.workers.map(self._maximise, range(self.logits.shape[1]))
-        return Step((sum(bounds) - sum(kls)) / self._n_tokens, sum(moves) / self._n_tokens)
+        kls, shifts = zip(*self.workers.map(self._maximise, range(self.logits.shape[1])), strict=True)
+        return Step((sum(bounds) - sum(kls)) / self._n_tokens, max(sum(moves), sum(shifts)) / self._n_tokens)
 
     def revise(self) -> bool:
         return False
@@ -84,13 +84,14 @@ class KalmanLearner:
         bound += counts.sum(axis=0, dtype=np.float64) @ (np.log(largest) - self._variances[number] / 2)
         return float(bound), moved
 
-    def _maximise(self, topic: int) -> float:
-        """Take a Newton step on one topic's walks, and return the KL that they had before it."""
+    def _maximise(self, topic: int) -> tuple[float, float]:
+        """Take a Newton step on one topic's walks. Return the KL that they had before it, and the tokens moved."""
         logits, counts = self.logits[:, topic], self._word_counts[:, topic]
         steps = np.square(np.diff(logits, axis=0, prepend=np.float32(0))).sum(axis=1, dtype=np.float64)
         kl = steps @ (0.5 / self.slices.step_variances(self.walk.step, self.walk.first))
-        logits[:] = newton_step(logits, counts, self.slices.positions, self.walk)
-        return float(kl) + logits.shape[1] * self._covariance_kl
+        better = newton_step(logits, counts, self.slices.positions, self.walk)
+        moved, logits[:] = np.vdot(counts, np.abs(better - logits)) / 2, better
+        return float(kl) + logits.shape[1] * self._covariance_kl, float(moved)
 
 
 def newton_step(logits: np.ndarray, counts: np.ndarray, positions: np.ndarray, walk: Walk) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The dynamic ETM as it was published: topics that are softmax(rho alpha), fitted with encoder networks."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -61,8 +61,12 @@ class EncodedDynamics:
     def weights(
         self, counts: csr_array, index: np.ndarray, distributions: np.ndarray, n_jobs: int | None
     ) -> np.ndarray:
-        era = -1 if index[0] < 0 else self.eras[index[0]]
-        return _proportions(self.encoder, self.biases[era], self.trend[era], counts, n_jobs)
+        return self.proportions(-1 if index[0] < 0 else self.eras[index[0]], counts, n_jobs)
+
+    def proportions(self, era: int, counts: csr_array, n_jobs: int | None) -> np.ndarray:
+        (weight, bias), *later = self.encoder.layers
+        distances = Encoded([(weight, bias + self.biases[era]), *later]).means(counts, n_jobs)
+        return softmax(self.trend[era] + distances, axis=1)
 
     def state(self) -> dict[str, Any]:
         arrays = {"topic_walks": self.topic_vectors, "trend": self.trend, "trend_biases": self.biases}
@@ -80,13 +84,6 @@ class EncodedDynamics:
             checked(state["trend_biases"], n_eras + 1, len(encoder.layers[0][1])),
             float(state["topic_variance"]),
         )
-
-
-def _proportions(
-    encoder: Encoded, bias: np.ndarray, trend: np.ndarray, counts: csr_array, n_jobs: int | None
-) -> np.ndarray:
-    (weight, own_bias), *later = encoder.layers
-    return softmax(trend + Encoded([(weight, own_bias + bias), *later]).means(counts, n_jobs), axis=1)
 
 
 class AmortizedDynamics(Embedded, SlicedModel):
@@ -126,28 +123,29 @@ class AmortizedDynamics(Embedded, SlicedModel):
                 vectors, trend = basis.topics_out(network.topics.means().numpy()), network.trend.means()[:, 0].numpy()
                 context: Any = network.encoder.context
                 encoder, biases = Encoded(network.encoder.layers()), trend @ context.weight.numpy().T
-                weights = np.empty((len(slices.rows), n_topics), np.float32)
-                for rows, *own in zip(slices.ranges, biases, trend, strict=True):
-                    weights[rows] = _proportions(encoder, *own, slices.counts[rows], self.n_jobs)
-                order = self._keep_slices(
-                    corpus, periods, index, slices, weights, lambda number: distributions(vectors[number] @ words.T)
-                )
-                sizes = np.array([weights[rows].sum(axis=0) for rows in slices.ranges]) + np.float32(1e-12)
-                self.topic_embeddings_ = np.einsum("tk,tkl->kl", sizes / sizes.sum(axis=0), vectors)[order]
-                self.word_embeddings_, self._dynamics = (
-                    words,
-                    EncodedDynamics(
-                        words,
-                        slices.in_eras(vectors[:, order]),
-                        slices.eras,
-                        with_undated(slices, trend[:, order]),
-                        encoder.select(order),
-                        with_undated(slices, biases),
-                        variance,
-                    ),
-                )
+                fit = EncodedDynamics(words, vectors, slices.eras, trend, encoder, biases, variance)
+                self._keep_dynamics(corpus, periods, index, slices, fit)
 
             self._fit_network(corpus, network, _HABITS, keep, DatedDocuments(slices, _RUNS_IN_A_BATCH))
+
+    def _keep_dynamics(
+        self, corpus: Corpus, periods: Periods, index: np.ndarray, slices: TimeSlices, fit: EncodedDynamics
+    ) -> None:
+        """Take a `fit` that has a row for each slice, put its topics in order, and give it a row for each era."""
+        weights = np.empty((len(slices.rows), fit.trend.shape[1]), np.float32)
+        for number, rows in enumerate(slices.ranges):
+            weights[rows] = fit.proportions(number, slices.counts[rows], self.n_jobs)
+        order = self._keep_slices(corpus, periods, index, slices, weights, fit.era_distributions)
+        sizes = np.array([weights[rows].sum(axis=0) for rows in slices.ranges]) + np.float32(1e-12)
+        self.word_embeddings_ = fit.word_vectors
+        self.topic_embeddings_ = np.einsum("tk,tkl->kl", sizes / sizes.sum(axis=0), fit.topic_vectors)[order]
+        self._dynamics = replace(
+            fit,
+            topic_vectors=slices.in_eras(fit.topic_vectors[:, order]),
+            trend=with_undated(slices, fit.trend[:, order]),
+            encoder=fit.encoder.select(order),
+            biases=with_undated(slices, fit.biases),
+        )
 
     def _network(
         self,

@@ -143,12 +143,10 @@ class RecurrentWalks(nn.Module):
 
     def groups(self, rate: float, weight_decay: float) -> list[dict[str, Any]]:
         """Return an optimiser's groups of all parameters but the centre."""
-        factors = {self.embedding: 1, self.lstm: 1, self.head: _HEAD_WIDTH / self.head.in_features}
+        head, feedback = _HEAD_WIDTH / self.head.in_features, min(1, _FEEDBACK_WIDTH / self.feedback.in_features)
         return [
             {"params": list(layer.parameters()), "lr": factor * rate, "weight_decay": weight_decay}
-            for layer, factor in (
-                factors | {self.feedback: min(1, _FEEDBACK_WIDTH / self.feedback.in_features)}
-            ).items()
+            for layer, factor in [(self.embedding, 1), (self.lstm, 1), (self.head, head), (self.feedback, feedback)]
         ]
 
     def _unroll(self, noise: Tensor) -> tuple[Tensor, ...]:
@@ -169,6 +167,7 @@ class CorrelatedWalks(nn.Module):
     """
 
     modes: Tensor
+    root: Tensor
 
     def __init__(self, means: np.ndarray, precisions: np.ndarray, steps: np.ndarray) -> None:
         """Start at the posterior that follows from seeing the `means` with a precision for each slice."""
@@ -177,7 +176,6 @@ class CorrelatedWalks(nn.Module):
         covariance = np.linalg.inv(np.eye(len(steps)) + modes.T * precisions @ modes)
         # Steps are taken in units of this posterior's own spread.
         root = np.linalg.cholesky(covariance)
-        self.root: Tensor
         self.register_buffer("root", as_weights(root), persistent=False)
         self.register_buffer("modes", as_weights(modes), persistent=False)
         self.location = nn.Parameter(as_weights((root.T @ modes.T * precisions @ means).T))
