@@ -24,6 +24,8 @@ from dpgm.parallel import Workers, serial_blas
 
 # A trend's height is uncertain by this much of the part that the prior, and not the documents, decides.
 _DOUBT = 0.7
+# It is by so much more for each token by which the learned prior exceeds that of documents with a clear subject.
+_MIXED_DOUBT, _CLEAR_PRIOR = 0.02, 2.0
 # A learned prior on a document's topics is worth at most this share of its tokens, and this many.
 _PRIOR_SHARE, _PRIOR_TOKENS = 0.3, 15.0
 
@@ -106,7 +108,8 @@ class DynamicETM(AmortizedDynamics, Embedded, DynamicTopicModel, DynamicETMOptio
             unshrink(fit.tokens, np.append(self.period_eras_, -1)[index], fit.priors, response)
             self._keep_shares(fit.tokens, corpus, periods, index)
         # Where documents hardly tell topics apart, the topics themselves may be too sharp or too blurred.
-        self._trend = self._trend.stretched(_DOUBT * (1 - response))
+        mixing = prior[:n_topics].sum() - max(recipe.document_prior * n_topics, _CLEAR_PRIOR)
+        self._trend = self._trend.stretched(_DOUBT * (1 - response) + _MIXED_DOUBT * max(mixing, 0))
 
         priors = np.tile(prior, (len(periods) + 1, 1))
         priors[:-1, :n_topics] = period_priors(self.shares_, prior[:n_topics].mean())
