@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import dpgm
-from dpgm.data.sequences import END
+from dpgm.data.sequences import END, UNKNOWN
 from dpgm.errors import InputError
 from dpgm.neural.autoencoders.lstm import MOST_WORDS, LSTMDecoder, LSTMEncoder
 from dpgm.neural.autoencoders.parts import Shape
@@ -136,10 +136,12 @@ def test_a_fit_learns_the_texts_and_is_stored(tmp_path):
     assert np.isin(loaded.sample(100), [text.lower() for text in TEXTS]).mean() > 0.9
 
 
-def test_a_text_that_never_ends_is_marked():
+def test_the_likeliest_text_has_known_words_and_is_marked_if_it_never_ends():
     model = small_vae().fit(TEXTS)
-    model.decoder_.output.layers[0].bias.data[END] = -50
-    assert model.reconstruct(["the"])[0].endswith(" …")
+    model.decoder_.output.layers[0].bias.data[[END, UNKNOWN]] = torch.tensor([-50.0, 50.0])
+    (text,) = model.reconstruct(["the"])
+    assert text.endswith(" …")
+    assert "<unk>" not in text
 
 
 def test_the_longest_text_is_scored_whole_and_a_longer_one_refused():

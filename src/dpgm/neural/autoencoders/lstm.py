@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from dpgm.data.sequences import END
+from dpgm.data.sequences import END, UNKNOWN
 from dpgm.errors import InputError
 from dpgm.neural.autoencoders.parts import Encoder, Shape
 from dpgm.neural.autoencoders.pieces import Block, PiecewiseDecoder, Score
@@ -94,7 +94,7 @@ class LSTMDecoder(PiecewiseDecoder):
 
     @torch.no_grad()
     def generate(self, latents: Tensor, *, mean: bool) -> Tensor:
-        """With `mean`, each word is the most probable after those before it. A text that is given up has no END."""
+        """With `mean`, each word is the likeliest known one after those before. A text given up has no END."""
         rows, latents = torch.arange(len(latents), device=latents.device), latents[:, None]
         texts = rows.new_full((len(rows), 1 + (self.longest if mean else MOST_WORDS)), END)
         words, states = texts[:, 0].clone(), self._first_states(latents)
@@ -103,6 +103,9 @@ class LSTMDecoder(PiecewiseDecoder):
             for depth, state in enumerate(states):
                 values, states[depth] = self._run(depth, values, latents, state)
             logs = self.output(self._features(values, latents)[0, :, 0])
+            if mean:
+                # It stands for many words, each of them rare.
+                logs[:, UNKNOWN] = -torch.inf
             texts[rows, place] = words = logs.argmax(1) if mean else _draw(logs)
             if not (is_open := words != END).any():
                 return texts[:, : place + 1]
