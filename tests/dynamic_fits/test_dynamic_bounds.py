@@ -161,8 +161,10 @@ def test_an_epochs_batches_average_to_the_whole_elbo(slices, random, monkeypatch
     batches, losses = documents.batches(batch_size), documents.losses(network, at_the_mean, batch_size)
     assert sorted(torch.cat(batches).tolist()) == list(range(40))
     assert all(len(rows) <= batch_size and len(set(periods[rows.numpy()])) <= n_runs for rows in batches)
-    average = -40 * torch.stack([losses(rows, 0).total for rows in batches]).mean()
+    steps = [losses(rows, 0) for rows in batches]
+    average = -40 * torch.stack([step.total for step in steps]).mean()
     assert average.item() == pytest.approx(elbo.item(), rel=1e-4)
+    assert sum(step.bound.sum().item() for step in steps) == pytest.approx(elbo.item(), rel=1e-4)
     gradients = (torch.autograd.grad(value, list(network.parameters())) for value in (average, elbo))
     for found, wanted in zip(*gradients, strict=True):
         np.testing.assert_allclose(found, wanted, rtol=1e-3, atol=1e-2)

@@ -80,9 +80,17 @@ class DatedDocuments(Documents):
             loss = losses.total * (model.n_rows * n_batches / n_rows)
             return replace(losses, generative=loss, recognition=loss)
 
-        return variational_losses(
+        whole = variational_losses(
             network, weighted, lambda rows: DatedBags(self.slices, rows.numpy(), n_batches), n_rows
         )
+
+        def recorded(rows: Tensor, epochs: float) -> Losses:
+            # An epoch's bound is a mean over rows, in which each batch's estimate of the KL must count the same.
+            losses = whole(rows, epochs)
+            kl: Any = network.global_kl()
+            return replace(losses, bound=losses.bound + kl.detach() * (1 / n_rows - 1 / (n_batches * len(rows))))
+
+        return recorded
 
     def _runs_by_slice(self, batch_size: int) -> list[int]:
         longest = max(batch_size // self.n_runs, 1)

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.distributions import Normal
 
+from dpgm.inference.adam import Adam
 from dpgm.inference.conditioned import Conditioned
-from dpgm.inference.learner import adam
 from dpgm.neural.topics.dynamic_batches import DatedBags
 from dpgm.neural.topics.dynamic_walks import FactorisedWalks, RecurrentWalks
 from dpgm.neural.topics.encoder import Encoder
@@ -56,7 +56,10 @@ class DynamicEmbeddedTopics(TopicNetwork):
 
     def optimizers(self, plan: Any, options: Any) -> list[Any]:
         rate, model_rate, decay = plan.learning_rate, plan.model_factor * plan.learning_rate, options.weight_decay
-        groups = [*self.trend.groups(rate, decay), *self.topics.groups(rate, decay)]
-        groups += [{"params": [self.trend.centre], "lr": rate}]
-        groups += [{"params": [self.topics.centre, *[self.word_vectors] * self.learns_words]}]
-        return [*self.encoder.optimizers(rate, decay, plan.first_factor), adam(groups, model_rate)]
+        return [
+            *self.encoder.optimizers(rate, decay, plan.first_factor),
+            *self.trend.optimizers(rate, decay),
+            *self.topics.optimizers(rate, decay),
+            Adam([self.trend.centre], rate),
+            Adam([self.topics.centre, *[self.word_vectors] * self.learns_words], model_rate),
+        ]

@@ -4,14 +4,13 @@ Calling one returns a draw and the KL from the prior. The prior is given as `ste
 of each later step, times `scales`, a factor for each coordinate.
 """
 
-from typing import Any
-
 import numpy as np
 import torch
 from scipy.sparse import csr_array
 from torch import Tensor, nn
 
 from dpgm.em.time_slices import TimeSlices
+from dpgm.inference.adam import Adam
 
 _LOG_VARIANCE_RANGE = (-20.0, 10.0)
 # How much faster than a network the parameters learn whose unit is the prior's standard deviation.
@@ -84,9 +83,9 @@ class FactorisedWalks(nn.Module):
     def means(self) -> Tensor:
         return self.centre + self.units * self._changes()
 
-    def groups(self, rate: float, weight_decay: float) -> list[dict[str, Any]]:
-        """Return an optimiser's groups of all parameters but the centre."""
-        return [{"params": [self.amplitudes, self.log_variances], "lr": _STANDARD_FACTOR * rate}]
+    def optimizers(self, rate: float, weight_decay: float) -> list[Adam]:
+        """Return what trains all parameters but the centre."""
+        return [Adam([self.amplitudes, self.log_variances], _STANDARD_FACTOR * rate)]
 
     def _changes(self) -> Tensor:
         return torch.tensordot(self.modes, self.amplitudes, 1)
@@ -141,11 +140,11 @@ class RecurrentWalks(nn.Module):
         """The means are linear in the draws before them, so a path without noise is their expectation."""
         return self.centre + self.units * self._unroll(self.centre.new_zeros(len(self.steps)))[0]
 
-    def groups(self, rate: float, weight_decay: float) -> list[dict[str, Any]]:
-        """Return an optimiser's groups of all parameters but the centre."""
+    def optimizers(self, rate: float, weight_decay: float) -> list[Adam]:
+        """Return what trains all parameters but the centre."""
         head, feedback = _HEAD_WIDTH / self.head.in_features, min(1, _FEEDBACK_WIDTH / self.feedback.in_features)
         return [
-            {"params": list(layer.parameters()), "lr": factor * rate, "weight_decay": weight_decay}
+            Adam(layer.parameters(), factor * rate, weight_decay)
             for layer, factor in [(self.embedding, 1), (self.lstm, 1), (self.head, head), (self.feedback, feedback)]
         ]
 
