@@ -11,6 +11,7 @@ import re
 import sys
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -50,23 +51,9 @@ def sentences(task, texts):
     return [[columns[word] for word in text if word in columns] for text in words]
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("task", type=Path, metavar="TASK")
-    parser.add_argument("--peer-python", default=sys.executable, help="a Python that has TopMost and gensim")
-    parser.add_argument("--peer-epochs", type=int, default=3, help="the first is not timed")
-    parser.add_argument(
-        "--fits", type=int, nargs="*", default=[], help="epochs of whole fits to time; 0 for the default"
-    )
-    parser.add_argument(
-        "--texts", type=Path, help='JSON with the "train" texts: TopMost then fits skip-gram, and is scored'
-    )
-    arguments = parser.parse_args()
-
-    split = read_split(arguments.task)
+def race(arguments, split):
+    """Print the times of an epoch and the memory, and return TopMost's seconds for a whole fit."""
     train = split[0].astype(np.float32)
-    print(f"{arguments.task.name}: {train.shape[0]:,} documents, {train.shape[1]:,} words")
-    dpgm.ETM(3, inference="amortized", max_epochs=1).fit(train[:200])  # Imports and compiling are not timed.
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         save_npz(folder / "train.npz", train)
@@ -79,15 +66,41 @@ def main():
     print(f"Peak memory: dpgm {peak:.0f} MB, TopMost {peer_peak:.0f} MB ({peak / peer_peak:.2f})")
     if arguments.texts:
         print(f"TopMost after {arguments.peer_epochs} epochs: {scores(peer_topics, split)}")
+    return PEER_FULL_EPOCHS * peer_epoch
 
-    for n_epochs in arguments.fits:
-        for start in ("em", "random"):
-            began = time.perf_counter()
-            model = dpgm.ETM(N_TOPICS, inference="amortized", start=start, max_epochs=n_epochs or None).fit(train)
-            seconds = time.perf_counter() - began
-            speed = f"{seconds:.1f} s ({PEER_FULL_EPOCHS * peer_epoch / seconds:.0f}x TopMost's {PEER_FULL_EPOCHS})"
-            own = f"by its encoder {model.perplexity(split[1], unseen=split[2]):.0f}"
-            print(f"Start {start}, {model.n_epochs_} epochs in {speed}: {scores(model.components_, split)}; {own}")
+
+def whole_fit(split, peer_seconds, **options):
+    began, cpu_began = time.perf_counter(), time.process_time()
+    model = dpgm.ETM(N_TOPICS, inference="amortized", **options).fit(split[0])
+    seconds, cpu_seconds = time.perf_counter() - began, time.process_time() - cpu_began
+    ratio = f", {peer_seconds / seconds:.0f}x TopMost's {PEER_FULL_EPOCHS} epochs" if peer_seconds else ""
+    print(
+        f"Seed {model.random_state}, start {model.start}, {model.n_epochs_} epochs: "
+        f"{seconds:.1f} s ({cpu_seconds:.1f} s of CPU{ratio}); {scores(model.components_, split)}; "
+        f"perplexity by its encoder {model.perplexity(split[1], unseen=split[2]):.0f}",
+        flush=True,
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("task", type=Path, metavar="TASK")
+    parser.add_argument("--peer-python", help="a Python that has TopMost and gensim; without it, only dpgm's fits run")
+    parser.add_argument("--peer-epochs", type=int, default=3, help="at least 2, since the first is not timed")
+    parser.add_argument("--texts", type=Path, help='JSON with "train" texts: TopMost fits skip-gram, and is scored')
+    parser.add_argument("--fits", type=int, nargs="*", default=[], help="epochs of whole fits; 0 for the default")
+    parser.add_argument("--start", choices=["em", "random"], default="em")
+    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--jobs", type=int, help="the threads of the whole fits")
+    arguments = parser.parse_args()
+
+    split = read_split(arguments.task)
+    print(f"{arguments.task.name}: {split[0].shape[0]:,} documents, {split[0].shape[1]:,} words")
+    dpgm.ETM(3, inference="amortized", max_epochs=1).fit(split[0][:200])  # Imports and compiling are not timed.
+    peer_seconds = race(arguments, split) if arguments.peer_python else None
+    for n_epochs, seed in product(arguments.fits, range(arguments.seeds)):
+        options = {"max_epochs": n_epochs or None, "start": arguments.start, "n_jobs": arguments.jobs}
+        whole_fit(split, peer_seconds, random_state=seed, **options)
 
 
 if __name__ == "__main__":

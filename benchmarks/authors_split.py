@@ -48,7 +48,6 @@ def main():
         amortized,
         amortized | {"sparse_updates": False},
         amortized | {"rule": "iwae", "n_particles": 10},
-        amortized | {"rule": "rem"},
         amortized | {"learn_embeddings": True},
         amortized | {"learn_embeddings": True, "start": "random"},
         {},

@@ -7,8 +7,9 @@ import numpy as np
 from scipy.sparse import csr_array
 from torch import Tensor
 
-from dpgm.inference.conditioned import Losses
+from dpgm.inference.conditioned import Conditioned, Losses
 from dpgm.inference.learner import GradientLearner
+from dpgm.inference.rules import elbo
 from dpgm.kernels.sparse import as_kernel_input
 from dpgm.neural.runtime import shuffled_batches
 from dpgm.neural.topics.bags import Bags
@@ -24,7 +25,7 @@ class Plan(NamedTuple):
     first_factor, model_factor
         How much faster than `learning_rate` the encoder's first layer and the model learn.
     held_steps
-        The first steps, which train only the encoder, so that its first guesses do not spoil a good start.
+        The first steps, which train only the encoder, by the ELBO, so that its first guesses do not spoil a good start.
     """
 
     batch_size: int
@@ -58,11 +59,18 @@ class NetworkLearner(GradientLearner):
     def __init__(self, network: Any, documents: Documents, options: Any, plan: Plan) -> None:
         self._mean_length = float(documents.counts.data.sum(dtype=np.float64)) / documents.counts.shape[0]
         self.objectives: list[float] = []
-        losses = documents.losses(network, named_rule(options, can_thin=network.can_thin), plan.batch_size)
+        chosen = named_rule(options, can_thin=network.can_thin)
+        held_epochs = plan.held_steps / documents.n_batches(plan.batch_size)
+
+        def rule(model: Conditioned, epochs: float) -> Losses:
+            # Importance weights say little until the encoder is roughly right, and the ELBO gets it there soonest.
+            return elbo(model) if epochs < held_epochs and options.rule != "elbo" else chosen(model, epochs)
+
+        losses = documents.losses(network, rule, plan.batch_size)
         super().__init__(
             network,
             lambda: documents.batches(plan.batch_size),
-            _holding(network.model_parameters(), plan.held_steps / documents.n_batches(plan.batch_size), losses),
+            _holding(network.model_parameters(), held_epochs, losses),
             network.optimizers(plan, options),
             max_epochs=plan.n_epochs,
             schedule=options.schedule,
