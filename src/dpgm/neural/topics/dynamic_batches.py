@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -80,9 +80,10 @@ class DatedDocuments(Documents):
             loss = losses.total * (model.n_rows * n_batches / n_rows)
             return replace(losses, generative=loss, recognition=loss)
 
-        whole = variational_losses(
-            network, weighted, lambda rows: DatedBags(self.slices, rows.numpy(), n_batches), n_rows
-        )
+        def fetch(rows: Tensor) -> DatedBags:
+            return DatedBags(self.slices, rows.numpy(), n_batches)
+
+        whole = variational_losses(network, cast(Any, weighted), fetch, n_rows)
 
         def recorded(rows: Tensor, epochs: float) -> Losses:
             # An epoch's bound is a mean over rows, in which each batch's estimate of the KL must count the same.
