@@ -16,7 +16,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 import dpgm
 
 # The least documents for a word, and whether stop words are kept.
-SETTINGS = [(100, False), (10, False), (10, True), (2, False)]
+SETTINGS = [(100, False), (10, False), (10, True), (5, False)]
 MARKERS = "osD^v<>P*X"
 
 
