@@ -26,6 +26,7 @@ CASES = {
     "drifting words": {"drift": 0.15},
     "drifting words, 3 periods": {"drift": 0.5, "n_periods": 3, "per_period": 500},
     "evenly mixed documents": {"mixing": 15},
+    "mixed long documents": {"mixing": 10, "length": 150, "overlap": 0.02, "trend": "line"},
     "overlapping topics": {"overlap": 1.0},
 }
 

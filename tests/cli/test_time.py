@@ -48,6 +48,18 @@ def test_time_makes_the_model_dynamic_unless_one_is_named(run):
     assert not Path("static/timeline.csv").exists()
 
 
+def test_a_stray_date_is_named_and_kept_off_the_charts(run):
+    write_logs("logs.csv")
+    logs = pd.read_csv("logs.csv")
+    logs.assign(written=logs["written"].fillna("31/12/9999")).to_csv("logs.csv", index=False)
+    printed = run("fit logs.csv --time written --topics 2 --out results")
+    assert "leave them out: 9999" in printed.err
+    assert pd.read_csv("results/timeline.csv")["period"].nunique() == len(YEARS) + 1
+    page = Path("results/report.html").read_text(encoding="utf-8")
+    assert "from <b>1850</b> to <b>1859</b>" in page
+    assert "may be slips" in page
+
+
 def test_the_timeline_follows_the_planted_shares(fitted, sea):
     timeline = pd.read_csv(fitted / "timeline.csv")
     assert list(timeline) == ["topic", "name", "period", "share", "low", "high", "documents", "words"]

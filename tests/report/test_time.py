@@ -213,6 +213,7 @@ def axis_of(times, period=None, **others):
         periods_=periods.values,
         period_labels_=periods.labels,
         period_positions_=periods.positions,
+        period_is_stray_=periods.strays,
         period_counts_=np.bincount(index),
         **others,
     )

@@ -63,6 +63,47 @@ def test_planted_drift_is_recovered(planted, model):
     assert all(model.changing_words(topic).empty for topic in others)
 
 
+@pytest.mark.parametrize("progress", [np.linspace(0, 1, 8), np.arange(8) // 5], ids=["gradual", "sudden"])
+def test_topics_that_all_change_most_of_their_words_are_not_taken_for_eras(progress):
+    random, periods = np.random.default_rng(0), np.arange(8).repeat(50)
+    own = np.repeat([[0.3, 0.7 * (1 - done), 0.7 * done] for done in progress], 10, axis=1) / 10
+    topics = np.array([np.kron(np.eye(4), words) for words in own])
+    counts = np.array([random.multinomial(60, random.dirichlet([0.5] * 4) @ topics[period]) for period in periods])
+    model = DynamicETM(4, n_jobs=1).fit(counts, times=periods)
+    order = np.argmax(topics.mean(axis=0) @ model.mean_components_.T, axis=1)
+    assert np.abs(model.components_[:, order] - topics).sum(axis=2).mean() / 2 < 0.15
+    np.testing.assert_array_equal(DynamicETM(4, n_jobs=3).fit(counts, times=periods).components_, model.components_)
+
+
+def test_a_topic_that_ends_is_not_joined_to_one_that_begins():
+    random, periods = np.random.default_rng(0), np.arange(10).repeat(60)
+    topics, shares = random.dirichlet(np.full(400, 0.05), 4), np.full((10, 4), 1 / 3)
+    shares[5:, 0] = shares[:5, 1] = 1e-6
+    counts = np.array([random.multinomial(60, random.dirichlet(shares[period]) @ topics) for period in periods])
+    model = DynamicETM(4, n_jobs=1).fit(counts, times=periods)
+    order = np.argmax(topics @ model.mean_components_.T, axis=1)
+    np.testing.assert_allclose(model.shares_[:, order], shares, atol=0.12)
+
+
+def test_a_mistyped_year_leaves_the_other_periods_as_they_were(planted, model):
+    times = np.append(planted.corpus.times[:-1], 20111)
+    slipped = DynamicETM(4, n_jobs=1).fit(planted.corpus, times=times)
+    assert slipped.periods_[slipped.period_is_stray_].tolist() == [20111]
+    np.testing.assert_allclose(slipped.shares_[:-1], model.shares_, atol=0.012)
+    np.testing.assert_allclose(slipped.components_[:-1], model.components_, atol=0.015)
+
+
+def test_intervals_allow_for_what_the_background_takes_of_evenly_mixed_documents():
+    random, periods = np.random.default_rng(0), np.arange(10).repeat(100)
+    shares = softmax(np.outer(np.linspace(-1, 1, 10), [-1, 0, 1]), axis=1)
+    topics = random.dirichlet(np.full(500, 0.02), 3)
+    counts = [random.multinomial(150, random.dirichlet(10 * shares[period]) @ topics) for period in periods]
+    model = DynamicETM(3, n_jobs=1).fit(np.array(counts), times=periods)
+    low, high = (ends[:, np.argmax(topics @ model.mean_components_.T, axis=1)] for ends in model.share_intervals())
+    assert np.mean((low <= shares) & (shares <= high)) >= 0.8
+    assert np.mean(high - low) < 0.13
+
+
 @pytest.mark.parametrize("n_periods", [2, 3, 200])
 def test_drift_is_found_in_few_periods_and_in_many(n_periods):
     planted = plant(n_periods=n_periods, per_period=1200 // n_periods)

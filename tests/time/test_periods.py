@@ -98,6 +98,22 @@ def test_each_date_lies_in_its_period_also_after_storing(dates, period):
     assert (Periods.from_json(periods.to_json()).index(days, nearest=False) == index).all()
 
 
+@pytest.mark.parametrize("period", [None, "month"])
+@pytest.mark.parametrize(("slip", "repeats"), [("9999-12-31", 1), ("0202-03-04", 1), ("1970-01-01", 12)])
+def test_a_stray_date_adds_one_period_and_changes_no_other(slip, repeats, period):
+    dates = DAYS.strftime("%Y-%m-%d").tolist()
+    clean, (periods, index) = Periods.of(dates)[0], Periods.of(dates + [slip] * repeats, period)
+    assert periods.labels == sorted([*clean.labels, slip[:7]])
+    assert np.flatnonzero(periods.strays).tolist() == [index[-1]]
+    assert periods.elapsed[-1] > 500
+    assert periods.positions[-1] == 2 * clean.positions[-1]
+
+
+def test_a_thin_tail_or_a_second_stretch_is_not_stray():
+    assert not Periods.of(2020 - np.random.default_rng(0).exponential(15, 3000).astype(int))[0].strays.any()
+    assert not Periods.of([1800, 1801] * 10 + [2000, 2001] * 100)[0].strays.any()
+
+
 def test_other_times_take_the_nearest_period():
     periods, _ = Periods.of([1990, 1991, 2000])
     times = [1800, 1991, 1994, 1997, 2050, None]

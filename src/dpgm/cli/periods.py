@@ -22,6 +22,7 @@ def announce(corpus: Corpus, period: Any, narrator: Narrator) -> None:
     import numpy as np
 
     from dpgm.data.periods import Periods
+    from dpgm.data.sources.job import listing
 
     periods, index = Periods.of(corpus.times, period)
     counts = np.bincount(index[(index >= 0) & (np.diff(corpus.counts.indptr) > 0)], minlength=len(periods))
@@ -33,6 +34,8 @@ def announce(corpus: Corpus, period: Any, narrator: Narrator) -> None:
     narrator.say(f"Periods ({len(periods):,}{empty}), with their {unit}; by {periods.unit}, which --period changes:")
     for line in textwrap.wrap(", ".join(entries), _WIDTH, break_on_hyphens=False):
         narrator.say("  " + line.replace("\0", " "))
+    if strays := np.array(periods.labels)[periods.strays].tolist():
+        narrator.warn(f"A few dates lie far from all others, and the charts leave them out: {listing(strays)}.")
     if np.count_nonzero(counts) == 1:
         narrator.warn("All the dated documents fall in one period, so nothing can change. Check --time and --period.")
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 from typing import Any, Self
@@ -25,6 +25,8 @@ _ORIGINS = {"D": -3, "M": -1970 * 12}
 _BULK = (0.01, 0.99)
 _USUAL_MOST, _USUAL_DOCUMENTS, _FEW_PERIODS = 130, 20, 12
 _LEAST_FILLED = 0.6
+# Stray times are at most this share at each end, beyond a gap of so many times the others' span, and so many periods.
+_STRAY_SHARE, _STRAY_SPANS, _STRAY_PERIODS = 0.05, 3, 20
 _YEARS = (1000, 2999)
 _LARGEST_NUMBER = 2**53
 _NUMBER_KINDS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
@@ -67,6 +69,22 @@ def _are_years(numbers: np.ndarray) -> bool:
     return bool(_YEARS[0] <= early and late <= _YEARS[1])
 
 
+def find_strays(places: np.ndarray, counts: np.ndarray, least_gap: float = _STRAY_PERIODS) -> np.ndarray:
+    """Mark the sorted `places` that lie far from nearly all documents, as a slip or a stand-in like 9999-12-31 does."""
+    filled, totals = places[counts > 0].astype(float), counts[counts > 0].cumsum()
+    n_outer = int(_STRAY_SHARE * totals[-1])
+    first, last = np.searchsorted(totals, [n_outer, totals[-1] - 1 - n_outer], side="right")
+    if first == last:
+        return np.zeros(len(places), bool)
+
+    def end(outwards: np.ndarray) -> float:
+        spans = np.abs(outwards - outwards[0])[:-1] + filled[last] - filled[first]
+        is_far = np.abs(np.diff(outwards)) > np.maximum(_STRAY_SPANS * spans, least_gap)
+        return float(outwards[np.append(is_far, True).argmax()])
+
+    return (places < end(filled[first::-1])) | (places > end(filled[last:]))
+
+
 @dataclass(frozen=True, eq=False)
 class Periods:
     """Stretches of time, in order.
@@ -79,11 +97,14 @@ class Periods:
         The length of each, in the same terms.
     clock
         "D" for days, "M" for months, and "" for whole numbers.
+    strays
+        Which periods lie far from nearly all the documents that they were cut from.
     """
 
     starts: np.ndarray
     width: int
     clock: str
+    strays: np.ndarray | None = None
 
     @classmethod
     def of(cls, times: Any, period: str | int | None = None) -> tuple[Self, np.ndarray]:
@@ -106,18 +127,21 @@ class Periods:
                     f"The times are {len(periods):,} different whole numbers, and the limit is {MOST_PERIODS:,} "
                     "periods.\nIf they stand for dates, give them as dates; else group them, as with --period 100."
                 )
-        return periods, periods.index(times)
+        index = periods.index(times)
+        strays = find_strays(periods.elapsed, np.bincount(index[index >= 0], minlength=len(periods)))
+        return replace(periods, strays=strays), index
 
     @classmethod
     def _regular(cls, dated: np.ndarray, clock: str, width: int) -> Self:
-        first, last = _starts(np.array([dated.min(), dated.max()]), clock, width).tolist()
-        if (count := (last - first) // width + 1) > MOST_PERIODS:
-            span = " to ".join(cls(np.array([first, last]), width, clock).labels)
+        """The empty periods are listed too, but for those on the way to a stray time."""
+        usual, strays = _cover(dated, clock, width)
+        if (count := len(usual) + len(strays)) > MOST_PERIODS:
+            span = " to ".join(cls(np.array([usual[0], usual[-1]]), width, clock).labels)
             raise InputError(
                 f"The times run from {span}: {count:,} periods, and the limit is {MOST_PERIODS:,}.\n"
                 "Give a longer --period, or correct the times if that span is wrong."
             )
-        return cls(np.arange(first, last + 1, width), width, clock)
+        return cls(np.union1d(usual, strays), width, clock)
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -145,9 +169,18 @@ class Periods:
         return self.starts.astype(f"datetime64[{self.clock}]").astype("datetime64[D]") if self.clock else self.starts
 
     @property
-    def positions(self) -> np.ndarray:
+    def elapsed(self) -> np.ndarray:
         """The time from the first period to each, in periods."""
         return (self.starts - self.starts[0]) / self.width
+
+    @property
+    def positions(self) -> np.ndarray:
+        """`elapsed` for a fit. Strays are drawn in to about the others' span, lest they set the scale of all change."""
+        if self.strays is None or not self.strays.any():
+            return self.elapsed
+        steps, is_outer = np.diff(self.elapsed), self.strays[1:] | self.strays[:-1]
+        longest = max(steps[~is_outer].sum() / is_outer.sum(), 1)
+        return np.append(0, np.where(is_outer, np.minimum(steps, longest), steps).cumsum())
 
     @cached_property
     def unit(self) -> str:
@@ -207,6 +240,13 @@ def _starts(dated: np.ndarray, clock: str, width: int) -> np.ndarray:
     return ticks - (ticks - _ORIGINS.get(clock, 0)) % width
 
 
+def _cover(dated: np.ndarray, clock: str, width: int) -> tuple[range, np.ndarray]:
+    """The starts of all periods within the usual span of the times, and those of the strays."""
+    filled, counts = np.unique(_starts(dated, clock, width), return_counts=True)
+    is_stray = find_strays(filled // width, counts)
+    return range(filled[~is_stray][0], filled[~is_stray][-1] + 1, width), filled[is_stray]
+
+
 def _read_period(period: Any, dated: np.ndarray) -> tuple[str, int]:
     """The clock and the width that the option `period` names."""
     named = _NAMED.fullmatch(str(period).strip().lower())
@@ -231,14 +271,15 @@ def _read_period(period: Any, dated: np.ndarray) -> tuple[str, int]:
 
 def _choose_unit(dated: np.ndarray) -> tuple[str, int]:
     """The shortest unit that the documents fill. A few stray dates do not decide it."""
-    dated = np.sort(dated)
-    bulk = dated[int(_BULK[0] * len(dated)) : int(_BULK[1] * len(dated)) + 1]
+    moments, counts = np.unique(dated, return_counts=True)
+    usual = moments.repeat(counts * ~find_strays(moments.astype(np.int64), counts, least_gap=0))
+    bulk = usual[int(_BULK[0] * len(usual)) : int(_BULK[1] * len(usual)) + 1]
     most = np.clip(len(bulk) / _USUAL_DOCUMENTS, _FEW_PERIODS, _USUAL_MOST)
     chosen, n_filled = _UNITS["decade"], 1
     for clock, width in reversed(_UNITS.values()):
         filled = np.unique(_starts(bulk, clock, width))
         is_dense = len(filled) > _LEAST_FILLED * (np.ptp(filled) // width + 1) or n_filled < 3
-        is_allowed = np.ptp(_starts(dated[[0, -1]], clock, width)) // width < MOST_PERIODS
+        is_allowed = sum(map(len, _cover(dated, clock, width))) <= MOST_PERIODS
         # A shorter unit must tell more dates apart, which days do not if every date is the first of a month.
         if is_allowed and (len(filled) == 1 or (is_dense and n_filled < len(filled) <= most)):
             chosen, n_filled = (clock, width), len(filled)

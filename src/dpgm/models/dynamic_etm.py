@@ -1,7 +1,8 @@
 """The dynamic embedded topic model."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -21,13 +22,17 @@ from dpgm.models.embedded import Embedded
 from dpgm.models.etm import em_recipe
 from dpgm.models.options.dynamic import DynamicETMOptions
 from dpgm.parallel import Workers, serial_blas
+from dpgm.training import train
 
 # A trend's height is uncertain by this much of the part that the prior, and not the documents, decides.
 _DOUBT = 0.7
-# It is by so much more for each token by which the learned prior exceeds that of documents with a clear subject.
-_MIXED_DOUBT, _CLEAR_PRIOR = 0.02, 2.0
 # A learned prior on a document's topics is worth at most this share of its tokens, and this many.
 _PRIOR_SHARE, _PRIOR_TOKENS = 0.3, 15.0
+# A second start is tried where it costs about a second at most, in counts x topics, and has documents enough a topic.
+_MOST_SECOND_WORK, _LEAST_SECOND_DOCUMENTS, _SECOND_EPOCHS = 1e7, 20, 100
+# It is kept if its words change, and it predicts better, by this many nats a token. Less may come from joining
+# a topic that ends to an unrelated one that begins.
+_CLEAR_GAIN = 0.03
 
 
 class Dynamics(Protocol):
@@ -99,24 +104,40 @@ class DynamicETM(AmortizedDynamics, Embedded, DynamicTopicModel, DynamicETMOptio
         freedom = Freedom(self.drift, most_prior, self.max_epochs / 2 if self.max_epochs else Freedom().static_epochs)
         with serial_blas:
             with Workers(self.n_jobs) as workers:
-                learner = DynamicLearner(corpus.counts, dating, recipe, freedom, random, workers)
+                begin = partial(DynamicLearner, corpus.counts, dating, recipe, freedom, workers=workers)
+                learner = begin(random)
                 self._record(*self._train(learner, self.tol))
+                if self.converged_ and self.drift and _suits_second_start(corpus.counts, index, n_topics):
+                    learner = self._better(learner, begin, random.spawn(1)[0])
                 self.period_eras_, self.n_repairs_, fit = learner.eras, learner.n_repairs, learner.finish_dynamic()
             del learner
             distributions, tokens, prior, word_prior = fit.means[:4]
             response = measure_response(corpus.counts, distributions, prior, n_topics, random, self.n_jobs)
             unshrink(fit.tokens, np.append(self.period_eras_, -1)[index], fit.priors, response)
             self._keep_shares(fit.tokens, corpus, periods, index)
+        self._keep_topics(corpus, distributions, tokens, n_topics)
         # Where documents hardly tell topics apart, the topics themselves may be too sharp or too blurred.
-        mixing = prior[:n_topics].sum() - max(recipe.document_prior * n_topics, _CLEAR_PRIOR)
-        self._trend = self._trend.stretched(_DOUBT * (1 - response) + _MIXED_DOUBT * max(mixing, 0))
+        self._trend = self._trend.stretched(_DOUBT * (1 - response))
+        if self.background_ is not None and n_topics > 1:
+            self._trend = self._trend.beside(self.mean_components_, self.background_, self.background_share_)
 
         priors = np.tile(prior, (len(periods) + 1, 1))
         priors[:-1, :n_topics] = period_priors(self.shares_, prior[:n_topics].mean())
         self._dynamics, self.objective_ = _ByEM(fit.drifting, priors), "leave-one-out"
-        self._keep_topics(corpus, distributions, tokens, n_topics)
         assert isinstance(word_prior, EmbeddedPrior)
         self.word_embeddings_, self.topic_embeddings_ = word_prior.word_vectors, word_prior.topic_vectors
+
+    def _better(
+        self, first: DynamicLearner, begin: Callable[..., DynamicLearner], random: np.random.Generator
+    ) -> DynamicLearner:
+        """Fit again from the earliest documents, in case the first fit made topics of the eras. Keep the better."""
+        second = begin(random)
+        second.start_from_earliest(random)
+        history = train(second, max_epochs=self.max_epochs or _SECOND_EPOCHS, tolerance=self.tol)
+        if min(second.gain, history[-1].objective - self.history_[-1]) < _CLEAR_GAIN:
+            return first
+        self._record([epoch.objective for epoch in history], history[-1].converged)
+        return second
 
     def _era_distributions(self, era: int) -> np.ndarray:
         return self._dynamics.era_distributions(era)
@@ -142,3 +163,9 @@ class DynamicETM(AmortizedDynamics, Embedded, DynamicTopicModel, DynamicETMOptio
         self._dynamics = _ByEM(DriftingTopics.restore(state, self.period_eras_[-1] + 1, shape), priors)
         if priors.shape != (len(self._periods) + 1, shape[0]) or not (np.isfinite(priors).all() and priors.min() > 0):
             raise ValueError("The documents' priors do not fit the topics.")
+
+
+def _suits_second_start(counts: csr_array, index: np.ndarray, n_topics: int) -> bool:
+    dated = index[(index >= 0) & (np.diff(counts.indptr) > 0)]
+    is_affordable = counts.nnz * n_topics <= _MOST_SECOND_WORK
+    return is_affordable and n_topics > 1 and len(dated) >= _LEAST_SECOND_DOCUMENTS * n_topics and np.ptp(dated) > 0

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from dpgm.data.periods import Periods
+from dpgm.data.periods import Periods, find_strays
 from dpgm.em.dynamic.shares import Shares
 from dpgm.errors import InputError
 from dpgm.metrics.words import top_columns
@@ -28,6 +28,8 @@ class Timeline(NamedTopics):
         Each period's first number or day, its label, and the name of its length.
     period_counts_, period_positions_
         The documents with words in each period, and the time from the first period to it, in periods.
+    period_is_stray_
+        Whether it lies far from nearly all the documents, as that of a mistyped date does.
     period_eras_
         Each period's era. The topics' words are the same throughout an era.
     shares_
@@ -157,7 +159,11 @@ class Timeline(NamedTopics):
 
     @property
     def period_positions_(self) -> np.ndarray:
-        return self._periods.positions
+        return self._periods.elapsed
+
+    @property
+    def period_is_stray_(self) -> np.ndarray:
+        return find_strays(self._periods.elapsed, self.period_counts_)
 
     @property
     def shares_(self) -> np.ndarray:

@@ -17,7 +17,7 @@ _MOST_BARS = 400
 
 
 class Axis:
-    """Places in percent of the width, by elapsed time. Only periods that have documents are on it.
+    """Places in percent of the width, by elapsed time. Only periods that have documents are on it, and no strays.
 
     Attributes
     ----------
@@ -25,10 +25,13 @@ class Axis:
         The model's number of each period on the axis.
     x, labels, counts
         Their places, names and numbers of documents.
+    strays
+        The names of the periods that are too far away to draw.
     """
 
     def __init__(self, model: Any) -> None:
-        self.periods = np.flatnonzero(model.period_counts_)
+        self.periods = np.flatnonzero(model.period_counts_ * ~model.period_is_stray_)
+        self.strays = np.array(model.period_labels_)[model.period_is_stray_ & (model.period_counts_ > 0)].tolist()
         self.labels = [clip(model.period_labels_[period]) for period in self.periods]
         self.counts = np.asarray(model.period_counts_)[self.periods].astype(int)
         self._values = np.asarray(model.periods_)[self.periods]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from dpgm.em.dynamic.chain import follow_topics
 from dpgm.em.dynamic.changes import Changes, fit_changes
 from dpgm.em.dynamic.eras import choose_cells, choose_eras, era_positions
 from dpgm.em.dynamic.steps import DatedSteps
@@ -12,6 +13,7 @@ from dpgm.em.dynamic.topics import DriftingTopics
 from dpgm.em.learner import TopicLearner, Topics
 from dpgm.em.priors import EmbeddedPrior
 from dpgm.em.recipe import Recipe
+from dpgm.em.start import first_counts
 from dpgm.kernels.sparse import as_kernel_input
 from dpgm.parallel import Workers
 from dpgm.training import Step
@@ -22,6 +24,8 @@ _ROUND_EPOCHS = 3
 # pays for that to be made up.
 _MOST_DISTINCTNESS, _FULL_GAIN = 1.35, 0.06
 _LEAST_TREND = 0.02
+# Left static for longer, topics that change much would part into early and late ones.
+_FOLLOWED_STATIC_EPOCHS = 3
 
 
 class Dating(NamedTuple):
@@ -61,7 +65,7 @@ class DynamicTopics(NamedTuple):
 class DynamicLearner(TopicLearner):
     """Starting every era from the same settled topics is what lets a topic keep its identity through time.
 
-    Time comes in once the static fit has settled, or has used its epochs.
+    Time comes in once the static fit has settled, or has used its epochs. `gain` is that of the last `Changes`.
     """
 
     def __init__(
@@ -82,8 +86,17 @@ class DynamicLearner(TopicLearner):
         self.eras = choose_eras(dating.positions, tokens)
         self._positions = era_positions(self.eras, dating.positions, tokens)
         self._cells, self._cell_eras = choose_cells(self.eras, periods, dating.times[self._rows], parents)
-        self._rounds_left = _ROUNDS
+        self._periods, self._rounds_left = periods, _ROUNDS
         self._dated: DatedSteps | None = None
+        self.gain = 0.0
+
+    def start_from_earliest(self, random: np.random.Generator) -> None:
+        """Replace the first clusters, which may follow the eras, with topics that are followed through time."""
+        n_topics = self.recipe.n_topics
+        labels = follow_topics(self.counts, self._periods, self.recipe, random, self.workers)
+        self._word_prior.select(np.arange(n_topics))
+        self._begin(*first_counts(self.counts, labels, n_topics, self.recipe.has_background), n_topics)
+        self._static_epochs = min(self._static_epochs, _FOLLOWED_STATIC_EPOCHS)
 
     def step(self) -> Step:
         if self.epoch >= self._static_epochs:
@@ -153,4 +166,5 @@ class DynamicLearner(TopicLearner):
         changes = fit_changes(steps, self._word_vectors, self._positions, self._drift)
         earned = _MOST_DISTINCTNESS * self.recipe.distinctness * min(1, changes.gain / _FULL_GAIN)
         steps.factors, steps.distinctness = changes.factors, max(steps.distinctness, earned)
+        self.gain = changes.gain
         return changes

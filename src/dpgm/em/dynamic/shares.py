@@ -20,6 +20,7 @@ _USUAL_DISPERSION, _USUAL_FREEDOM = 0.1, 0.5
 _FIRST_ODDS = 2.0
 _SPIKE_FREEDOM = 30
 _FIRST_SHRINKAGE = 20
+_MIXTURE_ROUNDS = 30
 
 
 class Shares(NamedTuple):
@@ -37,6 +38,18 @@ class Shares(NamedTuple):
         """Allow for each topic's whole trend being too steep or too flat, by the share `doubt` of its height."""
         angles = _angle(self.means)
         return Shares(self.means, np.hypot(self.errors, doubt * (angles - angles.mean(axis=0))))
+
+    def beside(self, topics: np.ndarray, background: np.ndarray, its_share: float) -> "Shares":
+        """Allow for the `background` having taken tokens of the `topics`, as it does where documents mix them evenly.
+
+        The doubt is how far a share would move if they were given back, as far as the topics can account for them.
+        """
+        parts = np.full(len(topics), 1 / len(topics))
+        for _ in range(_MIXTURE_ROUNDS):
+            parts *= topics @ (background / (parts @ topics + 1e-30))
+        overlap = np.minimum(background, parts @ topics).sum()
+        shift = _angle(self.means) - _angle((1 - its_share) * self.means + its_share * parts / parts.sum())
+        return Shares(self.means, np.hypot(self.errors, overlap * shift))
 
 
 class _Spread(NamedTuple):
