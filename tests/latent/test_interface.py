@@ -53,6 +53,38 @@ def test_pipelines_and_grid_search(factors, quick):
         dpgm.VAE().sample(1)
 
 
+@pytest.mark.parametrize("model", [dpgm.VAE(**ONCE), dpgm.EFPCA(**ONCE), dpgm.VAE(proposal="flow", **ONCE)])
+def test_a_wild_value_gets_a_very_low_score_and_no_nan(model):
+    rows = np.vstack([np.eye(4), -np.eye(4)]) * 999_999
+    assert (model.fit(TABLE).score_samples(rows, 20) < -1e6).all()
+
+
+def test_a_frame_is_read_by_its_named_columns():
+    frame = pd.DataFrame(TABLE, columns=list("abcd"))
+    model = dpgm.VAE(**ONCE).fit(frame)
+    np.testing.assert_array_equal(model.transform(frame.assign(label="x").iloc[:, ::-1]), model.transform(frame))
+    for value in ("x", pd.Timestamp("2020-01-01"), pd.Categorical(["u", "v"] * 30)):
+        with pytest.raises(InputError, match="column 'e' does not hold numbers"):
+            clone(model).fit(frame.assign(e=value))
+    with pytest.raises(InputError, match="missing"):
+        model.transform(np.ma.masked_greater(TABLE, 2))
+    assert model.transform(torch.tensor(TABLE).bfloat16()).shape == TABLE.shape
+
+
+def test_flags_beside_ages_and_incomes_are_not_counts():
+    random = np.random.default_rng(0)
+    people = np.c_[TABLE > 0, random.integers(20, 90, 60), random.integers(10_000, 200_000, 60)]
+    assert dpgm.EFPCA(**ONCE).fit(people).likelihood_ == "gaussian"
+    assert dpgm.EFPCA(**ONCE).fit(random.poisson([0.05, 1, 2, 30], (60, 4))).likelihood_ == "poisson"
+
+
+def test_samples_take_any_kind_of_seed():
+    model = dpgm.VAE(**ONCE).fit(TABLE)
+    for seed in (np.int64(3), np.random.default_rng(3)):
+        np.testing.assert_array_equal(model.sample(2, seed), model.sample(2, 3))
+    assert (model.sample(2, np.random.RandomState(3)) != model.sample(2)).all()
+
+
 class Encoder(nn.Module):
     def __init__(self, as_distribution=False):
         super().__init__()

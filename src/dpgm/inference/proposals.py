@@ -11,6 +11,7 @@ from dpgm.errors import InputError
 
 _FLOW_LAYERS, _FLOW_UNITS, _FLOW_CONTEXT = 4, 64, 16
 _DRAWS_FOR_A_MEAN = 1024
+_MOST_LOG_VARIANCE = 30.0
 
 
 def gaussian(mean: Tensor, log_variance: Tensor) -> Distribution:
@@ -45,6 +46,11 @@ class Diagonal(nn.Module):
         """Turn standard normal `noise` (particles, batch or 1, size) into draws."""
         mean, log_variance = parameters.chunk(2, -1)
         return mean + (log_variance / 2).exp() * noise
+
+    def bounded(self, parameters: Tensor) -> Tensor:
+        """Keep the variances finite and above zero. An encoder's are not, for a row far beyond all it has seen."""
+        mean, log_variance, rest = parameters.tensor_split([self.size, 2 * self.size], -1)
+        return torch.cat([mean, log_variance.clamp(-_MOST_LOG_VARIANCE, _MOST_LOG_VARIANCE), rest], -1)
 
     def prior(self, like: Tensor) -> Distribution:
         zeros = like.new_zeros(self.size)

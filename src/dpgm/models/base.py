@@ -53,8 +53,8 @@ class Model(BaseEstimator, ABC):
         """Take back what `save` wrote. Raise ValueError if it does not hang together."""
         self._record([float(value) for value in state["history"]], bool(state["converged"]))
 
-    def _random(self) -> np.random.Generator:
-        seed = self.random_state
+    def _random(self, given: Any = None) -> np.random.Generator:
+        seed = self.random_state if given is None else given
         try:
             return np.random.default_rng(seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed)
         except (TypeError, ValueError) as error:

@@ -149,8 +149,8 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model, Late
         """Measure a model that has just been fitted."""
         self.collapse_ = None
 
-    def _seed(self) -> int:
-        return int(self._random().integers(2**63))
+    def _seed(self, given: Any = None) -> int:
+        return int(self._random(given).integers(2**63))
 
     def _own_modules(self) -> dict[str, Any]:
         return {role: module for role in _MODULES if (module := getattr(self, role, None)) is not None}
@@ -186,17 +186,17 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model, Late
         self._record(self.curves_["bound"], converged)
 
     @contextmanager
-    def _using(self, seed: int | None = None) -> Iterator[Coder]:
+    def _using(self, random_state: Any = None) -> Iterator[Coder]:
         check_is_fitted(self)
         from dpgm.neural.runtime import choose_device, seeded
 
         coder = self._coder.to(choose_device(self.device))
-        with seeded(self._seed() if seed is None else seed, self.n_jobs, coder.device):
+        with seeded(self._seed(random_state), self.n_jobs, coder.device):
             yield coder
 
     def _rows(self, X: Any, *, draw: bool = True) -> Rows:
         """With `draw`, a Bernoulli model's grey values are binarised, as a likelihood needs."""
-        data = observe(X, takes_texts=self._takes_texts)
+        data = observe(X, takes_texts=self._takes_texts, wanted=list(getattr(self, "feature_names_in_", ())))
         rows = self._coder.rows(data.shaped_like(self))
         if not draw and hasattr(rows, "binarise"):
             rows.binarise = False

@@ -1,5 +1,6 @@
 """What a latent-variable model is given: a table, images or texts."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,17 +21,12 @@ class Observations(NamedTuple):
     names: list[str] | None = None
 
     def shaped_like(self, model: Any) -> Any:
-        """Return the values in the shape, and with the order of columns, that `model` was fitted on."""
+        """Return the values, if they are of the kind and shape that `model` was fitted on."""
         if (self.kind == "texts") != (model.kind_ == "texts"):
             raise InputError(f"The model was fitted on {'texts' if model.kind_ == 'texts' else 'numbers'}. Give those.")
         if self.kind == "texts":
             return self.values
-        values, fitted = self.values, list(getattr(model, "feature_names_in_", ()))
-        if self.names and fitted and self.names != fitted:
-            places = {name: place for place, name in enumerate(self.names)}
-            if missing := [name for name in fitted if name not in places]:
-                raise InputError(f"The model was fitted with the column {missing[0]!r}, which these data lack.")
-            values = values[:, [places[name] for name in fitted]]
+        values = self.values
         if values[0].size != model.n_features_in_:
             raise InputError(
                 f"X has {values[0].size} features, but {type(model).__name__} is expecting {model.n_features_in_} "
@@ -42,8 +38,10 @@ class Observations(NamedTuple):
         return values
 
 
-def observe(data: Any, *, takes_texts: bool, least_rows: int = 1) -> Observations:
-    data = getattr(data, "texts", None) or data if not isinstance(data, pd.DataFrame | pd.Series) else data
+def observe(data: Any, *, takes_texts: bool, least_rows: int = 1, wanted: Sequence[str] = ()) -> Observations:
+    """Of a data frame with names, take the `wanted` columns, if there are any."""
+    if not isinstance(data, pd.DataFrame | pd.Series):
+        data = getattr(data, "texts", None) or data
     if _is_texts(data):
         if not takes_texts:
             raise InputError("This model takes numbers. For texts, use the VAE or a topic model.")
@@ -53,6 +51,10 @@ def observe(data: Any, *, takes_texts: bool, least_rows: int = 1) -> Observation
         return Observations("texts", texts)
     columns = list(getattr(data, "columns", ()))
     names = columns if columns and all(isinstance(name, str) for name in columns) else None
+    if names and wanted and names != list(wanted):
+        if missing := sorted(set(wanted) - set(names)):
+            raise InputError(f"The model was fitted with the column {missing[0]!r}, which these data lack.")
+        data = data[names := list(wanted)]
     values = as_numbers(data, least_rows)
     return Observations("images" if values.ndim > 2 else "table", values, names)
 
@@ -64,10 +66,20 @@ def as_numbers(data: Any, least_rows: int = 1) -> np.ndarray:
             raise InputError("This model holds its data densely, and takes at most a billion cells. Try a topic model.")
         data = data.toarray()
     elif hasattr(data, "detach"):
-        data = data.detach().cpu().numpy()
+        data = data.detach().cpu()
+        data = (data.float() if data.is_floating_point() and data.element_size() < 4 else data).numpy()
+    elif np.ma.is_masked(data):
+        data = data.astype(float).filled(np.nan)
+    elif isinstance(data, pd.DataFrame):
+        _check_columns(data)
     try:
         values = check_array(data, allow_nd=True, ensure_all_finite=False, ensure_min_samples=least_rows)
     except ValueError as error:
+        if "Expected 2D array" in str(error):
+            raise InputError(
+                "The data need a row for each observation. Reshape your data with reshape(1, -1) if they are one row, "
+                "or reshape(-1, 1) if one column."
+            ) from error
         raise InputError(str(error)) from error
     if values.dtype.kind not in "biuf" or not values.size:
         raise InputError(f"The data must be numbers, not an array of {values.dtype} with shape {values.shape}.")
@@ -79,6 +91,12 @@ def as_numbers(data: Any, least_rows: int = 1) -> np.ndarray:
             "Fill it in, or drop the row."
         )
     return values.view(np.uint8) if values.dtype == bool else values
+
+
+def _check_columns(frame: pd.DataFrame) -> None:
+    for name, column in frame.select_dtypes(exclude=["number", "bool", "boolean"]).items():
+        if column.dtype.kind in "mM" or pd.to_numeric(column.dropna().astype(object), errors="coerce").isna().any():
+            raise InputError(f"The column {name!r} does not hold numbers. Drop it, or encode it as numbers.")
 
 
 def _is_texts(data: Any) -> bool:

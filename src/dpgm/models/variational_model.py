@@ -33,7 +33,7 @@ class VariationalModel(LatentModel):
 
     proposal: str
 
-    def sample(self, n_samples: int = 1, random_state: int | None = None, *, mean: bool = False) -> Any:
+    def sample(self, n_samples: int = 1, random_state: Any = None, *, mean: bool = False) -> Any:
         """Draw new rows. With `mean`, only the latents are drawn. The seed is the model's, unless one is given."""
         _require_count(n_samples, "samples")
         with self._using(random_state) as coder:

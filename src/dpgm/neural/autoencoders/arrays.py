@@ -188,7 +188,11 @@ def _usual_likelihood(values: np.ndarray, white: float, is_images: bool) -> str:
     has_ends = is_extreme.all() or np.mean(some == 0) + np.mean(some == 1) > _EXTREME_SHARE
     if values.min() >= 0 and 0.98 * white < values.max() <= white and is_extreme.mean() > _EXTREME_SHARE and has_ends:
         return "bernoulli"
-    if not is_images and np.mean(some == 0) > _ZERO_SHARE and _supports("poisson", values):
+    # The zeros of a few yes-or-no columns do not make counts of the ages and incomes beside them.
+    has_zeros = np.mean(some == 0) > _ZERO_SHARE and 2 * np.sum(values.min(axis=0) > 0) <= np.sum(
+        values.max(axis=0) > 1
+    )
+    if not is_images and has_zeros and _supports("poisson", values):
         return "poisson"
     return "gaussian"
 

@@ -58,6 +58,8 @@ class VariationalNetwork(LatentNetwork):
             if self.refine_steps:
                 raise InputError("Refinement needs the proposal's parameters, so the encoder must return those.")
             return parameters
+        if not self.training:
+            parameters = self.family.bounded(parameters)
         if self.refine_steps:
             step_size = _FIRST_STEP_SIZE * (LOG_PACE * self.log_step_size).exp()
             parameters = refine(parameters, bound, self._noise(self.refine_steps, len(parameters)), step_size=step_size)
