@@ -147,7 +147,8 @@ def _scan(file: io.BufferedReader, collector: Collector, path: Path) -> int:
         found = _read_text(lines, collector, size, path)
     if found < promised:
         raise InputError(
-            f"{path} is incomplete: it has {found:,} of its {promised:,} vectors. Copy or download it again."
+            f"{path} is incomplete: it has {found:,} of its {promised:,} vectors.\n"
+            "Copy or download it again. If you cut it short on purpose, correct the count in its first line."
         )
     return size
 
