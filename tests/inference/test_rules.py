@@ -156,12 +156,12 @@ def test_the_three_covariances(covariance, variance):
     assert (matched.mean.item(), matched.variance.item()) == pytest.approx((1, variance), rel=0.02)
 
 
-def test_shrinking_keeps_rem_from_narrowing_the_proposal():
-    def learned_deviation(covariance):
-        mean, log_scale = torch.zeros(20, requires_grad=True), torch.zeros(20, requires_grad=True)
+def test_shrinking_keeps_rem_from_narrowing_or_widening_the_proposal():
+    def learned_deviation(covariance, size=20):
+        mean, log_scale = torch.zeros(size, requires_grad=True), torch.zeros(size, requires_grad=True)
         optimizer, scales = torch.optim.Adam([mean, log_scale], 0.04), []
         for _ in range(200):
-            proposal = Normal(mean.expand(8, 20), log_scale.exp())
+            proposal = Normal(mean.expand(8, size), log_scale.exp())
             rem(toward(Normal(0.0, 0.3), proposal), 50, covariance=covariance).recognition.backward()
             optimizer.step()
             optimizer.zero_grad()
@@ -170,6 +170,7 @@ def test_shrinking_keeps_rem_from_narrowing_the_proposal():
 
     assert learned_deviation("shrunk") == pytest.approx(0.29, abs=0.015)
     assert learned_deviation("weighted") < 0.25
+    assert learned_deviation("shrunk", size=60) == pytest.approx(0.3, abs=0.03)
 
 
 @pytest.mark.parametrize("covariance", ["shrunk", "weighted", "unweighted"])

@@ -30,10 +30,6 @@ def rate_factor(schedule: str, epochs: float, max_epochs: int) -> float:
     return 1.0
 
 
-def adam(parameters: Any, learning_rate: float, **options: Any) -> torch.optim.Optimizer:
-    return torch.optim.Adam(parameters, lr=learning_rate, fused=True, **options)
-
-
 class GradientLearner:
     """Trains `module` a batch at a time, and keeps its last good state.
 

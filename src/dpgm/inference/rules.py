@@ -5,6 +5,7 @@ that many of them, resampled so that its expectation is unchanged. The likelihoo
 twice, so it may hold no dropout or batch normalisation. If the model has a rough likelihood, that gives the weights.
 """
 
+import math
 from collections.abc import Callable
 from typing import Literal
 
@@ -20,6 +21,8 @@ Rule = Callable[..., Losses]
 Covariance = Literal["shrunk", "weighted", "unweighted"]
 
 _JITTER = 1e-6
+# Dimensions for each unit of log(particles).
+_SAFE_SIZE, _UNSAFE_SIZE = 6, 10
 
 
 def elbo(model: Conditioned, n_particles: int = 1, *, kl_weight: float = 1.0) -> Losses:
@@ -145,8 +148,8 @@ def match_moments(latents: Tensor, weights: Tensor, covariance: Covariance = "sh
     """Fit a Gaussian to each row's `latents` (particles, batch, size) under their normalised `weights`.
 
     The "weighted" covariance is the posterior's with many particles, but degenerates when a few hold all the weight.
-    "shrunk" then leans on the particles' own covariance, which is the proposal's. "unweighted" is their spread about
-    the weighted mean, as in the code released with the thesis.
+    "shrunk" then leans on the particles' own covariance, which is the proposal's, and in many dimensions on their own
+    mean too. "unweighted" is their spread about the weighted mean, as in the code released with the thesis.
     """
     n_particles, _, size = latents.shape
     mean = (weights[..., None] * latents).sum(0)
@@ -164,7 +167,12 @@ def match_moments(latents: Tensor, weights: Tensor, covariance: Covariance = "sh
         own = spread(latents - latents.mean(0), 1 / (n_particles - 1))
         # Fewer particles than dimensions span only some of them, while the proposal spans all.
         own = own.lerp(own.diagonal(dim1=1, dim2=2).diag_embed(), min(1, size / n_particles))
-        matrix = matrix.lerp(own, (size / (size + effective_size(weights)))[:, None, None])
+        doubt = (size / (size + effective_size(weights)))[:, None]
+        matrix = matrix.lerp(own, doubt[..., None])
+        # In many dimensions the best particle is hardly better than any, and centring on it doubles the variance
+        # that the proposal is taught, again and again.
+        crowding = (size / math.log(n_particles) - _SAFE_SIZE) / (_UNSAFE_SIZE - _SAFE_SIZE)
+        mean = mean.lerp(latents.mean(0), doubt * min(1, max(0, crowding)))
     diagonal = matrix.diagonal(dim1=1, dim2=2)
     # The relative part outweighs the rounding of a singular matrix.
     diagonal += _JITTER + 10 * size * torch.finfo(matrix.dtype).eps * diagonal

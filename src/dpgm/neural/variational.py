@@ -29,7 +29,7 @@ def named_rule(options: Any, *, can_thin: bool) -> NamedRule:
 
 
 def variational_losses(
-    network: LatentNetwork, rule: NamedRule, fetch: Callable[[Any], Any], n_rows: int
+    network: LatentNetwork, rule: Callable[[Conditioned, float], Losses], fetch: Callable[[Any], Any], n_rows: int
 ) -> Callable[[Any, float], Losses]:
     """Return the `losses` of a `GradientLearner`. `fetch` turns one of its batches into the network's input."""
 

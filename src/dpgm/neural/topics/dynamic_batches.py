@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import torch
@@ -83,7 +83,7 @@ class DatedDocuments(Documents):
         def fetch(rows: Tensor) -> DatedBags:
             return DatedBags(self.slices, rows.numpy(), n_batches)
 
-        whole = variational_losses(network, cast(Any, weighted), fetch, n_rows)
+        whole = variational_losses(network, weighted, fetch, n_rows)
 
         def recorded(rows: Tensor, epochs: float) -> Losses:
             # An epoch's bound is a mean over rows, in which each batch's estimate of the KL must count the same.
