@@ -142,7 +142,7 @@ def _numbers(given: Any, n_axes: int, subject: str) -> np.ndarray:
     complaint = f"{subject} must be {'a row' if n_axes == 1 else 'rows'} of two or more numbers."
     try:
         with np.errstate(over="ignore"):
-            array = np.asarray(given).astype(np.float32)
+            array = np.require(np.asarray(given), np.float32, ["C", "W"])
     except (TypeError, ValueError, RuntimeError) as error:
         raise InputError(complaint) from error
     if array.ndim != n_axes or array.shape[-1] < 2:

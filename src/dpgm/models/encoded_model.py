@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+import pyarrow
 
 from dpgm.data.corpus import Corpus
 from dpgm.errors import DivergenceError, InputError
@@ -50,6 +51,11 @@ def distributions(logits: np.ndarray) -> np.ndarray:
     return weights
 
 
+def _return_freed_memory() -> None:
+    """The allocator keeps what one stage of a fit has freed, and the next stage's large arrays would come on top."""
+    pyarrow.system_memory_pool().release_unused()
+
+
 class NetworkModel(Model):
     """A topic model, static or dynamic, with `RuleOptions`. It needs torch to fit, and not afterwards."""
 
@@ -82,6 +88,7 @@ class NetworkModel(Model):
         from dpgm.neural.runtime import choose_device
         from dpgm.neural.topics.encoder import Encoder
 
+        _return_freed_memory()
         is_sparse = bool(self.sparse_updates) and choose_device(self.device).type == "cpu"
         sizes = [int(size) for size in self.hidden_sizes or habits.hidden_sizes]
         return Encoder(n_words, sizes, n_topics, sparse_updates=is_sparse, **settings)
@@ -112,6 +119,7 @@ class NetworkModel(Model):
         learner.finish()
         del learner
         network.cpu().requires_grad_(False)
+        _return_freed_memory()
         keep()
         if divergence:
             raise divergence
