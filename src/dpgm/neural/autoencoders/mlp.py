@@ -1,5 +1,6 @@
 """Multilayer perceptrons, plain and with skip connections."""
 
+import math
 from collections.abc import Callable
 from itertools import pairwise
 
@@ -12,6 +13,7 @@ from dpgm.neural.layers import HAS_BFLOAT16, Linear
 
 _HIDDEN_SIZE, _N_LAYERS = 200, 2
 _ACTIVATIONS: dict[str, type[nn.Module]] = {"silu": nn.SiLU, "tanh": nn.Tanh, "relu": nn.ReLU}
+_GAINS = {"silu": 1.5, "tanh": 1.0, "relu": math.sqrt(2)}
 # Outputs of this many numbers stay in the processor's cache.
 _OUTPUTS_AT_ONCE = 800_000
 # With fewer weights, a step's time goes to Python and not to the particles.
@@ -26,6 +28,10 @@ class MLP(nn.Module):
         super().__init__()
         hidden = [shape.hidden_size or _HIDDEN_SIZE] * (_N_LAYERS if n_layers is None else n_layers)
         self.layers = nn.ModuleList(Linear(*sizes) for sizes in pairwise([n_inputs, *hidden, n_outputs]))
+        # torch's own start shrinks the signal in each layer, until a deep decoder hardly hears its latents.
+        for depth, layer in enumerate(self.layers[:-1]):
+            gain = _GAINS[shape.activation] if depth else 1.0
+            nn.init.normal_(layer.weight, std=gain / math.sqrt(layer.in_features))
         for layer in self.layers:
             layer.needs_one_derivative = not shape.refine_steps
         later = [*hidden, n_outputs][1:] if skip else []
