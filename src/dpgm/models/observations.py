@@ -73,7 +73,7 @@ def as_numbers(data: Any, least_rows: int = 1) -> np.ndarray:
     elif isinstance(data, pd.DataFrame):
         _check_columns(data)
     try:
-        values = check_array(data, allow_nd=True, ensure_all_finite=False, ensure_min_samples=least_rows)
+        values = check_array(data, allow_nd=True, ensure_all_finite=False)
     except ValueError as error:
         if "Expected 2D array" in str(error):
             raise InputError(
@@ -81,6 +81,8 @@ def as_numbers(data: Any, least_rows: int = 1) -> np.ndarray:
                 "or reshape(-1, 1) if one column."
             ) from error
         raise InputError(str(error)) from error
+    if len(values) < least_rows:
+        raise InputError(f"A model cannot be fitted to 1 sample. Give at least {least_rows} rows.")
     if values.dtype.kind not in "biuf" or not values.size:
         raise InputError(f"The data must be numbers, not an array of {values.dtype} with shape {values.shape}.")
     if values.dtype.kind == "f" and not np.isfinite([values.min(), values.max()]).all():
