@@ -192,7 +192,10 @@ def test_the_demo_finds_the_navy(run, monkeypatch):
     assert np.ptp(read("dpgm-demo/timeline.csv")["period"]) > 200
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/commands.md", "docs/python.md"])
+PAGES = ["commands", "python", "time", "dynamic-fits", "latent", "inference"]
+
+
+@pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in PAGES)])
 def test_the_examples_in_the_manual_run(page, posts):
     posts.to_csv("new.csv", index=False)
     pd.DataFrame(np.random.default_rng(0).normal(size=(40, 4)), columns=list("abcd")).to_csv("sizes.csv", index=False)

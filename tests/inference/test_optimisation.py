@@ -33,6 +33,13 @@ def test_refinement_is_differentiated_through_its_steps():
     assert torch.autograd.gradcheck(final_bound, (doubles(3, 4).requires_grad_(), doubles(2, 4).requires_grad_()))
 
 
+def test_inexact_refinement_keeps_the_proposals_loss_from_the_model():
+    parameters, loadings = doubles(3, 4).requires_grad_(), doubles(2, 4).requires_grad_()
+    refine(parameters, bound_of(doubles(3, 4), loadings), doubles(2, 1, 3, 2), exact=False).sum().backward()
+    assert loadings.grad is None
+    assert parameters.grad.eq(1).all()
+
+
 def test_refinement_follows_its_recurrence_for_each_row_alone():
     slopes = torch.tensor([[3.0, 0.0], [30.0, 40.0]])
     refined = refine(torch.zeros(2, 2), lambda values, _: (values * slopes).sum(1), torch.zeros(2), step_size=0.1)

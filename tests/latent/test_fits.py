@@ -20,6 +20,7 @@ SETTINGS = [
     {"proposal": "flow", "max_epochs": 4},
     {"proposal": "mean-field", "batch_size": 100, "max_epochs": 8},
     {"refine_steps": 2, "skip": True},
+    {"refine_steps": 1, "rule": "rws", "n_particles": 8},
     {"kl_warmup": 2, "schedule": "burda"},
 ]
 

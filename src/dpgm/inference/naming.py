@@ -47,7 +47,9 @@ class NamedRule:
         }
         if not callable(rule) and rule not in named:
             raise InputError(f"The rule must be a function or one of {', '.join(map(str, named))}, not {rule!r}.")
-        if kl_warmup and rule in ("rws", "rem", "rem2"):
+        # The others train the model and the proposal towards different ends.
+        self.has_one_objective = rule not in ("rws", "rem", "rem2", rules.rws, rules.rem)
+        if kl_warmup and not self.has_one_objective:
             raise InputError(f"--kl-warmup (kl_warmup) does not apply to the rule {rule}, which has no KL term.")
         self._function = rule if callable(rule) else named[rule]
 

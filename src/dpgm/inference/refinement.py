@@ -33,12 +33,14 @@ def refine(
     step_size: float | Tensor = 1 / 32,
     momentum: float = 0.5,
     max_norm: float = 5.0,
+    exact: bool = True,
 ) -> Tensor:
     """Take a clipped step with momentum for each entry of `noise`: semi-amortised inference (Kim et al., 2018).
 
-    Unless gradients are off, the result can be differentiated exactly through all the steps.
+    The result can be differentiated through all the steps. Without `exact`, their directions count as constants, so
+    that a loss on the proposal does not reach the model.
     """
-    keeps_graph, velocity = torch.is_grad_enabled(), torch.zeros_like(parameters)
+    keeps_graph, velocity = exact and torch.is_grad_enabled(), torch.zeros_like(parameters)
     for step_noise in noise:
         gradient = _gradient(bound, parameters, step_noise, keeps_graph)
         norms = gradient.square().sum(-1, keepdim=True).clamp(min=max_norm**2).sqrt()

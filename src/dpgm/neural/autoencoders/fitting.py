@@ -105,6 +105,7 @@ Objective = tuple[Callable[[Tensor, float], Losses], Callable[[Tensor], Tensor]]
 
 def _variational_objective(network: VariationalNetwork, rows: Rows, options: Any, n_training: int) -> Objective:
     rule = named_rule(options, can_thin=network.decoder.can_thin)
+    network.refines_exactly = rule.has_one_objective
 
     def fetch(numbers: Tensor) -> Batch:
         return Batch(rows.take(numbers), numbers)

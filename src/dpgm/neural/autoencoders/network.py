@@ -36,6 +36,7 @@ class VariationalNetwork(LatentNetwork):
         super().__init__()
         self.encoder, self.decoder, self.family, self.own_prior = encoder, decoder, family, prior
         self.refine_steps = refine_steps
+        self.refines_exactly = True
         self.cache: Tensor | None = None
         # The steps are differentiated anyway, so their size is learned: a fixed one overshoots narrow posteriors.
         self.log_step_size = nn.Parameter(torch.zeros(1))
@@ -62,7 +63,8 @@ class VariationalNetwork(LatentNetwork):
             parameters = self.family.bounded(parameters)
         if self.refine_steps:
             step_size = _FIRST_STEP_SIZE * (LOG_PACE * self.log_step_size).exp()
-            parameters = refine(parameters, bound, self._noise(self.refine_steps, len(parameters)), step_size=step_size)
+            noise = self._noise(self.refine_steps, len(parameters))
+            parameters = refine(parameters, bound, noise, step_size=step_size, exact=self.refines_exactly)
         return self.family(parameters)
 
     def _optimised(self, batch: Batch, bound: RowBound) -> Tensor:
