@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -69,7 +68,9 @@ class NetworkModel(Model):
         require_torch(f"{type(self).__name__} with this way of fitting")
         sizes: Any = getattr(self, "hidden_sizes", None)
         is_list = isinstance(sizes, tuple | list) and len(sizes) > 0
-        if sizes is not None and not (is_list and all(isinstance(n, Integral) and 0 < n <= _MOST_UNITS for n in sizes)):
+        if sizes is not None and not (
+            is_list and all(isinstance(n, int | np.integer) and 0 < n <= _MOST_UNITS for n in sizes)
+        ):
             raise InputError(
                 f"--hidden-sizes (hidden_sizes) must list whole numbers from 1 to {_MOST_UNITS:,}, not {sizes!r}."
             )

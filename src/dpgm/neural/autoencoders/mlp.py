@@ -27,13 +27,14 @@ class MLP(nn.Module):
     def __init__(self, n_inputs: int, n_outputs: int, n_layers: int | None, shape: Shape, *, skip: bool) -> None:
         super().__init__()
         hidden = [shape.hidden_size or _HIDDEN_SIZE] * (_N_LAYERS if n_layers is None else n_layers)
-        self.layers = nn.ModuleList(Linear(*sizes) for sizes in pairwise([n_inputs, *hidden, n_outputs]))
+        layers = [Linear(*sizes) for sizes in pairwise([n_inputs, *hidden, n_outputs])]
         # torch's own start shrinks the signal in each layer, until a deep decoder hardly hears its latents.
-        for depth, layer in enumerate(self.layers[:-1]):
+        for depth, layer in enumerate(layers[:-1]):
             gain = _GAINS[shape.activation] if depth else 1.0
             nn.init.normal_(layer.weight, std=gain / math.sqrt(layer.in_features))
-        for layer in self.layers:
+        for layer in layers:
             layer.needs_one_derivative = not shape.refine_steps
+        self.layers = nn.ModuleList(layers)
         later = [*hidden, n_outputs][1:] if skip else []
         self.skips = nn.ModuleList(nn.Linear(n_inputs, size, bias=False) for size in later)
         self.activation = _ACTIVATIONS[shape.activation]()

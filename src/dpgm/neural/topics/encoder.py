@@ -77,6 +77,6 @@ class Encoder(nn.Module):
             scale = (statistics.running_var + self.norm.eps).rsqrt()
             weight, bias = weight * scale, (bias - statistics.running_mean) * scale + self.shift
         hidden: Any = self.hidden
-        pairs = [(self.first.weight[:, : self.first.n_units], self.first.bias)]
+        pairs: list[tuple[Tensor, Tensor]] = [(self.first.weight[:, : self.first.n_units], self.first.bias)]
         pairs += [*((layer.weight.T, layer.bias) for layer in hidden), (weight, bias)]
         return [(np.ascontiguousarray(weight.numpy(force=True)), bias.numpy(force=True)) for weight, bias in pairs]
