@@ -173,6 +173,13 @@ def test_shrinking_keeps_rem_from_narrowing_or_widening_the_proposal():
     assert learned_deviation("shrunk", size=60) == pytest.approx(0.3, abs=0.03)
 
 
+def test_widening_removes_most_of_the_excess_precision():
+    latents, weights = torch.randn(30, 2000, 10), torch.full((30, 2000), 1 / 30)
+    plain, wide = (match_moments(latents, weights, widen=widen).precision_matrix.mean(0).diag() for widen in (0, 1))
+    assert plain.mean() > 1.3
+    assert wide.mean() < 1.2
+
+
 @pytest.mark.parametrize("covariance", ["shrunk", "weighted", "unweighted"])
 @pytest.mark.parametrize("scale", [1e-3, 1, 1e3])
 def test_moments_are_matched_with_fewer_particles_than_dimensions(covariance, scale):

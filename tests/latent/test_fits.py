@@ -17,7 +17,7 @@ SETTINGS = [
     *({"rule": rule, "n_particles": 12} for rule in ("elbo", "score", "iwae", "renyi", "rws", "rem", "rem2")),
     {"rule": "vr-max", "n_particles": 3},
     {"proposal": "full", "skip": True, "n_layers": 4},
-    {"proposal": "flow", "max_epochs": 4},
+    {"proposal": "flow", "learning_rate": 0.004, "max_epochs": 9},
     {"proposal": "mean-field", "batch_size": 100, "max_epochs": 8},
     {"refine_steps": 2, "skip": True},
     {"refine_steps": 1, "rule": "rws", "n_particles": 8},

@@ -35,12 +35,12 @@ def make(name, **options):
 @pytest.mark.parametrize("name", [name for name in NETWORKS if name != "nvdm"])
 def test_planted_topics_come_back(planted, name):
     data = planted(3, 400, 60)
-    fitted = make(name, batch_size=50, max_epochs=15).fit(data.counts)
+    fitted = make(name, batch_size=50, max_epochs=40).fit(data.counts)
     matched, _ = data.match(fitted.components_)
     assert_array_equal(np.argsort(-fitted.components_[matched])[:, :5] // 40, np.tile([[0], [1], [2]], 5))
     assert np.corrcoef(fitted.transform(data.counts)[:, matched].ravel(), data.proportions.ravel())[0, 1] > 0.85
     assert fitted.history_[-1] > fitted.history_[0]
-    assert (fitted.converged_, fitted.n_epochs_, fitted.objective_) == (True, 15, "bound")
+    assert (fitted.converged_, fitted.n_epochs_, fitted.objective_) == (True, 40, "bound")
 
 
 @pytest.mark.parametrize("rule", ["elbo", "score", "iwae", "renyi", "vr-max", "rws", "rem", "rem2"])

@@ -9,8 +9,6 @@ from dpgm.inference import rules
 from dpgm.inference.conditioned import Conditioned, Losses
 
 _DEFAULT_PARTICLES = 50
-# The second version of reweighted EM trains the model on a fitted Gaussian, whose noise biases it.
-_OWN_DEFAULTS: dict[object, int] = {"elbo": 1, rules.elbo: 1, "rem2": 100}
 _LEAST_KL_WEIGHT = 0.1
 
 
@@ -32,7 +30,7 @@ class NamedRule:
         kl_warmup: float = 0.0,
         can_thin: bool = True,
     ) -> None:
-        self.n_particles = int(n_particles or _OWN_DEFAULTS.get(rule, _DEFAULT_PARTICLES))
+        self.n_particles = int(n_particles or (1 if rule in ("elbo", rules.elbo) else _DEFAULT_PARTICLES))
         self.kl_warmup = kl_warmup
         n_backward = _backward_particles(self.n_particles) if can_thin else None
         renyi = partial(rules.renyi, dreg=dreg, n_backward=n_backward)

@@ -139,17 +139,22 @@ def rem(
         fresh, _, weights = _weighed(weigher, match_moments(latents, weights, covariance), n_particles)
     else:
         latents, drawn, weights = _weighed(weigher, model.proposal, n_particles)
-        matched = match_moments(latents, weights, covariance)
+        matched = match_moments(latents, weights, covariance, widen=True)
         fresh, _, weights, generative = _maximisation(model, matched, n_particles, n_backward)
     return _losses(generative, _descend(weights, model.proposal.log_prob(fresh)), drawn)
 
 
-def match_moments(latents: Tensor, weights: Tensor, covariance: Covariance = "shrunk") -> MultivariateNormal:
+def match_moments(
+    latents: Tensor, weights: Tensor, covariance: Covariance = "shrunk", *, widen: bool = False
+) -> MultivariateNormal:
     """Fit a Gaussian to each row's `latents` (particles, batch, size) under their normalised `weights`.
 
     The "weighted" covariance is the posterior's with many particles, but degenerates when a few hold all the weight.
     "shrunk" then leans on the particles' own covariance, which is the proposal's, and in many dimensions on their own
     mean too. "unweighted" is their spread about the weighted mean, as in the code released with the thesis.
+
+    The inverse of a noisy covariance is too large on average. A model that is trained on draws from it narrows its
+    posterior to match, again and again. `widen` makes up for that in the "shrunk" covariance.
     """
     n_particles, _, size = latents.shape
     mean = (weights[..., None] * latents).sum(0)
@@ -169,6 +174,8 @@ def match_moments(latents: Tensor, weights: Tensor, covariance: Covariance = "sh
         own = own.lerp(own.diagonal(dim1=1, dim2=2).diag_embed(), min(1, size / n_particles))
         doubt = (size / (size + effective_size(weights)))[:, None]
         matrix = matrix.lerp(own, doubt[..., None])
+        if widen:
+            matrix = matrix * (1 + doubt * (1 - doubt))[..., None]
         # In many dimensions the best particle is hardly better than any, and centring on it doubles the variance
         # that the proposal is taught, again and again.
         crowding = (size / math.log(n_particles) - _SAFE_SIZE) / (_UNSAFE_SIZE - _SAFE_SIZE)

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from dpgm.errors import DivergenceError, InputError
 from dpgm.models import options
 from dpgm.models.base import Model
-from dpgm.models.observations import Observations, as_numbers, observe
+from dpgm.models.observations import Observations, as_numbers, observe, observe_like
 from dpgm.models.options.latent import LatentOptions
 from dpgm.neural import require_torch
 
@@ -196,8 +196,7 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model, Late
 
     def _rows(self, X: Any, *, draw: bool = True) -> Rows:
         """With `draw`, a Bernoulli model's grey values are binarised, as a likelihood needs."""
-        data = observe(X, takes_texts=self._takes_texts, wanted=list(getattr(self, "feature_names_in_", ())))
-        rows = self._coder.rows(data.shaped_like(self))
+        rows = self._coder.rows(observe_like(X, self))
         if not draw and hasattr(rows, "binarise"):
             rows.binarise = False
         return rows

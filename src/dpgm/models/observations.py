@@ -59,6 +59,11 @@ def observe(data: Any, *, takes_texts: bool, least_rows: int = 1, wanted: Sequen
     return Observations("images" if values.ndim > 2 else "table", values, names)
 
 
+def observe_like(data: Any, model: Any) -> Any:
+    """Return the values of `data` as a fitted `model` takes them, with named columns in its order."""
+    return observe(data, takes_texts=True, wanted=list(getattr(model, "feature_names_in_", ()))).shaped_like(model)
+
+
 def as_numbers(data: Any, least_rows: int = 1) -> np.ndarray:
     """Return an array of finite numbers with a row for each observation."""
     if issparse(data):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dpgm.errors import InputError
-from dpgm.models.observations import observe
+from dpgm.models.observations import observe_like
 from dpgm.report import charts, specimens
 from dpgm.report.latent_space import latent_space
 from dpgm.report.rendering import render
@@ -30,7 +30,7 @@ def latent_page(
     latents: Any,
     scores: Mapping[str, float] | None,
 ) -> str:
-    values = observe(data, takes_texts=True).shaped_like(model)
+    values = observe_like(data, model)
     _check_shape("labels", labels, (len(values),))
     _check_shape("latents", latents, (len(values), model.n_components_))
     numbers = np.random.default_rng(0).permutation(len(values))[: specimens.rows_that_fit(model, 1000)]

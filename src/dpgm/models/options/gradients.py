@@ -39,7 +39,7 @@ class RuleOptions(GradientOptions):
     rule
         The learning rule. "rem" is the first version of reweighted EM, and "rem2" the second.
     n_particles
-        The draws for each row in a step. By default 1 for "elbo", 100 for "rem2", and 50 for the other rules.
+        The draws for each row in a step. By default 1 for "elbo", and 50 for the other rules.
     alpha
         The order of the Renyi bound: 1 is the ELBO, and 0 is IWAE.
     thin
