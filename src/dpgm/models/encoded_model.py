@@ -13,6 +13,7 @@ from dpgm.models.base import Model
 from dpgm.models.posteriors import Encoded
 from dpgm.models.topic_model import TopicModel
 from dpgm.neural import require_torch
+from dpgm.parallel import slices
 
 if TYPE_CHECKING:
     from dpgm.neural.topics.encoder import Encoder
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 _LEAST_BATCHES = 10
 _LEAST_LOGIT = -60
 _MOST_UNITS = 16_384
+_BLOCK_COLUMNS = 4096
 
 
 class Habits(NamedTuple):
@@ -142,7 +144,9 @@ class EncodedModel(NetworkModel, TopicModel):
         lengths = corpus.counts.sum(axis=1, dtype=np.float64)
         tokens = lengths @ posterior.weights(corpus.counts, topics, self.n_jobs)
         order = np.argsort(-tokens, kind="stable")
-        topics[:] = topics[order]
+        for columns in slices(topics.shape[1], _BLOCK_COLUMNS):
+            topics[:, columns] = topics[order, columns]
+        _return_freed_memory()
         self._keep_topics(corpus, topics, tokens[order], len(topics))
         self._posterior, self.n_repairs_ = posterior.select(order), 0
         return order

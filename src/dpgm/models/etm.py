@@ -86,7 +86,9 @@ class ETM(Embedded, EncodedModel, DirichletModel, ETMOptions):
         """Return the first topics, or None for random ones, and the word vectors."""
         if self.start == "random":
             return None, self._embedding_matrix(corpus, random)
-        return embedded_start(corpus, n_topics, self._embed(corpus, random), self.embedding_size, random, self.n_jobs)
+        embeddings = self._embed(corpus, random)
+        first, word_vectors = embedded_start(corpus, n_topics, embeddings, self.embedding_size, random, self.n_jobs)
+        return first.astype(np.float32), word_vectors
 
     def _state(self) -> dict[str, Any]:
         return super()._state() | {"word_embeddings": self.word_embeddings_, "topic_embeddings": self.topic_embeddings_}

@@ -18,7 +18,7 @@ from dpgm.kernels.sparse import as_kernel_input
 from dpgm.metrics.completion import Average
 from dpgm.parallel import Workers, serial_blas, slices
 
-_BLOCK_ROWS = 512
+_BLOCK_ROWS = 128
 
 Layers = list[tuple[np.ndarray, np.ndarray]]
 
