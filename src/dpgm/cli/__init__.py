@@ -7,6 +7,8 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Sequence
+from importlib import import_module
+from importlib.util import find_spec
 
 from cyclopts import App, CycloptsError, Parameter, UnknownOptionError
 
@@ -36,6 +38,9 @@ def _run(arguments: list[str]) -> None:
         embed.embed,
         demo.demo,
     ]
+    for name in ("effects", "sweep", "stability", "edit", "update", "documents", "figures", "repeat"):
+        if find_spec(f"dpgm.cli.{name}"):
+            commands.append(getattr(import_module(f"dpgm.cli.{name}"), name))
     for place, command in enumerate(commands):
         app.command(command, sort_key=place)
     try:

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any, Literal, NamedTuple
 
-Family = Literal["static", "dynamic", "latent"]
+Family = Literal["static", "dynamic", "sequence", "latent", "generative"]
 
 
 class Entry(NamedTuple):
@@ -31,9 +31,13 @@ MODELS = {
     "prodlda": Entry("ProdLDA", "prodlda", "topics", "static", "LDA with a product of experts"),
     "dynamic-etm": Entry("DynamicETM", "dynamic_etm", "dynamic", "dynamic", "embedded topics that change over time"),
     "dynamic-lda": Entry("DynamicLDA", "dynamic_lda", "dynamic", "dynamic", "LDA's topics, changing over time"),
+    "topic-rnn": Entry("TopicRNN", "topic_rnn", "sequences", "sequence", "a language model with topics"),
     "vae": Entry("VAE", "vae", "latent", "latent", "a variational autoencoder"),
     "efpca": Entry("EFPCA", "efpca", "latent", "latent", "exponential-family PCA"),
     "autoencoder": Entry("AutoEncoder", "autoencoder", "latent", "latent", "a plain or denoising autoencoder"),
+    "gan": Entry("GAN", "gan", "adversarial", "generative", "a generative adversarial network"),
+    "presgan": Entry("PresGAN", "presgan", "adversarial", "generative", "a prescribed adversarial network"),
+    "rbm": Entry("RBM", "rbm", "energy", "generative", "a restricted Boltzmann machine"),
 }
 _NAMES = {entry.class_name: name for name, entry in MODELS.items()}
 
