@@ -67,6 +67,10 @@ class NamedTopics(TransformerMixin, Model, TopicOptions):
         return len(self.topic_names_)
 
     @property
+    def topic_numbers_(self) -> np.ndarray:
+        return np.arange(self.n_components_)
+
+    @property
     def n_features_in_(self) -> int:
         return len(self.vocabulary_)
 

@@ -1,5 +1,6 @@
 """The page of a topic model, static or dynamic."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from dpgm.errors import InputError
 from dpgm.report import charts, provenance, text
 from dpgm.report.axis import Axis
 from dpgm.report.examples import Examples
+from dpgm.report.findings import sections_of
 from dpgm.report.rendering import render
 from dpgm.report.search import search_index
 from dpgm.report.timeline import Timeline
@@ -19,7 +21,14 @@ _DATA_BUDGET = 8_000_000
 _WORDS_FRACTION, _DOCUMENTS_FRACTION = 0.4, 0.5
 
 
-def topic_page(model: Any, corpus: Corpus, title: str | None, excerpts: bool, proportions: np.ndarray | None) -> str:
+def topic_page(
+    model: Any,
+    corpus: Corpus,
+    title: str | None,
+    excerpts: bool,
+    proportions: np.ndarray | None,
+    findings: Iterable[Any] = (),
+) -> str:
     if not isinstance(corpus, Corpus):
         raise InputError("The report of a topic model needs a Corpus, such as dpgm.Corpus.from_texts(texts).")
     corpus = corpus.aligned(model.vocabulary_, model.tokenizer_)
@@ -30,25 +39,36 @@ def topic_page(model: Any, corpus: Corpus, title: str | None, excerpts: bool, pr
     axis = Axis(model) if hasattr(model, "static_view") else None
     topics = Topics(model if axis is None else model.static_view(), corpus)
     timeline = Timeline(model, axis, topics) if axis is not None and len(axis) > 1 else None
+    bubbles = charts.bubble_map(topics)
+    overview = [topic | {"hue": bubbles["bubbles"][topic["number"]]["hue"]} for topic in topics.overview()]
+    found = sections_of(model, findings, topics, excerpts)
+    styles = ["topics", *(["time"] if timeline else []), "charts"]
+    scripts = ["drawing", "topics", "search", "map", "joint", *(["time", "drift"] if timeline else [])]
+    styles += dict.fromkeys(name for section in found.values() for name in section.styles)
+    scripts += dict.fromkeys(name for section in found.values() for name in section.scripts)
+    data = _script_data(topics, timeline, proportions, excerpts)
+    data["findings"] = {name: section.data for name, section in found.items() if section.data is not None}
     return render(
         "topic_page.html",
-        ["topics", *(["time"] if timeline else []), "charts"],
-        ["drawing", "topics", "search", "map", "joint", *(["time", "drift"] if timeline else []), "address"],
+        styles,
+        [*scripts, "address"],
+        findings=found,
         title=title or "Topics in these documents",
         model=model,
         excerpts=excerpts,
         has_texts=corpus.texts is not None,
         has_embeddings=getattr(topics.model, "word_embeddings_", None) is not None,
         n_documents=len(corpus.records),
-        topics=topics.overview(),
+        topics=overview,
         axis=axis,
         trends=timeline and timeline.shares.overview(),
         background_words=topics.background_words(),
-        map=charts.bubble_map(topics),
+        map=bubbles,
+        listed={topic["number"]: topic for topic in overview},
         curve=charts.curves(model.history_),
         diversity=topics.diversity,
         account=provenance.account(corpus, excerpts),
-        data=_script_data(topics, timeline, proportions, excerpts),
+        data=data,
     )
 
 

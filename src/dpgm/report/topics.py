@@ -19,6 +19,7 @@ class Topics:
 
     def __init__(self, model: Any, corpus: Corpus) -> None:
         self.model, self.corpus = model, corpus
+        self.numbers = np.asarray(model.topic_numbers_)
         self.shares = np.asarray(model.topic_shares_, np.float64)
         self.frequencies = word_frequencies(model.components_, self.shares, model.background_, model.background_share_)
         self.rankings = relevant_words(model.components_, self.frequencies, _WORDS_SHOWN, distinctiveness=_SLIDER)
