@@ -11,3 +11,7 @@ class InputError(ValueError):
 
 class DivergenceError(InputError, FloatingPointError):
     """A fit's objective stopped being a number. The message names the term at fault."""
+
+
+class TeamError(RuntimeError):
+    """Another of the processes that share a fit has died, or cannot be reached."""

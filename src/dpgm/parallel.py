@@ -1,5 +1,6 @@
 """Threads for work that releases the GIL, with results that do not depend on their number."""
 
+import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -11,13 +12,16 @@ import numpy as np
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
+from dpgm import team
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
 def thread_count(n_jobs: int | None) -> int:
-    """None or -1 means every core, -2 all but one, and so on."""
-    return n_jobs if n_jobs and n_jobs > 0 else max(1, cpu_count() + 1 + (n_jobs or -1))
+    """None or -1 means every core, -2 all but one, and so on. torchrun's processes on a machine share its cores."""
+    cores = cpu_count() // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    return n_jobs if n_jobs and n_jobs > 0 else max(1, cores + 1 + (n_jobs or -1))
 
 
 class Workers:
@@ -33,7 +37,9 @@ class Workers:
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         items = list(items)
         run = self._pool.map if self.count > 1 and len(items) > 1 else map
-        return list(run(function, items))
+        # A piece of work is this process's own, on whichever thread it runs.
+        with team.working_in(team.ALONE):
+            return list(run(function, items))
 
     def __enter__(self) -> Self:
         return self

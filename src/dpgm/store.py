@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
+from safetensors.numpy import save_file
 
 from dpgm.errors import InputError
 
@@ -43,7 +43,14 @@ def write(path: StrPath, kind: str, version: int, header: Mapping[str, Any], arr
     text = json.dumps({"kind": kind, "version": version, **header})
     tensors = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     with replacing(path) as draft:
-        draft.write_bytes(save({_HEADER: np.frombuffer(text.encode(), np.uint8), **tensors}))
+        # `save_file` makes no copy of the arrays, but its file is private, unlike the user's other new files.
+        draft.touch()
+        mode = draft.stat().st_mode
+        try:
+            save_file({_HEADER: np.frombuffer(text.encode(), np.uint8), **tensors}, draft)
+        except SafetensorError as error:
+            raise OSError(str(error).partition("I/O error: ")[2].partition(" (os error")[0] or error) from error
+        draft.chmod(mode)
 
 
 def read(path: StrPath, kind: str, version: int) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -59,6 +66,8 @@ def read(path: StrPath, kind: str, version: int) -> tuple[dict[str, Any], dict[s
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
     except (SafetensorError, KeyError, TypeError, ValueError, RecursionError) as error:
         raise InputError(f"{path} is truncated, damaged or not a dpgm {kind} file. Copy it again, or refit.") from error
+    if found_kind == "checkpoint" != kind:
+        raise InputError(f"{path} is the checkpoint of an unfinished fit. Run that fit again with --resume.")
     if found_kind != kind:
         raise InputError(f"{path} holds a {found_kind}, not a {kind}.")
     if is_newer:

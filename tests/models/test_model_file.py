@@ -55,7 +55,7 @@ def test_a_truncated_file_is_named(saved, kept):
 @pytest.mark.parametrize(
     ("header_change", "array_change", "message"),
     [
-        ({"version": 2}, {}, "newer dpgm"),
+        ({"version": 99}, {}, "newer dpgm"),
         ({"model": "os.system"}, {}, "newer dpgm"),
         ({"options": {"colour": 1}}, {}, "newer dpgm"),
         ({"kind": "corpus"}, {}, "not a model"),

@@ -41,6 +41,8 @@ class KalmanLearner:
         The Dirichlets over topics: the prior's in each slice, and q's for each document.
     """
 
+    LASTING = ("logits", "documents", "_word_counts")
+
     def __init__(
         self,
         slices: TimeSlices,

@@ -53,6 +53,8 @@ def document_concentrations(
 class CoordinateAscent:
     """Each epoch updates the documents, from where they were, and then the topics. So the ELBO never falls."""
 
+    LASTING: tuple[str, ...] = ("concentrations", "_documents", "_last_change")
+
     def __init__(
         self, counts: csr_array, concentrations: np.ndarray, priors: Priors, local_steps: int, workers: Workers
     ) -> None:
@@ -105,6 +107,8 @@ class CoordinateAscent:
 
 class StochasticAscent(CoordinateAscent):
     """Natural-gradient steps on batches (Hoffman et al., 2013). Nothing is kept for a document."""
+
+    LASTING = ("concentrations", "random", "_n_steps", "_n_epochs")
 
     def __init__(
         self,

@@ -10,7 +10,9 @@ MOMENTUM, MEMORY, EPSILON = 0.9, 0.999, 1e-8
 
 
 class Adam:
-    """As `torch.optim.Adam` with one group of parameters. One that has no gradient is left alone."""
+    """As `torch.optim.Adam`, or AdamW if `decoupled`, for one group of parameters. One with no gradient stays."""
+
+    LASTING = ("moments",)
 
     def __init__(
         self,
@@ -20,17 +22,21 @@ class Adam:
         *,
         momentum: float = MOMENTUM,
         memory: float = MEMORY,
+        decoupled: bool = False,
     ) -> None:
         self.param_groups = [{"lr": learning_rate}]
         self.weight_decay, self.momentum, self.memory = weight_decay, momentum, memory
-        self._states = [
-            (weights, torch.zeros_like(weights), torch.zeros_like(weights), torch.zeros((), device=weights.device))
-            for weights in parameters
+        self.decoupled = decoupled
+        self.parameters = list(parameters)
+        self.moments = [
+            (torch.zeros_like(weights), torch.zeros_like(weights), torch.zeros((), device=weights.device))
+            for weights in self.parameters
         ]
 
     @torch.no_grad()
     def step(self) -> None:
-        if states := [(weights, weights.grad, *rest) for weights, *rest in self._states if weights.grad is not None]:
+        pairs = zip(self.parameters, self.moments, strict=True)
+        if states := [(weights, weights.grad, *moments) for weights, moments in pairs if weights.grad is not None]:
             parameters, gradients, means, squares, n_steps = map(list, zip(*states, strict=True))
             adam(
                 parameters,
@@ -45,10 +51,11 @@ class Adam:
                 beta2=self.memory,
                 lr=self.param_groups[0]["lr"],
                 weight_decay=self.weight_decay,
+                decoupled_weight_decay=self.decoupled,
                 eps=EPSILON,
                 maximize=False,
             )
 
     def zero_grad(self) -> None:
-        for weights, *_ in self._states:
+        for weights in self.parameters:
             weights.grad = None

@@ -2,14 +2,18 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NoReturn
 
 import torch
 from torch import Tensor, nn
 
+from dpgm import team
 from dpgm.errors import DivergenceError
+from dpgm.inference import sharing
 from dpgm.inference.conditioned import Losses
+from dpgm.inference.lasting import Epochs as Epochs
 from dpgm.training import Step
 
 # The tolerance for the loop: a step reports no change once the held-out bound has stopped rising.
@@ -36,7 +40,9 @@ class GradientLearner:
     Parameters
     ----------
     batches
-        Returns an epoch's batches, or whatever stands for them, such as row numbers.
+        Returns an epoch's batches, or whatever stands for them. Several processes share a batch that is a tensor, such
+        as of row numbers, or that has the method `share(rows: slice)` and a length. If the module says that it
+        `remembers_rows`, each does all the work.
     losses
         From a batch and the epochs done so far, to its losses.
     optimizers
@@ -44,12 +50,19 @@ class GradientLearner:
     validate
         Returns a held-out score, or one for each row. The state kept is then the last that is within a standard error
         of the best, and the fit ends `patience` epochs after it. Scores in the first `grace_epochs` do not count.
+    carried
+        Whatever else `losses` changes from one batch to the next, so that a checkpoint has it too.
 
     Attributes
     ----------
     curves
         Each epoch's mean "bound" and "kl" for a row, and its "validation" score.
     """
+
+    LASTING: tuple[str, ...] = (
+        *("module", "optimizers", "carried", "epochs", "curves"),
+        *("epoch", "kept_epoch", "_kept", "_best", "_sums"),
+    )
 
     def __init__(
         self,
@@ -64,35 +77,42 @@ class GradientLearner:
         patience: int = 10,
         grace_epochs: float = 0,
         max_gradient_norm: float | None = None,
+        carried: Any = None,
     ) -> None:
-        self.module, self.batches, self.losses, self.optimizers = module, batches, losses, optimizers
+        self.module, self.losses, self.optimizers, self.carried = module, losses, optimizers, carried
+        self.epochs = Epochs(batches)
         self.max_epochs, self.schedule, self.max_gradient_norm = max_epochs, schedule, max_gradient_norm
         self.validate, self.patience, self.grace_epochs = validate, patience, grace_epochs
         self.curves: dict[str, list[float]] = defaultdict(list)
         self.epoch = self.kept_epoch = 0
         self._rates = [(group, group["lr"]) for optimizer in optimizers for group in optimizer.param_groups]
         self._best: Tensor | None = None
+        # Of the epoch's bounds and KLs so far, and its number of rows.
+        self._sums: Tensor | None = None
         self._kept = {name: value.clone() for name, value in module.state_dict().items()}
 
     def step(self) -> Step:
         self.module.train()
-        batches, bounds, kls = self.batches(), [], []
-        for number, batch in enumerate(batches):
-            epochs = self.epoch + number / len(batches)
-            losses = self._checked(batch, epochs)
-            self._descend(losses.total, epochs, len(batches))
-            bounds.append(losses.bound)
-            kls.append(losses.kl)
+        for epochs, batch in self.epochs:
+            with self._my_part(batch) as part:
+                losses = self._checked(part, epochs)
+                self._descend(losses.total, epochs, len(self.epochs.batches))
+            values = torch.stack([losses.bound, losses.kl, torch.ones_like(losses.bound)]).double().sum(1)
+            self._sums = values if self._sums is None else self._sums + values
 
         self.module.eval()
-        scores = torch.as_tensor(self.validate()).double().flatten() if self.validate else None
+        members = team.current()
+        scores = members.first(torch.as_tensor(self.validate()).double().flatten().cpu()) if self.validate else None
         if scores is None or not scores.isfinite().all():
             # The last step has not been tried yet.
-            with torch.no_grad():
-                self._checked(batches[-1], self.epoch + 1)
+            with torch.no_grad(), self._my_part(self.epochs.batches[-1]) as part:
+                self._checked(part, self.epoch + 1)
         self.epoch += 1
-        self.curves["bound"].append(torch.cat(bounds).double().mean().item())
-        self.curves["kl"].append(torch.cat(kls).double().mean().item())
+        self.gather()
+        assert self._sums is not None
+        (bound, kl, n_rows), self._sums = self._sums.tolist(), None
+        self.curves["bound"].append(bound / n_rows)
+        self.curves["kl"].append(kl / n_rows)
         if scores is not None:
             self.curves["validation"].append(scores.mean().item())
         if scores is None or self._is_near_best(scores):
@@ -103,10 +123,25 @@ class GradientLearner:
     def revise(self) -> bool:
         return False
 
+    def gather(self) -> None:
+        """Give every process an equal part of the sums, so that any one of them can stand for all in a checkpoint."""
+        if self._sums is not None:
+            members = team.current()
+            members.sum(self._sums).div_(members.size)
+
     def finish(self) -> None:
         """Put the module in its best state, or without validation its last good one, ready for use."""
         self.module.load_state_dict(self._kept)
         self.module.eval().zero_grad()
+
+    @contextmanager
+    def _my_part(self, batch: Any) -> Iterator[Any]:
+        can_share = isinstance(batch, Tensor) or hasattr(batch, "share")
+        if team.current().size == 1 or not can_share or getattr(self.module, "remembers_rows", False):
+            yield batch
+            return
+        with sharing.rows(len(batch)) as mine:
+            yield batch[mine] if isinstance(batch, Tensor) else batch.share(mine)
 
     def _is_near_best(self, scores: Tensor) -> bool:
         """A later state has had a lower rate, so it wins unless the held-out rows can tell that it is worse."""
@@ -131,6 +166,7 @@ class GradientLearner:
         for group, rate in self._rates:
             group["lr"] = rate * factor
         loss.backward()
+        sharing.sum_gradients(self.module.parameters())
         if self.max_gradient_norm is not None:
             nn.utils.clip_grad_norm_(self.module.parameters(), self.max_gradient_norm, foreach=True)
         for optimizer in self.optimizers:
@@ -145,7 +181,7 @@ class GradientLearner:
             if all(weights.isfinite().all() for weights in self.module.parameters()):
                 raise
             self._fail({})
-        if not math.isfinite(losses.total.item()):
+        if not math.isfinite(sharing.mean(losses.total).item()):
             self._fail(losses.terms)
         return losses
 

@@ -5,6 +5,8 @@ import math
 import torch
 from torch import Tensor
 
+from dpgm.inference import sharing
+
 
 def importance_bound(log_weights: Tensor) -> Tensor:
     """Estimate a lower bound on log p(x) (Burda et al., 2015). Maps (particles, batch) to (batch,)."""
@@ -47,7 +49,7 @@ def thin(weights: Tensor, n_kept: int) -> tuple[Tensor, Tensor]:
     # The factor at which the chances of being kept, capped at 1, sum to n_kept.
     factor = ((n_kept - places) / tails).amax(1, keepdim=True)
     edges = (precise * factor).clamp_(max=1).cumsum(1)
-    indices = torch.searchsorted(edges, places + torch.rand_like(factor)).clamp_(max=len(weights) - 1)
+    indices = torch.searchsorted(edges, places + sharing.uniform(factor.shape, factor)).clamp_(max=len(weights) - 1)
     return indices.T, torch.maximum(precise.gather(1, indices), 1 / factor).T.to(weights.dtype)
 
 

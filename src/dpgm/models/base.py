@@ -1,19 +1,22 @@
 """What every estimator shares: the seed, the training loop's record, and the model file."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from numbers import Integral
-from typing import Any
+from pathlib import Path
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from dpgm import __version__, store
+from dpgm import __version__, store, team
 from dpgm.errors import InputError
 from dpgm.training import Learner, train
+from dpgm.training.checkpoints import Checkpoints
 
-FORMAT_VERSION = 1
+# The newest that can be read. A file takes the oldest version that holds it, so that older releases read it too.
+FORMAT_VERSION = 2
 
 
 class Model(BaseEstimator, ABC):
@@ -22,6 +25,38 @@ class Model(BaseEstimator, ABC):
     random_state: Any
     max_epochs: int | None
     callbacks: Any
+    _reads_word_order: ClassVar[bool] = False
+    _checkpoints: Checkpoints | None = None
+
+    @abstractmethod
+    def fit(self, X: Any, y: Any = None, *, times: Any = None) -> Self:
+        """Learn from `X`."""
+
+    def fit_resumably(self, X: Any, checkpoint: store.StrPath, *, times: Any = None, keep: bool = False) -> Self:
+        """Fit, and keep the fit's state in the file `checkpoint`. If that file is there, go on from it.
+
+        The result is that of an unbroken `fit`. A checkpoint of other data or options is refused. Ctrl-C writes one
+        before it stops the fit. Unless `keep` is set, the file is removed once the fit has ended.
+        """
+        from dpgm.models.identity import describe
+
+        data = list(X) if isinstance(X, Iterator) else X
+        checkpoints = Checkpoints(checkpoint, lambda: describe(self, data, times))
+        given = self.random_state
+        if not isinstance(given, Integral):
+            # A resumed fit starts as the first did, so its seed is in the file.
+            drawn = int(self._random().integers(2**63)) if checkpoints.seed is None else checkpoints.seed
+            self.random_state = checkpoints.seed = drawn
+        self._checkpoints = checkpoints
+        try:
+            checkpoints.check()
+            self.fit(data, times=times)
+        finally:
+            self.random_state = given
+            del self._checkpoints
+        if not keep and team.current().rank == 0:
+            Path(checkpoint).unlink(missing_ok=True)
+        return self
 
     def save(self, path: store.StrPath) -> None:
         """Write the model to one file, which `dpgm.load` reads. It holds no documents."""
@@ -34,7 +69,10 @@ class Model(BaseEstimator, ABC):
             "state": {name: value for name, value in state.items() if not isinstance(value, np.ndarray)},
         }
         arrays = {name: value for name, value in state.items() if isinstance(value, np.ndarray)}
-        store.write(path, "model", FORMAT_VERSION, header, arrays)
+        store.write(path, "model", self._format_version(), header, arrays)
+
+    def _format_version(self) -> int:
+        return 1
 
     def _stored_options(self) -> dict[str, Any]:
         """The options as numbers, strings and tuples of those."""
@@ -55,6 +93,8 @@ class Model(BaseEstimator, ABC):
 
     def _random(self, given: Any = None) -> np.random.Generator:
         seed = self.random_state if given is None else given
+        if seed is None and team.current().size > 1:
+            seed = team.current().first(np.random.SeedSequence().entropy)
         try:
             return np.random.default_rng(seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed)
         except (TypeError, ValueError) as error:
@@ -64,7 +104,9 @@ class Model(BaseEstimator, ABC):
         """Run the loop, and return the arguments of `_record`."""
         callbacks = [self.callbacks] if callable(self.callbacks) else list(self.callbacks or ())
         max_epochs = self.max_epochs or usual_max_epochs
-        history = train(learner, max_epochs=max_epochs, tolerance=tolerance, callbacks=callbacks)
+        history = train(
+            learner, max_epochs=max_epochs, tolerance=tolerance, callbacks=callbacks, checkpoints=self._checkpoints
+        )
         return [epoch.objective for epoch in history], history[-1].converged
 
     def _record(self, history: list[float], converged: bool) -> None:

@@ -1,5 +1,5 @@
 """The one training loop."""
 
-from dpgm.training.loop import Callback, Learner, Progress, Step, train
+from dpgm.training.loop import Callback, Learner, Progress, Step, pause, train
 
-__all__ = ["Callback", "Learner", "Progress", "Step", "train"]
+__all__ = ["Callback", "Learner", "Progress", "Step", "pause", "train"]

@@ -3,10 +3,14 @@
 import math
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from contextlib import nullcontext
+from contextvars import ContextVar
+from dataclasses import astuple, dataclass
+from typing import Any, NamedTuple, Protocol
 
+from dpgm import team
 from dpgm.errors import DivergenceError
+from dpgm.training.checkpoints import Checkpoints
 
 
 class Step(NamedTuple):
@@ -17,7 +21,11 @@ class Step(NamedTuple):
 
 
 class Learner(Protocol):
-    """What differs between training methods."""
+    """What differs between training methods.
+
+    For checkpoints, a learner lists what its steps change in `LASTING`: see `dpgm.training.state`. If several
+    processes each hold a part of that, its method `gather` brings the parts together.
+    """
 
     def step(self) -> Step:
         """Make one pass over the data."""
@@ -43,22 +51,61 @@ class Progress:
 
 Callback = Callable[[Progress], bool | None]
 
+_PAUSE: ContextVar[Callable[[], None] | None] = ContextVar("pause", default=None)
 
-def train(learner: Learner, *, max_epochs: int, tolerance: float, callbacks: Iterable[Callback] = ()) -> list[Progress]:
+
+def pause() -> None:
+    """Say that the running learner's state is whole, and that its `step` could go on from here if it were restored."""
+    if action := _PAUSE.get():
+        action()
+
+
+class _Run:
+    LASTING = ("learner", "epochs", "is_over")
+
+    def __init__(self, learner: Learner) -> None:
+        self.learner, self.is_over = learner, False
+        self.epochs: list[tuple[Any, ...]] = []
+
+    def gather(self) -> None:
+        if gather := getattr(self.learner, "gather", None):
+            gather()
+
+
+def train(
+    learner: Learner,
+    *,
+    max_epochs: int,
+    tolerance: float,
+    callbacks: Iterable[Callback] = (),
+    checkpoints: Checkpoints | None = None,
+) -> list[Progress]:
     """Step until the change falls below `tolerance`, `max_epochs` have passed or a callback returns True."""
-    history: list[Progress] = []
-    start = time.perf_counter()
-    for epoch in range(1, max_epochs + 1):
-        objective, change = learner.step()
+    run = _Run(learner)
+    with checkpoints.keeping(run) if checkpoints else nullcontext() as action:
+        token = _PAUSE.set(action)
+        try:
+            _go_on(run, max_epochs, tolerance, list(callbacks))
+        finally:
+            _PAUSE.reset(token)
+    return [Progress(*epoch) for epoch in run.epochs]
+
+
+def _go_on(run: _Run, max_epochs: int, tolerance: float, callbacks: list[Callback]) -> None:
+    start = time.perf_counter() - (Progress(*run.epochs[-1]).seconds if run.epochs else 0)
+    members = team.current()
+    while not run.is_over:
+        epoch = len(run.epochs) + 1
+        objective, change = run.learner.step()
         if not math.isfinite(objective):
             raise DivergenceError(f"The objective became {objective} in epoch {epoch}.")
-        converged = change < tolerance and (epoch == max_epochs or not learner.revise())
+        converged = bool(change < tolerance and (epoch == max_epochs or not run.learner.revise()))
         expected = epoch if converged else _expected_epochs(epoch, change, tolerance, max_epochs)
-        history.append(Progress(epoch, expected, objective, time.perf_counter() - start, converged))
-        wishes_to_stop = [callback(history[-1]) is True for callback in callbacks]
-        if converged or any(wishes_to_stop):
-            break
-    return history
+        progress = Progress(epoch, expected, float(objective), time.perf_counter() - start, converged)
+        run.epochs.append(astuple(progress))
+        wishes_to_stop = [callback(progress) is True for callback in callbacks]
+        run.is_over = bool(members.total(converged or epoch >= max_epochs or any(wishes_to_stop))[0])
+        pause()
 
 
 def _expected_epochs(epoch: int, change: float, tolerance: float, max_epochs: int) -> int:

@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 from torch import Tensor
 
 from dpgm.em.time_slices import TimeSlices
+from dpgm.inference import sharing
 from dpgm.inference.conditioned import Conditioned, Losses
 from dpgm.neural.topics.bags import Bags
 from dpgm.neural.topics.fitting import Documents
@@ -77,7 +78,7 @@ class DatedDocuments(Documents):
 
         def weighted(model: Conditioned, epochs: float) -> Losses:
             losses: Losses = rule(model, epochs)
-            loss = losses.total * (model.n_rows * n_batches / n_rows)
+            loss = losses.total * (sharing.whole(model.n_rows) * n_batches / n_rows)
             return replace(losses, generative=loss, recognition=loss)
 
         def fetch(rows: Tensor) -> DatedBags:
@@ -89,7 +90,7 @@ class DatedDocuments(Documents):
             # An epoch's bound is a mean over rows, in which each batch's estimate of the KL must count the same.
             losses = whole(rows, epochs)
             kl: Any = network.global_kl()
-            return replace(losses, bound=losses.bound + kl.detach() * (1 / n_rows - 1 / (n_batches * len(rows))))
+            return replace(losses, bound=losses.bound + kl.detach() * (1 / n_rows - 1 / (n_batches * sharing.whole(len(rows)))))
 
         return recorded
 

@@ -94,7 +94,7 @@ class DocumentPosteriors(nn.Module):
 class DynamicLogits(LatentNetwork):
     """A document's logits come from N(trend, I), and its words from the softmax of its slice's logits."""
 
-    can_thin = True
+    can_thin = remembers_rows = True
 
     def __init__(self, documents: DocumentPosteriors, trend: CorrelatedWalks, topics: LogitWalks) -> None:
         super().__init__()

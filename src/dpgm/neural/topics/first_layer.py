@@ -69,6 +69,8 @@ class RowOptimizer:
     that lacked a word is charged when it returns.
     """
 
+    LASTING = ("_squares", "_visits", "_n_steps")
+
     def __init__(self, layer: BagLayer, learning_rate: float, weight_decay: float) -> None:
         self.layer, self.weight_decay = layer, weight_decay
         self.param_groups = [{"lr": learning_rate}]

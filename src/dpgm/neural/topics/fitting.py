@@ -56,6 +56,8 @@ class Documents:
 class NetworkLearner(GradientLearner):
     """Trains a `TopicNetwork`, or its like, by the rule in some `RuleOptions`. Its objective is the bound per token."""
 
+    LASTING = (*GradientLearner.LASTING, "objectives")
+
     def __init__(self, network: Any, documents: Documents, options: Any, plan: Plan) -> None:
         self._mean_length = float(documents.counts.data.sum(dtype=np.float64)) / documents.counts.shape[0]
         self.objectives: list[float] = []

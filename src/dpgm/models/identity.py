@@ -1,0 +1,74 @@
+"""What tells one fit from another: its options, and a digest of its data."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array, issparse
+
+from dpgm.data.corpus import Corpus
+from dpgm.parallel import slices
+
+# These change how a fit is run, and not what it finds.
+_OF_THE_RUN = ("n_jobs", "callbacks")
+_BLOCK = 1 << 16
+_LONGEST_SHOWN = 60
+
+
+def describe(model: Any, data: Any, times: Any) -> dict[str, str]:
+    options = {name: value for name, value in model.get_params(deep=False).items() if name not in _OF_THE_RUN}
+    if isinstance(data, Corpus):
+        uses_columns = any(options.get(name) is not None for name in ("pool", "prevalence"))
+        texts = data.texts if model._reads_word_order or options.get("embeddings") is not None else None
+        data = [data.counts, data.vocabulary, data.times, data.parents, texts, data.metadata if uses_columns else None]
+    shown = {name: _shown(value) for name, value in options.items()}
+    return {"model": type(model).__name__, **shown, "data": _digest([data, times])}
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, str | Path) and len(str(value)) < 1000 and Path(value).suffix and Path(value).is_file():
+        with Path(value).open("rb") as file:
+            return f"a file with the digest {hashlib.file_digest(file, 'sha256').hexdigest()[:16]}"
+    is_plain = value is None or isinstance(value, int | float | str | tuple)
+    return repr(value) if is_plain and len(repr(value)) < _LONGEST_SHOWN else f"one with the digest {_digest(value)}"
+
+
+def _digest(value: Any) -> str:
+    digest = hashlib.sha256()
+    _feed(digest, value)
+    return digest.hexdigest()[:16]
+
+
+def _feed(digest: Any, value: Any) -> None:
+    if hasattr(value, "state_dict"):
+        value = [type(value).__name__, value.state_dict()]
+    elif hasattr(value, "detach"):
+        value = value.detach().cpu().double().numpy()
+    elif isinstance(value, pd.DataFrame | pd.Series):
+        names = list(getattr(value, "columns", ()))
+        value = [names, pd.util.hash_pandas_object(value, index=False).to_numpy()]
+    elif issparse(value):
+        matrix = csr_array(value)
+        value = [matrix.shape, matrix.indptr, matrix.indices, matrix.data]
+    elif isinstance(value, Mapping):
+        value = list(value.items())
+    elif isinstance(value, set | frozenset):
+        value = sorted(value)
+
+    if isinstance(value, np.ndarray) and value.ndim and value.dtype.kind not in "OT":
+        digest.update(f"{value.dtype}{value.shape}".encode())
+        for rows in slices(len(value), _BLOCK):
+            digest.update(value[rows].tobytes())
+    elif isinstance(value, str | bytes | int | float | np.generic | Path) or value is None:
+        digest.update(f"{len(text := str(value))}:{text}".encode(errors="surrogatepass"))
+    elif callable(value):
+        _feed(digest, getattr(value, "__qualname__", type(value).__name__))
+    elif hasattr(value, "__len__") and hasattr(value, "__iter__"):
+        digest.update(f"[{len(value)}".encode())
+        for item in value:
+            _feed(digest, item)
+    else:
+        _feed(digest, [type(value).__name__, getattr(value, "__dict__", None) or str(value)])

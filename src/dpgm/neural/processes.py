@@ -1,0 +1,75 @@
+"""Joining the processes that torchrun has started."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any
+
+import torch
+from torch import distributed
+
+from dpgm.errors import InputError, TeamError
+from dpgm.team import Team, Value, working_in
+
+# One process may wait while another reads a large input. A process that dies is noticed at once.
+_PATIENCE = timedelta(hours=6)
+
+
+class TorchTeam(Team):
+    """The processes of torch.distributed's default group."""
+
+    def __init__(self) -> None:
+        self.rank, self.size = distributed.get_rank(), distributed.get_world_size()
+        self.bytes_exchanged = 0
+
+    def sum(self, values: Value) -> Value:
+        with self._talking():
+            distributed.all_reduce(self._counted(values))
+        return values
+
+    def copy_from(self, source: int, values: Any) -> None:
+        with self._talking():
+            distributed.broadcast(self._counted(values), source)
+
+    def first(self, value: Value) -> Value:
+        box = [value]
+        with self._talking():
+            distributed.broadcast_object_list(box, 0, device=torch.device("cpu"))
+        return box[0]
+
+    def _counted(self, values: Any) -> torch.Tensor:
+        tensor = torch.as_tensor(values)
+        self.bytes_exchanged += tensor.nbytes
+        return tensor
+
+    @contextmanager
+    def _talking(self) -> Iterator[None]:
+        try:
+            yield
+        except RuntimeError as error:
+            raise TeamError(
+                f"Process {self.rank} of {self.size} has stopped, because another process died or cannot be reached.\n"
+                "Start them all again with --resume, or let torchrun do that with --max-restarts."
+            ) from error
+
+
+@contextmanager
+def joined() -> Iterator[Team]:
+    """Share the fits inside this block among the processes of the default group, which is set up if there is none."""
+    if distributed.is_initialized():
+        with working_in(TorchTeam()) as members:
+            yield members
+        return
+    if has_gpu := torch.cuda.is_available():
+        torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
+    backend = "cpu:gloo,cuda:nccl" if has_gpu and distributed.is_nccl_available() else "gloo"
+    try:
+        distributed.init_process_group(backend, timeout=_PATIENCE)
+    except (RuntimeError, ValueError) as error:
+        raise InputError(f"The processes could not find each other. Start them with torchrun.\n{error}") from error
+    try:
+        with working_in(TorchTeam()) as members:
+            yield members
+    finally:
+        distributed.destroy_process_group()
