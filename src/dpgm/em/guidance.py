@@ -4,15 +4,12 @@ During the fit a document's neighbours supply it. For new documents, a regressio
 learned to stand in for the neighbours, so the model needs neither the fitted documents nor the embeddings' source.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from dpgm.em.steps import Batch, Steps
 from dpgm.embeddings.spectral import rarities, unit_rows
-from dpgm.kernels import lanes
 from dpgm.kernels.neighbours import largest
 from dpgm.kernels.sparse import as_kernel_input, product
 from dpgm.parallel import Workers, slices
@@ -77,11 +74,9 @@ class Guidance:
         parts = np.full(nearest.size, 1 / size), rows[nearest.ravel()], np.arange(0, nearest.size + 1, size)
         self._means = as_kernel_input(csr_array(parts, shape=(n_documents, n_documents)))
 
-    def pseudo_counts(self, document_counts: np.ndarray, width: int) -> np.ndarray:
-        """What each document's neighbours add to its prior, in the first of `width` columns."""
-        pseudo_counts = lanes.zeros(len(document_counts), width)
-        pseudo_counts[:, : document_counts.shape[1]] = self._mass * _sharpened(self._proportions(document_counts))
-        return pseudo_counts
+    def pseudo_counts(self, document_counts: np.ndarray) -> np.ndarray:
+        """What each document's neighbours add to its prior."""
+        return self._mass * _sharpened(self._proportions(document_counts))
 
     def distil(
         self, counts: csr_array, document_counts: np.ndarray, word_vectors: np.ndarray, odds: np.ndarray
@@ -101,15 +96,6 @@ class Guidance:
 
     def _proportions(self, document_counts: np.ndarray) -> np.ndarray:
         return product(self._means, _normalised(document_counts), self.workers)
-
-
-class GuidedSteps(Steps):
-    """Steps in which each document has pseudo-counts of its own, beside the prior that all share."""
-
-    own_priors: np.ndarray
-
-    def _batches(self, block: Batch, part: np.ndarray) -> Iterator[Batch]:
-        yield block._replace(prior=block.prior + self.own_priors[block.rows])
 
 
 def _mean_vectors(counts: csr_array, vectors: np.ndarray, weights: np.ndarray, workers: Workers) -> np.ndarray:

@@ -1,19 +1,22 @@
 """The course of a fit by EM: the start, the spare topics, the repairs and the end."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from dpgm.em import repair, start
-from dpgm.em.guidance import Guidance, Guide, GuidedSteps
+from dpgm.em.guidance import Guidance, Guide
 from dpgm.em.merging import merge_down
+from dpgm.em.pools import Pools
+from dpgm.em.prevalence import fit_slopes
 from dpgm.em.priors import EmbeddedPrior, FlatPrior, WordPrior
 from dpgm.em.recipe import Recipe
 from dpgm.em.steps import Steps
 from dpgm.embeddings import blending, spectral
 from dpgm.kernels import lanes
-from dpgm.kernels.sparse import as_kernel_input
+from dpgm.kernels.sparse import as_kernel_input, product
 from dpgm.parallel import Workers
 from dpgm.training import Step
 
@@ -23,6 +26,8 @@ _MERGE_EPOCH = 8
 _REPEATING_OVERLAP = 0.65
 _LEAST_CLUSTERING_SIZE = 16
 _PRIOR_EVERY = 4
+# Given topics without vectors get them by this many Newton steps.
+_FIRST_PRIOR_STEPS = 3
 _MOMENTUM = 0.5
 _MAX_REPAIR_ROUNDS = 2
 _UNDAMPING_DOCUMENTS = 15
@@ -32,13 +37,17 @@ _BACKGROUND_PRIOR = 0.1
 
 
 class Topics(NamedTuple):
-    """A finished fit, largest topic first. The background, if any, is the last entry of the first three."""
+    """A finished fit. The background, if any, is the last entry of the first three.
+
+    Seeded topics, and given ones that keep their order, come first. The rest follow from the largest down.
+    """
 
     distributions: np.ndarray
     tokens: np.ndarray
     document_prior: np.ndarray
     word_prior: WordPrior
     guide: Guide | None = None
+    slopes: np.ndarray | None = None
 
 
 class TopicLearner:
@@ -50,13 +59,22 @@ class TopicLearner:
         self.recipe, self.workers = recipe, workers
         self.epoch = self.n_repairs = self._repair_rounds = 0
         self._is_exhausted = False
+        self._steering, given = recipe.steering.of_rows(is_used), recipe.start
+        self._slopes: np.ndarray | None = None
 
         n_spare = max(2, round(_SPARE_TOPICS * recipe.n_topics)) if recipe.n_topics > 1 else 0
         n_topics = min(recipe.n_topics + n_spare, counts.shape[0])
-        spectrum = spectral.decompose(counts, recipe.embedding_size, random, workers)
-        size = max(_LEAST_CLUSTERING_SIZE, n_topics)
-        self._document_vectors = blending.blend_documents(spectrum, recipe.embeddings, is_used, size, workers)
-        labels = start.cluster(self._document_vectors, spectral.document_weights(counts), n_topics, random, workers)
+        # The first topics, which are neither merged away, nor repaired, nor sorted.
+        self._n_kept = self._steering.n_seeded
+        if given.topics is not None:
+            n_topics = max(recipe.n_topics, len(given.topics))
+            self._n_kept = min(recipe.n_topics, len(given.topics)) if given.keep_order else self._n_kept
+        strength = float(recipe.embeddings is not None) if recipe.guidance is None else recipe.guidance
+        word_vectors, self._document_vectors = self._embed(is_used, n_topics, bool(strength), random)
+        if given.topics is None:
+            weights, seeds = spectral.document_weights(counts), self._steering.seeds
+            leanings = None if seeds is None else seeds.for_clusters(counts)
+            labels = start.cluster(self._document_vectors, weights, n_topics, random, workers, leanings)
 
         self._frequencies = frequencies = np.bincount(counts.indices, counts.data, counts.shape[1])
         # A word that never occurs counts as a fraction of the rarest that does.
@@ -64,15 +82,22 @@ class TopicLearner:
         mass = float(recipe.smoothing * np.sqrt(np.count_nonzero(frequencies) * frequencies.sum() / recipe.n_topics))
         self._background_pseudo_counts = _BACKGROUND_SMOOTHING * mass * smoothed / smoothed.sum()
         self._word_prior: WordPrior = FlatPrior(recipe.word_prior)
-        if recipe.smoothing:
-            word_vectors = blending.blend_words(spectrum, recipe.embeddings, recipe.embedding_size)
+        if word_vectors is not None:
             self._word_prior = EmbeddedPrior(word_vectors, smoothed, n_topics, mass)
+            if given.topic_vectors is not None:
+                self._word_prior.move_to(given.topic_vectors)
         self._guidance = None
-        if strength := float(recipe.embeddings is not None) if recipe.guidance is None else recipe.guidance:
+        if strength:
             self._guidance = Guidance(counts, self._document_vectors, recipe.n_topics, strength, random, workers)
-        self._begin(*start.first_counts(counts, labels, n_topics, recipe.has_background), n_topics)
+        if given.topics is None:
+            self._begin(*start.first_counts(counts, labels, n_topics, recipe.has_background), n_topics)
+        else:
+            joint = start.given_topics(given, frequencies, recipe.has_background, n_topics)
+            self._begin(*start.spread_counts(counts, frequencies, joint), n_topics)
 
     def step(self) -> Step:
+        if self.epoch == 0 and self.recipe.start.topics is not None:
+            return self._step_from_given(len(self.recipe.start.topics))
         if self.epoch == _MERGE_EPOCH:
             self._merge_spare_topics()
         self._maximize(update_prior=self._age < 2 or self._age % _PRIOR_EVERY == 0)
@@ -86,10 +111,10 @@ class TopicLearner:
         """Merge the spare topics, if that is still to do. Else give dead and duplicate topics a fresh start."""
         if self._merge_spare_topics():
             return True
-        if self._repair_rounds == _MAX_REPAIR_ROUNDS:
+        if self._repair_rounds == _MAX_REPAIR_ROUNDS or self._n_kept == self.recipe.n_topics:
             return False
         steps = self._steps
-        faulty = repair.find_faulty(steps.topic_counts()[1])
+        faulty = repair.find_faulty(steps.topic_counts()[1], self._n_kept)
         if not faulty:
             return False
         self.n_repairs += len(faulty)
@@ -110,10 +135,13 @@ class TopicLearner:
         steps, n_topics = self._steps, self.recipe.n_topics
         self._maximize(update_prior=self._age == 0)
         steps.expect(momentum=0)
+        # The seeds have done their work. The topics' words are those that the documents gave them.
+        self._steering = replace(self._steering, seeds=None)
         self._maximize(update_prior=True)
 
         tokens = steps.document_counts[:, : n_topics + self.recipe.has_background].sum(axis=0, dtype=np.float64)
-        order = np.argsort(-tokens[:n_topics], kind="stable")
+        order = self._order(tokens[:n_topics])
+        slopes = None if self._slopes is None else self._slopes[:, order]
         self._word_prior.select(order)
         background_prior = self.recipe.document_prior + _BACKGROUND_PRIOR * tokens[n_topics:] / self.counts.shape[0]
         document_prior = np.append(steps.document_prior(tokens[order]), background_prior)
@@ -128,35 +156,95 @@ class TopicLearner:
         distributions = np.multiply(steps.weights.T[order], undamping, order="C")
         distributions /= distributions.sum(axis=1, keepdims=True)
         guide = None
-        if self._guidance and isinstance(steps, GuidedSteps) and isinstance(self._word_prior, EmbeddedPrior):
+        if self._guidance and isinstance(self._word_prior, EmbeddedPrior):
             document_counts, odds = (
                 steps.document_counts[:, order[:n_topics]],
                 tokens[n_topics:] / tokens[:n_topics].sum(),
             )
             guide = self._guidance.distil(self.counts, document_counts, self._word_prior.word_vectors, odds)
-        return Topics(distributions, tokens[order], document_prior, self._word_prior, guide)
+        return Topics(distributions, tokens[order], document_prior, self._word_prior, guide, slopes)
+
+    def _embed(
+        self, is_used: np.ndarray, n_topics: int, is_guided: bool, random: np.random.Generator
+    ) -> tuple[np.ndarray | None, np.ndarray]:
+        """Return vectors for the words and for the documents, as far as this fit needs them."""
+        counts, recipe, given, workers = self.counts, self.recipe, self.recipe.start, self.workers
+        is_settled = given.topics is not None and self._n_kept == recipe.n_topics and not is_guided
+        if is_settled and (given.word_vectors is not None or not recipe.smoothing):
+            return given.word_vectors, np.zeros((counts.shape[0], 0), np.float32)
+        if given.word_vectors is not None:
+            return given.word_vectors, spectral.unit_rows(product(spectral.tf_idf(counts), given.word_vectors, workers))
+
+        pools = None if self._steering.pools is None else Pools(self._steering.pools)
+        if given.spectrum is not None:
+            spectrum = given.spectrum._replace(weighted=spectral.tf_idf(counts))
+        else:
+            spectrum = (pools or spectral).decompose(counts, recipe.embedding_size, random, workers)
+        size = max(_LEAST_CLUSTERING_SIZE, n_topics)
+        documents = blending.blend_documents(spectrum, recipe.embeddings, is_used, size, workers)
+        words = blending.blend_words(spectrum, recipe.embeddings, recipe.embedding_size) if recipe.smoothing else None
+        return words, documents if pools is None else pools.blend(documents, counts)
+
+    def _step_from_given(self, n_given: int) -> Step:
+        """Read the documents by the given topics as they are, since an M-step would first smooth them again."""
+        steps, recipe = self._steps, self.recipe
+        for _ in range(_FIRST_PRIOR_STEPS if recipe.start.topic_vectors is None else 1):
+            self._update_word_prior()
+        steps.maximize()
+        steps.read_by(start.given_topics(recipe.start, self._frequencies, recipe.has_background, steps.n_topics))
+        self._update_document_priors()
+        step = steps.expect(momentum=0)
+        for topic in range(n_given, steps.n_topics):
+            repair.split_into(topic, *steps.topic_counts(), self.counts, self._document_vectors)
+        self.epoch, self._age = 1, int(n_given == steps.n_topics)
+        # The words' first counts were a guess, so how far they moved says nothing.
+        return step._replace(change=1.0)
+
+    def _order(self, tokens: np.ndarray) -> np.ndarray:
+        return np.append(np.arange(self._n_kept), self._n_kept + np.argsort(-tokens[self._n_kept :], kind="stable"))
 
     def _begin(self, document_counts: np.ndarray, word_counts: np.ndarray, n_topics: int) -> None:
-        kind = GuidedSteps if self._guidance else Steps
-        self._steps = kind(self.counts, document_counts, word_counts, n_topics, self.recipe, self.workers)
+        self._steps = Steps(self.counts, document_counts, word_counts, n_topics, self.recipe, self.workers)
         if self.recipe.has_background:
             self._steps.pseudo_counts[:, n_topics] = self._background_pseudo_counts
         # Epochs since the counts were last rearranged.
         self._age = 0
 
     def _maximize(self, *, update_prior: bool) -> None:
-        steps = self._steps
         if update_prior:
-            self._word_prior.update(steps.topic_counts()[1], steps.pseudo_counts[:, : steps.n_topics], self.workers)
-            if self._guidance and isinstance(steps, GuidedSteps):
-                steps.own_priors = self._guidance.pseudo_counts(steps.topic_counts()[0], steps.document_counts.shape[1])
-        steps.maximize()
+            self._update_word_prior()
+        # Documents of one pool hold each other in place, unless each soon hears how the others have moved.
+        if update_prior or self._steering.pools is not None:
+            self._update_document_priors()
+        self._steps.maximize()
+
+    def _update_word_prior(self) -> None:
+        steps, seeds = self._steps, self._steering.seeds
+        self._word_prior.update(steps.topic_counts()[1], steps.pseudo_counts[:, : steps.n_topics], self.workers)
+        if seeds is not None:
+            steps.pseudo_counts[:, : self._steering.n_seeded] += seeds.for_words(self._frequencies)
+
+    def _update_document_priors(self) -> None:
+        steps, steering, document_counts = self._steps, self._steering, self._steps.topic_counts()[0]
+        parts = [] if self._guidance is None else [self._guidance.pseudo_counts(document_counts)]
+        if steering.pools is not None:
+            parts.append(Pools(steering.pools).pseudo_counts(document_counts))
+        if steering.seeds is not None:
+            parts.append(steering.seeds.for_documents(self.counts))
+        if parts:
+            steps.own_priors = np.zeros_like(steps.document_counts)
+            for part in parts:
+                steps.own_priors[:, : part.shape[1]] += part
+        # Topics form from the words alone. Covariates come in once the spare ones are gone.
+        if steering.covariates is not None and steps.n_topics == self.recipe.n_topics:
+            self._slopes = fit_slopes(steering.covariates, document_counts, *steps.shared_priors(), self._slopes)
+            steps.tilts = steering.covariates.tilts(self._slopes)
 
     def _merge_spare_topics(self) -> bool:
         steps, n_topics = self._steps, self.recipe.n_topics
         if steps.n_topics == n_topics:
             return False
-        columns, overlaps = merge_down(*steps.topic_counts(), n_topics)
+        columns, overlaps = merge_down(*steps.topic_counts(), n_topics, self._n_kept)
         # If the spare topics only repeated others, the corpus has no more to offer outside the background.
         self._is_exhausted = bool(np.median(overlaps) > _REPEATING_OVERLAP)
         self._word_prior.select(columns)

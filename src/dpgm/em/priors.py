@@ -3,6 +3,7 @@
 from typing import Protocol
 
 import numpy as np
+from scipy.special import softmax
 
 from dpgm.kernels.lanes import WIDTH
 from dpgm.parallel import Workers, slices
@@ -49,6 +50,11 @@ class EmbeddedPrior:
         self.probabilities = np.tile(base.astype(np.float32), (n_topics, 1))
         centred = (word_vectors - self.probabilities[0] @ word_vectors) * np.sqrt(self.probabilities[0])[:, None]
         self._preconditioner = np.linalg.inv(centred.T @ centred + 1e-4 * np.eye(centred.shape[1])).astype(np.float32)
+
+    def move_to(self, topic_vectors: np.ndarray) -> None:
+        """Take the vectors of an earlier fit."""
+        logits = (topic_vectors - self.topic_vectors) @ self.word_vectors.T + np.log(self.probabilities)
+        self.topic_vectors, self.probabilities = topic_vectors.copy(), np.maximum(softmax(logits, axis=1), 1e-12)
 
     def update(self, word_counts: np.ndarray, pseudo_counts: np.ndarray, workers: Workers) -> None:
         sizes = np.ones(len(word_counts), np.float32) @ word_counts

@@ -1,8 +1,59 @@
 """The settings of a fit by EM."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
+import numpy as np
+
+from dpgm.em.prevalence import Covariates
+from dpgm.em.seeds import Seeds
 from dpgm.embeddings.blending import Embeddings
+from dpgm.embeddings.spectral import Spectrum
+
+
+@dataclass(frozen=True, eq=False)
+class Start:
+    """What a fit is given to begin with. With no `topics`, it begins at clusters of the documents.
+
+    Attributes
+    ----------
+    topics, shares
+        Topics x words, and the topics' sizes, on any scale. Spare ones are merged, and missing ones made by splits.
+    background, background_share
+        The background's words, by default the corpus's, and its share of all tokens.
+    keep_order
+        Whether each of the `topics` keeps its place. If not, faulty ones are repaired, and the largest comes first.
+    spectrum
+        An SVD of documents with the same columns, which spares the fit its own.
+    word_vectors, topic_vectors
+        The embeddings of an earlier fit of the `topics`, which spare it too.
+    """
+
+    topics: np.ndarray | None = None
+    shares: np.ndarray | None = None
+    background: np.ndarray | None = None
+    background_share: float = 0.4
+    keep_order: bool = True
+    spectrum: Spectrum | None = None
+    word_vectors: np.ndarray | None = None
+    topic_vectors: np.ndarray | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Steering:
+    """What the user knows beside the words: `seeds`, and each document's pool and `covariates`."""
+
+    seeds: Seeds | None = None
+    pools: np.ndarray | None = None
+    covariates: Covariates | None = None
+
+    def of_rows(self, rows: np.ndarray) -> Self:
+        covariates = self.covariates and self.covariates._replace(cells=self.covariates.cells[rows])
+        return replace(self, pools=None if self.pools is None else self.pools[rows], covariates=covariates)
+
+    @property
+    def n_seeded(self) -> int:
+        return 0 if self.seeds is None else self.seeds.members.shape[1]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,3 +92,5 @@ class Recipe:
     distinctness: float = 0.0
     left_out: float = 1.0
     damp_bursts: bool = False
+    start: Start = Start()
+    steering: Steering = Steering()

@@ -17,8 +17,8 @@ _THEME_PURITY = 0.55
 _THEME_DISPERSION = 1.5
 
 
-def find_faulty(word_counts: np.ndarray) -> list[int]:
-    """Return the topics that are dead, or that repeat another topic or a blend of others."""
+def find_faulty(word_counts: np.ndarray, n_kept: int = 0) -> list[int]:
+    """Return the topics, after the first `n_kept`, that are dead, or that repeat another topic or a blend of others."""
     sizes = word_counts.sum(axis=0)
     is_dead = sizes < _DEAD_SHARE * sizes.mean()
     faulty, sound = np.flatnonzero(is_dead).tolist(), np.flatnonzero(~is_dead).tolist()
@@ -28,10 +28,12 @@ def find_faulty(word_counts: np.ndarray) -> list[int]:
     compared = np.vstack([compared, np.maximum(sizes - compared.sum(axis=0), 0)])
     while len(sound) > 1:
         novelty = _novelty(compared[:, sound] / sizes[sound] + np.float32(1e-12))
-        if novelty.min() >= max(_LEAST_NOVELTY, _LEAST_RELATIVE_NOVELTY * np.quantile(novelty, 0.75)):
+        least = max(_LEAST_NOVELTY, _LEAST_RELATIVE_NOVELTY * np.quantile(novelty, 0.75))
+        novelty[np.less(sound, n_kept)] = np.inf
+        if novelty.min() >= least:
             break
         faulty.append(sound.pop(novelty.argmin()))
-    return faulty
+    return [topic for topic in faulty if topic >= n_kept]
 
 
 def _novelty(topics: np.ndarray) -> np.ndarray:

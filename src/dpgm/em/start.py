@@ -1,8 +1,9 @@
-"""First topics: clusters of documents, less the words that are spread evenly over them."""
+"""First topics: clusters of documents, less the words that are spread evenly over them; or topics that are given."""
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from dpgm.em.recipe import Start
 from dpgm.embeddings.spectral import unit_rows
 from dpgm.kernels import lanes
 from dpgm.parallel import Workers, slices
@@ -13,27 +14,43 @@ _CLUSTERING_SAMPLE = 40_000
 _ROUNDS = 10
 _BLOCK_ROWS = 2048
 _EVENNESS_POWER = 3.5
+# A given topic gets this share of the corpus's words, so that it can take up those that it lacks.
+_OPENNESS = 1e-3
 
 
 def cluster(
-    vectors: np.ndarray, weights: np.ndarray, n_clusters: int, random: np.random.Generator, workers: Workers
+    vectors: np.ndarray,
+    weights: np.ndarray,
+    n_clusters: int,
+    random: np.random.Generator,
+    workers: Workers,
+    leanings: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Label unit vectors by weighted spherical k-means. A cluster may end up empty."""
+    """Label unit vectors by weighted spherical k-means. A cluster may end up empty.
 
-    def sample(size: int) -> tuple[np.ndarray, np.ndarray]:
-        rows = slice(None) if len(vectors) <= size else random.choice(len(vectors), size, replace=False)
-        return vectors[rows], weights[rows]
+    `leanings` are added to the vectors' cosines with the first clusters, which start where those are largest.
+    """
+    bonuses = np.zeros((len(vectors), 0), np.float32) if leanings is None else leanings
 
-    def nearest(points: np.ndarray) -> np.ndarray:
-        blocks = slices(len(points), _BLOCK_ROWS)
-        return np.concatenate(workers.map(lambda rows: (points[rows] @ centres.T).argmax(axis=1), blocks))
+    def sample(size: int) -> np.ndarray | slice:
+        return slice(None) if len(vectors) <= size else random.choice(len(vectors), size, replace=False)
 
-    centres = _seeds(*sample(max(_SEEDING_SAMPLE, 10 * n_clusters)), n_clusters, random)
-    points, point_weights = sample(_CLUSTERING_SAMPLE)
-    weighted = points * point_weights[:, None]
+    def nearest(points: np.ndarray, added: np.ndarray) -> np.ndarray:
+        def label(rows: slice) -> np.ndarray:
+            cosines = points[rows] @ centres.T
+            cosines[:, : added.shape[1]] += added[rows]
+            return cosines.argmax(axis=1)
+
+        return np.concatenate(workers.map(label, slices(len(points), _BLOCK_ROWS)))
+
+    rows = sample(max(_SEEDING_SAMPLE, 10 * n_clusters))
+    centres = _centres(vectors[rows], weights[rows], unit_rows(np.square(bonuses).T @ vectors), n_clusters, random)
+    rows = sample(_CLUSTERING_SAMPLE)
+    points = vectors[rows]
+    weighted = points * weights[rows, None]
     for _ in range(_ROUNDS):
-        centres = unit_rows(_membership(nearest(points), n_clusters) @ weighted)
-    return nearest(vectors)
+        centres = unit_rows(_membership(nearest(points, bonuses[rows]), n_clusters) @ weighted)
+    return nearest(vectors, bonuses)
 
 
 def first_counts(
@@ -61,18 +78,46 @@ def first_counts(
     return document_counts, word_counts
 
 
-def _seeds(points: np.ndarray, weights: np.ndarray, n_clusters: int, random: np.random.Generator) -> np.ndarray:
+def given_topics(start: Start, frequencies: np.ndarray, has_background: bool, n_topics: int) -> np.ndarray:
+    """Return the share of all tokens that each word has in each of `n_topics` given topics, and in the background.
+
+    Topics that the start lacks are empty.
+    """
+    assert start.topics is not None
+    overall, n_given = frequencies / frequencies.sum(), len(start.topics)
+    shares = np.ones(n_given) if start.shares is None else np.maximum(start.shares, 1e-6 * np.sum(start.shares))
+
+    def opened(rows: np.ndarray) -> np.ndarray:
+        return (rows / np.maximum(rows.sum(axis=-1, keepdims=True), 1e-30) + _OPENNESS * overall) / (1 + _OPENNESS)
+
+    joint = np.zeros((n_topics + has_background, len(overall)), np.float32)
+    joint[:n_given] = opened(start.topics) * (shares / shares.sum())[:, None]
+    if has_background:
+        joint *= 1 - start.background_share
+        joint[-1] = start.background_share * opened(overall if start.background is None else start.background)
+    return joint.T
+
+
+def spread_counts(counts: csr_array, frequencies: np.ndarray, joint: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Like `first_counts`, for the topics of `given_topics`. No document leans to any topic yet."""
+    by_word = joint * (frequencies / np.maximum(joint.sum(axis=1), 1e-30)).astype(np.float32)[:, None]
+    return lanes.padded(np.outer(counts.sum(axis=1), joint.sum(axis=0))), lanes.padded(by_word)
+
+
+def _centres(
+    points: np.ndarray, weights: np.ndarray, given: np.ndarray, n_clusters: int, random: np.random.Generator
+) -> np.ndarray:
     """Greedy k-means++ (Arthur and Vassilvitskii, 2007): of a few far points, keep the one that helps most."""
-    chosen = [int(random.integers(len(points)))]
-    distances = np.maximum(1 - points @ points[chosen[0]], 0)
-    for _ in range(n_clusters - 1):
+    chosen = list(given) or [points[int(random.integers(len(points)))]]
+    distances = np.maximum(1 - np.max([points @ centre for centre in chosen], axis=0), 0)
+    while len(chosen) < n_clusters:
         cumulative = np.cumsum(weights * distances, dtype=np.float64)
         candidates = np.searchsorted(cumulative, random.random(_SEED_CANDIDATES) * cumulative[-1])
         outcomes = np.clip(1 - points @ points[candidates].T, 0, distances[:, None])
         best = (weights @ outcomes).argmin()
         distances = outcomes[:, best]
-        chosen.append(candidates[best])
-    return points[chosen]
+        chosen.append(points[candidates[best]])
+    return np.array(chosen)
 
 
 def _membership(labels: np.ndarray, n_clusters: int) -> csr_array:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from dpgm.em.prevalence import tilted
 from dpgm.em.recipe import Recipe
 from dpgm.kernels import lanes
 from dpgm.kernels.sparse import row_arrays
@@ -24,6 +25,8 @@ _HALF_LENGTH = 72
 _TOKENS_TO_LEAVE_OUT = 50
 # Keeps a shrinking topic within reach of the documents.
 _LEAST_PRIOR = 0.1
+# Given topics are read into each document by at most so many passes, until less than this share of it moves.
+_READING_PASSES, _READING_TOLERANCE, _READING_MOMENTUM = 6, 0.03, 0.9
 
 
 class Batch(NamedTuple):
@@ -41,7 +44,15 @@ class Steps:
 
     All matrices are laid out by `lanes.zeros`. The caller keeps `pseudo_counts` (words x topics) up to date.
     The blocks depend on the data alone, and are summed in order, so that any number of threads gives one result.
+
+    Attributes
+    ----------
+    tilts, own_priors
+        None, or logits that tilt each document's prior (documents x topics), and pseudo-counts that are then added.
     """
+
+    tilts: np.ndarray | None = None
+    own_priors: np.ndarray | None = None
 
     def __init__(
         self,
@@ -76,6 +87,18 @@ class Steps:
         weights = sizes / sizes.mean() + _LEAST_PRIOR if self.recipe.prior_follows_sizes else np.ones(len(sizes))
         return self.recipe.document_prior * weights / weights.mean()
 
+    def shared_priors(self) -> tuple[np.ndarray, np.ndarray]:
+        """The priors before any tilt, as rows, and the row of each document."""
+        sizes = _column_sums(self.document_counts)[: self.n_topics]
+        return self.document_prior(sizes)[None], np.zeros(self.counts.shape[0], np.intp)
+
+    def read_by(self, topics: np.ndarray) -> None:
+        """Put `topics` (words x topics, on any scale) in the place of the last M-step's, and infer the documents."""
+        columns = slice(topics.shape[1])
+        self.weights[:, columns] = topics / np.maximum(_column_sums(topics) * self._scales[0, columns], 1e-30)
+        np.minimum(self._floors, self.weights, out=self._floors)
+        self.expect(_READING_MOMENTUM, learns=False)
+
     def maximize(self) -> None:
         """Turn the words' counts into `weights`, to which the topics' probabilities are proportional."""
         in_topics = self.word_counts @ self._is_topic[0]
@@ -93,8 +116,11 @@ class Steps:
         totals = np.sum(self.workers.map(maximize_some, self._word_blocks), axis=0)
         self._scales = np.divide(1, totals, out=np.zeros_like(totals), where=totals > 0)
 
-    def expect(self, momentum: float) -> Step:
-        """Share every count among the topics anew. Return the log-likelihood and the tokens moved, per token."""
+    def expect(self, momentum: float, *, learns: bool = True) -> Step:
+        """Share every count among the topics anew. Return the log-likelihood and the tokens moved, per token.
+
+        Unless it `learns`, each document gets several passes, the words' counts stay, and nothing is measured.
+        """
         counts, n_words = self.counts, self.counts.shape[1]
         sizes = _column_sums(self.document_counts)
         prior = lanes.zeros(*self._is_topic.shape)
@@ -115,27 +141,31 @@ class Steps:
                 weights=batch.weights,
                 floors=batch.floors,
                 scales=batch.scales,
-                prior=batch.prior,
+                prior=self._prior_of(batch),
                 background=self.n_topics if self.recipe.has_background else 0,
                 odds=odds,
                 document_counts=self.document_counts[rows],
-                word_counts=part,
+                word_counts=part if learns else part[:0],
                 likelihoods=likelihoods,
                 scratch=lanes.zeros(SCRATCH_ROWS, prior.shape[1]),
                 left_out=np.float32(self.left_out),
                 momentum=np.float32(momentum),
                 damp_bursts=self.recipe.damp_bursts,
-                max_passes=1,
-                tolerance=np.float32(0),
+                max_passes=1 if learns else _READING_PASSES,
+                tolerance=np.float32(0 if learns else _READING_TOLERANCE),
             )
-            return float(np.log(likelihoods, out=likelihoods) @ block_counts)
+            return float(np.log(likelihoods, out=likelihoods) @ block_counts) if learns else 0.0
 
         def gather_block(words: slice) -> float:
             return float(gather(self._parts, self.word_counts, words.start, words.stop, np.float32(momentum)))
 
         log_likelihood = sum(self.workers.map(expect_block, range(len(self._blocks))))
-        moved = sum(self.workers.map(gather_block, self._word_blocks))
+        moved = sum(self.workers.map(gather_block, self._word_blocks)) if learns else 0.0
         return Step(log_likelihood / self._n_tokens, moved / self._n_tokens)
+
+    def _prior_of(self, batch: Batch) -> np.ndarray:
+        prior = tilted(batch.prior, None if self.tilts is None else self.tilts[batch.rows])
+        return prior if self.own_priors is None else prior + self.own_priors[batch.rows]
 
     def _batches(self, block: Batch, part: np.ndarray) -> Iterator[Batch]:
         """Cut a block into documents that are read alike. Each batch is added to `part` before the next is made."""

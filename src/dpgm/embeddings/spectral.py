@@ -33,7 +33,14 @@ class Spectrum(NamedTuple):
 def decompose(counts: csr_array, rank: int, random: np.random.Generator, workers: Workers) -> Spectrum:
     """Find up to `rank` directions, from a sample of the documents if there are many. No document may be empty."""
     weighted = tf_idf(counts)
-    n_documents = counts.shape[0]
+    return Spectrum(weighted, *directions(weighted, rank, random, workers))
+
+
+def directions(
+    weighted: csr_array, rank: int, random: np.random.Generator, workers: Workers
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return a matrix's leading right singular vectors, and their values."""
+    n_documents = weighted.shape[0]
     sample = weighted
     if n_documents > _MAX_DOCUMENTS:
         sample = weighted[np.sort(random.choice(n_documents, _MAX_DOCUMENTS, replace=False))]
@@ -42,7 +49,7 @@ def decompose(counts: csr_array, rank: int, random: np.random.Generator, workers
     for _ in range(_POWER_ITERATIONS):
         documents, _ = _left_singular(product(sample, words, workers), workers)
         words = product(transposed, documents, workers)
-    return Spectrum(weighted, *_left_singular(words, workers))
+    return _left_singular(words, workers)
 
 
 def document_weights(counts: csr_array) -> np.ndarray:

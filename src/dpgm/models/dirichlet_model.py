@@ -1,5 +1,6 @@
 """Topic models whose proportions have a Dirichlet prior, and their fit by EM."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from dpgm.em.priors import EmbeddedPrior
 from dpgm.em.recipe import Recipe
 from dpgm.models.options.topics import DirichletOptions
 from dpgm.models.posteriors import Guided, LeaveOneOut
+from dpgm.models.steered import Steered
 from dpgm.models.topic_model import TopicModel
 from dpgm.parallel import Workers, serial_blas
 from dpgm.training import train
@@ -56,7 +58,7 @@ def first_topics(counts: csr_array, recipe: Recipe, random: np.random.Generator,
         return learner.finish()
 
 
-class DirichletModel(TopicModel):
+class DirichletModel(Steered, TopicModel):
     """A model with `DirichletOptions`.
 
     Attributes
@@ -71,7 +73,11 @@ class DirichletModel(TopicModel):
     def doc_topic_prior_(self) -> np.ndarray | None:
         return getattr(self._posterior, "prior", None)
 
-    def _fit_by_em(self, corpus: Corpus, recipe: Recipe, random: np.random.Generator) -> Topics:
+    def _fit_by_em(
+        self, corpus: Corpus, n_topics: int, recipe_for: Callable[[int], Recipe], random: np.random.Generator
+    ) -> Topics:
+        plan = self._plan(corpus, n_topics)
+        recipe = plan.apply(recipe_for(plan.n_topics))
         with serial_blas, Workers(self.n_jobs) as workers:
             learner = TopicLearner(corpus.counts, recipe, random, workers)
             record = self._train(learner, self.tol)
@@ -80,4 +86,5 @@ class DirichletModel(TopicModel):
         self._keep_topics(corpus, topics.distributions, topics.tokens, recipe.n_topics)
         prior, self.n_repairs_ = topics.document_prior, learner.n_repairs
         self._posterior = LeaveOneOut(prior) if topics.guide is None else Guided(prior, topics.guide)
+        self._keep_steering(plan, corpus, topics, random)
         return topics

@@ -28,6 +28,15 @@ def as_corpus(documents: Any, *, like: Any = None, n_jobs: int | None = None) ->
     return corpus if like is None else corpus.aligned(like.vocabulary_, like.tokenizer_, n_jobs)
 
 
+def number_of_topics(model: Any, corpus: Corpus) -> int:
+    """Settle a model's `n_components` for a corpus, which has its times if the model is dynamic."""
+    if model.n_components != "auto":
+        return choose_topics(corpus.counts, model.n_components)
+    from dpgm.models.choosing import choose
+
+    return choose(model, corpus)
+
+
 def choose_topics(counts: csr_array, wanted: int | None) -> int:
     """Return `wanted` if the corpus can carry that many topics, or for None a number that suits its size."""
     n_words = np.count_nonzero(np.bincount(counts.indices, minlength=1))

@@ -12,15 +12,18 @@ from dpgm.data.corpus import Corpus
 from dpgm.data.periods import Periods
 from dpgm.em.dynamic.learner import Dating, DynamicLearner, Freedom
 from dpgm.em.dynamic.response import measure_response, unshrink
+from dpgm.em.dynamic.shares import estimate_shares
 from dpgm.em.dynamic.steps import period_priors
 from dpgm.em.dynamic.topics import DriftingTopics
 from dpgm.em.inference import posterior_counts
+from dpgm.em.prevalence import tilted
 from dpgm.em.priors import EmbeddedPrior
 from dpgm.models.dynamic_amortized import AmortizedDynamics, EncodedDynamics
 from dpgm.models.dynamic_model import DynamicTopicModel
 from dpgm.models.embedded import Embedded
 from dpgm.models.etm import em_recipe
 from dpgm.models.options.dynamic import DynamicETMOptions
+from dpgm.models.steered import Steered
 from dpgm.parallel import Workers, serial_blas
 from dpgm.training import train
 
@@ -71,7 +74,7 @@ class _ByEM:
         return self.topics.state() | {"document_priors": self.priors}
 
 
-class DynamicETM(AmortizedDynamics, Embedded, DynamicTopicModel, DynamicETMOptions):
+class DynamicETM(Steered, AmortizedDynamics, Embedded, DynamicTopicModel, DynamicETMOptions):
     """Embedded topics whose shares and words change over time.
 
     >>> model = DynamicETM(n_components=20).fit(texts, times=years)
@@ -96,7 +99,8 @@ class DynamicETM(AmortizedDynamics, Embedded, DynamicTopicModel, DynamicETMOptio
     def _fit_by_em(
         self, corpus: Corpus, n_topics: int, periods: Periods, index: np.ndarray, random: np.random.Generator
     ) -> None:
-        recipe = em_recipe(self, n_topics, self._embed(corpus, random))
+        plan = self._plan(corpus, n_topics, index)
+        n_topics, recipe = plan.n_topics, plan.apply(em_recipe(self, plan.n_topics, self._embed(corpus, random)))
         assert corpus.times is not None
         dating = Dating(index, corpus.times, corpus.parents, periods.positions)
         length = corpus.counts.sum() / len(corpus)
@@ -107,14 +111,16 @@ class DynamicETM(AmortizedDynamics, Embedded, DynamicTopicModel, DynamicETMOptio
                 begin = partial(DynamicLearner, corpus.counts, dating, recipe, freedom, workers=workers)
                 learner = begin(random)
                 self._record(*self._train(learner, self.tol))
-                if self.converged_ and self.drift and _suits_second_start(corpus.counts, index, n_topics):
+                is_free = plan.start.topics is None and not plan.seeded
+                if is_free and self.converged_ and self.drift and _suits_second_start(corpus.counts, index, n_topics):
                     learner = self._better(learner, begin, random.spawn(1)[0])
                 self.period_eras_, self.n_repairs_, fit = learner.eras, learner.n_repairs, learner.finish_dynamic()
             del learner
             distributions, tokens, prior, word_prior = fit.means[:4]
             response = measure_response(corpus.counts, distributions, prior, n_topics, random, self.n_jobs)
             unshrink(fit.tokens, np.append(self.period_eras_, -1)[index], fit.priors, response)
-            self._keep_shares(fit.tokens, corpus, periods, index)
+            sources = _sources(corpus.parents, plan.steering.pools)
+            self._trend = estimate_shares(fit.tokens, index, periods.positions, sources)
         self._keep_topics(corpus, distributions, tokens, n_topics)
         # Where documents hardly tell topics apart, the topics themselves may be too sharp or too blurred.
         self._trend = self._trend.stretched(_DOUBT * (1 - response))
@@ -126,6 +132,7 @@ class DynamicETM(AmortizedDynamics, Embedded, DynamicTopicModel, DynamicETMOptio
         self._dynamics, self.objective_ = _ByEM(fit.drifting, priors), "leave-one-out"
         assert isinstance(word_prior, EmbeddedPrior)
         self.word_embeddings_, self.topic_embeddings_ = word_prior.word_vectors, word_prior.topic_vectors
+        self._keep_steering(plan, corpus, fit.means, random)
 
     def _better(
         self, first: DynamicLearner, begin: Callable[..., DynamicLearner], random: np.random.Generator
@@ -145,7 +152,11 @@ class DynamicETM(AmortizedDynamics, Embedded, DynamicTopicModel, DynamicETMOptio
     def _topic_path(self, topic: int) -> np.ndarray:
         return self._dynamics.topic_path(topic)
 
-    def _weights(self, counts: csr_array, index: np.ndarray, distributions: np.ndarray) -> np.ndarray:
+    def _weights(
+        self, counts: csr_array, index: np.ndarray, distributions: np.ndarray, tilts: np.ndarray | None = None
+    ) -> np.ndarray:
+        if tilts is not None and isinstance(self._dynamics, _ByEM):
+            return posterior_counts(counts, distributions, tilted(self._dynamics.priors[index], tilts), self.n_jobs)
         return self._dynamics.weights(counts, index, distributions, self.n_jobs)
 
     def _state(self) -> dict[str, Any]:
@@ -163,6 +174,13 @@ class DynamicETM(AmortizedDynamics, Embedded, DynamicTopicModel, DynamicETMOptio
         self._dynamics = _ByEM(DriftingTopics.restore(state, self.period_eras_[-1] + 1, shape), priors)
         if priors.shape != (len(self._periods) + 1, shape[0]) or not (np.isfinite(priors).all() and priors.min() > 0):
             raise ValueError("The documents' priors do not fit the topics.")
+
+
+def _sources(parents: np.ndarray | None, pools: np.ndarray | None) -> np.ndarray | None:
+    """Documents that have lent each other evidence are one source of it, as the passages of a text are."""
+    if pools is None:
+        return parents
+    return np.where(pools < 0, pools.max() + 1 + (np.arange(len(pools)) if parents is None else parents), pools)
 
 
 def _suits_second_start(counts: csr_array, index: np.ndarray, n_topics: int) -> bool:

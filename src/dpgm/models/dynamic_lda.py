@@ -135,7 +135,9 @@ class DynamicLDA(SlicedModel, DynamicLDAOptions):
     def _topic_path(self, topic: int) -> np.ndarray:
         return distributions(self._logits[topic] + self._changes[:, topic])
 
-    def _weights(self, counts: csr_array, index: np.ndarray, distributions: np.ndarray) -> np.ndarray:
+    def _weights(
+        self, counts: csr_array, index: np.ndarray, distributions: np.ndarray, tilts: np.ndarray | None = None
+    ) -> np.ndarray:
         prior = self._priors[-1 if index[0] < 0 else self.period_eras_[index[0]]]
         if self._is_dirichlet:
             return posterior_counts(counts, distributions, prior.astype(float), self.n_jobs)

@@ -35,7 +35,6 @@ class Embedded(NamedTopics):
     embedding_weight: float | None
     download: bool
     word_embeddings_: np.ndarray
-    topic_embeddings_: np.ndarray
     embedding_account_: Sequence[tuple[str, str]] = ()
     _source_name: str | None = None
 

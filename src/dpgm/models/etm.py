@@ -8,6 +8,7 @@ import numpy as np
 
 from dpgm.data.corpus import Corpus
 from dpgm.em.learner import Topics
+from dpgm.em.recipe import Recipe
 from dpgm.models.dirichlet_model import DirichletModel, em_recipe, embeddings_of, first_topics
 from dpgm.models.embedded import Embedded
 from dpgm.models.encoded_model import EncodedModel, Habits, distributions, word_frequencies
@@ -42,8 +43,11 @@ class ETM(Embedded, EncodedModel, DirichletModel, ETMOptions):
 
     def _fit(self, corpus: Corpus, n_topics: int, random: np.random.Generator) -> None:
         if self.inference == "em":
-            recipe = replace(em_recipe(self, n_topics, self._embed(corpus, random)), guidance=self.guidance)
-            topics = self._fit_by_em(corpus, recipe, random)
+
+            def recipe(n_topics: int) -> Recipe:
+                return replace(em_recipe(self, n_topics, self._embed(corpus, random)), guidance=self.guidance)
+
+            topics = self._fit_by_em(corpus, n_topics, recipe, random)
             self.word_embeddings_, self.topic_embeddings_ = embeddings_of(topics)
         else:
             self._check_network()

@@ -27,12 +27,14 @@ class LDA(DirichletModel, LDAOptions):
     """
 
     def _fit(self, corpus: Corpus, n_topics: int, random: np.random.Generator) -> None:
-        prior = document_prior(self, n_topics)
-        recipe = Recipe(n_topics=n_topics, document_prior=prior, word_prior=self.topic_word_prior)
         if self.inference == "em":
-            self._fit_by_em(corpus, recipe, random)
+            self._fit_by_em(corpus, n_topics, self._recipe, random)
         else:
-            self._fit_variationally(corpus, recipe, random)
+            self._fit_variationally(corpus, self._recipe(n_topics), random)
+
+    def _recipe(self, n_topics: int) -> Recipe:
+        prior = document_prior(self, n_topics)
+        return Recipe(n_topics=n_topics, document_prior=prior, word_prior=self.topic_word_prior)
 
     def _fit_variationally(self, corpus: Corpus, recipe: Recipe, random: np.random.Generator) -> None:
         counts, n_topics = corpus.counts, recipe.n_topics

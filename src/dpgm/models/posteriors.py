@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import count, takewhile
 from typing import Any, ClassVar, Self
 
@@ -13,6 +13,7 @@ from scipy.special import softmax
 from dpgm import metrics
 from dpgm.em.guidance import Guide
 from dpgm.em.inference import posterior_counts
+from dpgm.em.prevalence import tilted
 from dpgm.em.variational import document_concentrations
 from dpgm.kernels.sparse import as_kernel_input
 from dpgm.metrics.completion import Average
@@ -32,12 +33,9 @@ class Posterior(ABC):
     def weights(self, counts: csr_array, topics: np.ndarray, n_jobs: int | None) -> np.ndarray:
         """Return numbers proportional to each document's share of each topic."""
 
-    def perplexity(
-        self, seen: csr_array, unseen: csr_array, topics: np.ndarray, average: Average, n_jobs: int | None
-    ) -> float:
-        """Complete documents. Unless a subclass says otherwise, a document is a mixture of the topics."""
-        weights = self.weights(seen, topics, n_jobs)
-        return metrics.completion_perplexity(weights / weights.sum(axis=1, keepdims=True), topics, unseen, average)
+    def tilted(self, tilts: np.ndarray | None) -> Self:
+        """Return the way to infer the documents whose covariates give these `tilts`. Most ways have no use for them."""
+        return self
 
     @abstractmethod
     def state(self) -> dict[str, Any]:
@@ -51,13 +49,17 @@ class Posterior(ABC):
 
 @dataclass(eq=False)
 class LeaveOneOut(Posterior):
-    """The E-step of the fit by EM, under a Dirichlet `prior`."""
+    """The E-step of the fit by EM, under a Dirichlet `prior`. One with `tilts` serves only their documents."""
 
     KIND = "em"
     prior: np.ndarray
+    tilts: np.ndarray | None = field(default=None, kw_only=True)
+
+    def tilted(self, tilts: np.ndarray | None) -> Self:
+        return replace(self, tilts=tilts)
 
     def weights(self, counts: csr_array, topics: np.ndarray, n_jobs: int | None) -> np.ndarray:
-        return posterior_counts(counts, topics, self.prior, n_jobs)
+        return posterior_counts(counts, topics, tilted(self.prior, self.tilts), n_jobs)
 
     def state(self) -> dict[str, Any]:
         return {"document_prior": self.prior}
@@ -76,7 +78,7 @@ class Guided(LeaveOneOut):
 
     def weights(self, counts: csr_array, topics: np.ndarray, n_jobs: int | None) -> np.ndarray:
         with Workers(n_jobs) as workers:
-            priors = self.prior + self.guide.pseudo_counts(counts, workers)
+            priors = tilted(self.prior, self.tilts) + self.guide.pseudo_counts(counts, workers)
         return posterior_counts(counts, topics, priors, n_jobs)
 
     def state(self) -> dict[str, Any]:

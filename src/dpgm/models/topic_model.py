@@ -5,14 +5,15 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from dpgm import metrics
 from dpgm.data.corpus import Corpus
 from dpgm.errors import InputError
 from dpgm.metrics.completion import Average
-from dpgm.models.documents import as_corpus, choose_topics
+from dpgm.models.documents import as_corpus, number_of_topics
 from dpgm.models.named_topics import NamedTopics
-from dpgm.models.posteriors import POSTERIORS, LeaveOneOut, Posterior
+from dpgm.models.posteriors import POSTERIORS, EncodedProduct, LeaveOneOut, Posterior
 
 
 class TopicModel(NamedTopics):
@@ -35,7 +36,7 @@ class TopicModel(NamedTopics):
         self._check_options()
         random = self._random()
         corpus = as_corpus(X, n_jobs=self.n_jobs)
-        self._fit(corpus, choose_topics(corpus.counts, self.n_components), random)
+        self._fit(corpus, number_of_topics(self, corpus), random)
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -44,8 +45,7 @@ class TopicModel(NamedTopics):
         A document with no known word gets the prior's proportions. A `Corpus` of passages gets a row for each passage.
         """
         corpus = self._read(X)
-        weights = self._posterior.weights(corpus.counts, self._distributions, self.n_jobs)[:, : self.n_components_]
-        proportions = weights / weights.sum(axis=1, keepdims=True)
+        proportions = self._proportions(corpus)
         return proportions if isinstance(X, Corpus) else corpus.roll_up(proportions)
 
     def fit_transform(self, X: Any, y: Any = None, *, times: Any = None) -> np.ndarray:
@@ -63,6 +63,8 @@ class TopicModel(NamedTopics):
         Each document of `X` is split at random, unless `unseen` gives the other halves. With the `average` "document",
         each document counts the same whatever its length.
         """
+        if not isinstance(self._posterior, EncodedProduct):
+            return self._perplexity(self._read(X), unseen, average)
         counts = self._read(X).counts
         seen, rest = metrics.split_counts(counts) if unseen is None else (counts, self._read(unseen).counts)
         if seen.shape != rest.shape:
@@ -83,6 +85,11 @@ class TopicModel(NamedTopics):
     @abstractmethod
     def _fit(self, corpus: Corpus, n_topics: int, random: np.random.Generator) -> None:
         """Learn the topics, hand them to `_keep_topics`, and set `_posterior` and `n_repairs_`."""
+
+    def _weights(
+        self, counts: csr_array, index: np.ndarray, distributions: np.ndarray, tilts: np.ndarray | None = None
+    ) -> np.ndarray:
+        return self._posterior.tilted(tilts).weights(counts, distributions, self.n_jobs)
 
     def _state(self) -> dict[str, Any]:
         own = {"posterior": self._posterior.KIND, "n_repairs": self.n_repairs_}

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 
 from dpgm.em.inference import posterior_counts
 from dpgm.em.learner import TopicLearner
-from dpgm.em.recipe import Recipe
+from dpgm.em.recipe import Recipe, Start
 from dpgm.kernels.sparse import sampled_product
 from dpgm.parallel import Workers
 from dpgm.training import train
@@ -27,6 +27,7 @@ def follow_topics(
     order = np.lexsort((random.random(len(periods)), periods, periods < 0))
     first, rest = np.split(order, [int(_FIRST_SHARE * np.count_nonzero(periods >= 0))])
     plain = replace(recipe, has_background=False, distinctness=0.0, embeddings=None, guidance=0.0)
+    plain = replace(plain, start=Start(), steering=recipe.steering.of_rows(first))
     learner = TopicLearner(counts[first], plain, random, workers)
     train(learner, max_epochs=_FIRST_EPOCHS, tolerance=_TOLERANCE)
     topics, _, prior = learner.finish()[:3]

@@ -1,5 +1,6 @@
 """The course of a dynamic fit by EM: static topics first, and then rounds in which they may change."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -93,7 +94,9 @@ class DynamicLearner(TopicLearner):
     def start_from_earliest(self, random: np.random.Generator) -> None:
         """Replace the first clusters, which may follow the eras, with topics that are followed through time."""
         n_topics = self.recipe.n_topics
-        labels = follow_topics(self.counts, self._periods, self.recipe, random, self.workers)
+        labels = follow_topics(
+            self.counts, self._periods, replace(self.recipe, steering=self._steering), random, self.workers
+        )
         self._word_prior.select(np.arange(n_topics))
         self._begin(*first_counts(self.counts, labels, n_topics, self.recipe.has_background), n_topics)
         self._static_epochs = min(self._static_epochs, _FOLLOWED_STATIC_EPOCHS)
@@ -117,7 +120,7 @@ class DynamicLearner(TopicLearner):
         changes = self._fit_changes(steps)
         n_topics, n_rows = steps.n_topics, len(means.tokens)
         sizes = steps.document_counts[:, :n_topics].sum(axis=0, dtype=np.float64)
-        order = np.append(np.argsort(-sizes, kind="stable"), np.arange(n_topics, n_rows))
+        order = np.append(self._order(sizes), np.arange(n_topics, n_rows))
 
         trends = np.log(changes.trends)
         has_trend = np.ptp(trends, axis=0) > _LEAST_TREND
@@ -149,6 +152,7 @@ class DynamicLearner(TopicLearner):
         self._merge_spare_topics()
         order, static = np.argsort(self._cells, kind="stable"), self._steps
         del self._steps, self._document_vectors
+        self._guidance, self._steering = None, self._steering.of_rows(order)
         if (np.diff(order) < 0).any():
             self.counts, self._rows = as_kernel_input(self.counts[order]), self._rows[order]
             static.document_counts[:] = static.document_counts[order]

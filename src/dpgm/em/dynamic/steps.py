@@ -63,21 +63,28 @@ class DatedSteps(Steps):
         by_cell = sum_by(self._cells, len(self.cell_eras) + 1, self.document_counts)
         return sum_by(self.cell_eras, len(self.factors), by_cell[:-1].astype(np.float64))
 
-    def expect(self, momentum: float) -> Step:
-        tokens = self.era_tokens()[:, : self.n_topics]
-        tokens += _PRIOR_DOCUMENTS * tokens.sum(axis=0) / self._edges[-2] + 1e-20
-        shares = tokens / tokens.sum(axis=1, keepdims=True)
-        if self.mean_prior < self.most_prior:
+    def shared_priors(self) -> tuple[np.ndarray, np.ndarray]:
+        priors = np.vstack([period_priors(self._era_shares(), self.mean_prior), super().shared_priors()[0]])
+        return priors, np.append(self.cell_eras, len(self.factors))[self._cells]
+
+    def expect(self, momentum: float, *, learns: bool = True) -> Step:
+        shares = self._era_shares()
+        if learns and self.mean_prior < self.most_prior:
             concentration = max(_CONCENTRATION_KEPT * self._concentration(shares), _LEAST_CONCENTRATION)
             self.mean_prior = float(np.clip(concentration / self.n_topics, self.mean_prior, self.most_prior))
         self.priors = period_priors(shares, self.mean_prior)
         self._found: dict[int, tuple[int, np.ndarray]] = {}
-        step = super().expect(momentum)
+        step = super().expect(momentum, learns=learns)
         self.pair_counts = np.zeros((len(self.cell_eras), len(self._places)), np.float32)
         for first_row in sorted(self._found):
             cell, counts = self._found.pop(first_row)
             self.pair_counts[cell] += counts
         return step
+
+    def _era_shares(self) -> np.ndarray:
+        tokens = self.era_tokens()[:, : self.n_topics]
+        tokens += _PRIOR_DOCUMENTS * tokens.sum(axis=0) / self._edges[-2] + 1e-20
+        return tokens / tokens.sum(axis=1, keepdims=True)
 
     def _concentration(self, shares: np.ndarray) -> float:
         """The total pseudo-count that would scatter the documents about their eras' `shares` as they are."""

@@ -12,6 +12,7 @@ from dpgm.models.options.topics import (
     DirichletOptions,
     EncoderOptions,
     Needs,
+    SteeringOptions,
     TopicOptions,
     only_with,
 )
@@ -70,7 +71,9 @@ class StructuredOptions(WalkOptions):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class DynamicETMOptions(StructuredOptions, EncoderOptions, EmbeddingOptions, BackgroundOptions, PeriodOptions):
+class DynamicETMOptions(
+    SteeringOptions, StructuredOptions, EncoderOptions, EmbeddingOptions, BackgroundOptions, PeriodOptions
+):
     """The options of the dynamic embedded topic model.
 
     Parameters
@@ -84,6 +87,7 @@ class DynamicETMOptions(StructuredOptions, EncoderOptions, EmbeddingOptions, Bac
 
     NEEDS: ClassVar[Needs] = (
         only_with(BackgroundOptions, inference=("em",))
+        | only_with(SteeringOptions, inference=("em",))
         | only_with(["drift"], inference=("em",))
         | only_with(EncoderOptions, inference=("amortized",))
         | only_with(StructuredOptions, inference=("amortized",))

@@ -1,8 +1,8 @@
 """The options of the static topic models."""
 
-from dataclasses import KW_ONLY, dataclass, fields
+from dataclasses import KW_ONLY, dataclass, field, fields
 from numbers import Integral, Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from dpgm.models.options import choice, number
 from dpgm.models.options.embeddings import EmbeddingOptions
@@ -24,7 +24,8 @@ class TopicOptions:
     Parameters
     ----------
     n_components
-        The number of topics, the background not counted. By default it grows with the corpus, up to 50.
+        The number of topics, the background not counted. By default it grows with the corpus, up to 50. "auto"
+        chooses it from trial fits.
     random_state
         The seed. The same seed gives the same result on any number of cores.
     max_epochs
@@ -37,7 +38,7 @@ class TopicOptions:
 
     NEEDS: ClassVar[Needs] = {}
 
-    n_components: int | None = number(None, Integral, 1, 2000)
+    n_components: Any = number(None, Integral, 1, 2000, or_word="auto", flag_type=int | Literal["auto"])
     _: KW_ONLY
     random_state: int | None = 0
     max_epochs: int | None = number(None, Integral, 1)
@@ -68,6 +69,29 @@ class DirichletOptions:
 
     doc_topic_prior: float | None = number(None, Real, 1e-4, 1e4)
     tol: float = number(0.004, Real, 0, 1)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class SteeringOptions:
+    """What a fit by EM can be told beside the documents' words.
+
+    Parameters
+    ----------
+    seed_words
+        Lists of words, each of which gets a topic under its name: a file with lines such as "war: army, navy", or one
+        such line. Give it as often as you need. In Python also a mapping from names to words.
+    seed_strength
+        How strongly the seed words draw their topics towards them.
+    pool
+        A column, such as the author or the thread, by which short documents lend each other evidence during the fit.
+    prevalence
+        A formula of the columns that make topics more or less likely in a document, as in "party + bs(year, 5)".
+    """
+
+    seed_words: Any = field(default=None, metadata={"flag_type": list[str]})
+    seed_strength: float = number(1.0, Real, 0.01, 100)
+    pool: str | None = None
+    prevalence: str | None = None
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -113,7 +137,7 @@ class EncoderOptions(RuleOptions):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class ETMOptions(EncoderOptions, EmbeddingOptions, BackgroundOptions, TopicOptions):
+class ETMOptions(SteeringOptions, EncoderOptions, EmbeddingOptions, BackgroundOptions, TopicOptions):
     """The options of the embedded topic model.
 
     Parameters
@@ -129,6 +153,7 @@ class ETMOptions(EncoderOptions, EmbeddingOptions, BackgroundOptions, TopicOptio
 
     NEEDS: ClassVar[Needs] = (
         only_with(BackgroundOptions, inference=("em",))
+        | only_with(SteeringOptions, inference=("em",))
         | only_with(["guidance"], inference=("em",))
         | only_with(EncoderOptions, inference=("amortized",))
         | only_with(["learn_embeddings"], inference=("amortized",))
@@ -140,7 +165,7 @@ class ETMOptions(EncoderOptions, EmbeddingOptions, BackgroundOptions, TopicOptio
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class LDAOptions(DirichletOptions, TopicOptions):
+class LDAOptions(SteeringOptions, DirichletOptions, TopicOptions):
     """The options of latent Dirichlet allocation.
 
     Parameters
@@ -164,6 +189,7 @@ class LDAOptions(DirichletOptions, TopicOptions):
 
     NEEDS: ClassVar[Needs] = (
         only_with(["tol"], inference=("em", "cavi"))
+        | only_with(SteeringOptions, inference=("em",))
         | only_with(["start", "local_steps"], inference=("cavi", "svi"))
         | only_with(["batch_size", "learning_offset", "learning_decay"], inference=("svi",))
     )
