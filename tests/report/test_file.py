@@ -109,6 +109,8 @@ def test_long_texts_ids_and_words_stay_under_ten_megabytes(tmp_path):
         components_=rng.dirichlet(np.ones(n_words), n_topics),
         topic_shares_=np.full(n_topics, 1 / n_topics),
         topic_names_=["<" * 500] * n_topics,
+        topic_numbers_=np.arange(n_topics),
+        edits_=[],
         vocabulary_=np.array(vocabulary),
         **dict.fromkeys(["tokenizer_", "background_"]),
         **dict.fromkeys(["background_share_", "n_epochs_", "n_repairs_", "converged_"], 0),

@@ -42,12 +42,12 @@ def topics(
         raise fit.refuse(views[0], "For topics over time, fit with --time and without --model.")
     if len(views) > 1:
         raise InputError(f"Give either {views[0]} or {views[1]}.")
-    if topic is not None and not 0 <= topic < model.n_components_:
-        raise InputError(f"There is no topic {topic}. The topics run from 0 to {model.n_components_ - 1}.")
+    if topic is not None:
+        model.topic_index(topic)
     if trace:
         _trace(model, topic, [word.strip() for given in trace for word in given.split(",") if word.strip()], json)
     elif changes:
-        _changes(model, range(model.n_components_) if topic is None else [topic], words, json)
+        _changes(model, model.topic_numbers_.tolist() if topic is None else [topic], words, json)
     elif topic is not None and period is None and fit.family == "dynamic":
         _history(model, topic, words, json)
     elif json:
@@ -83,7 +83,8 @@ def _trace(model: Any, topic: int | None, words: list[str], json: bool) -> None:
         raise InputError(f"The model does not know {unknown[0]!r}. To keep a rare word, fit with --keep-words.")
     known = [columns.get(word, columns[word.lower()]) for word in words]
     if topic is None:
-        topic = int((model.topic_shares_ * model.mean_components_[:, known].sum(axis=1)).argmax())
+        uses = model.topic_shares_ * model.mean_components_[:, known].sum(axis=1)
+        topic = int(model.topic_numbers_[uses.argmax()])
     trajectories = model.word_trajectories(topic, dict.fromkeys(model.vocabulary_[known])).to_dict("list")
     if json:
         display.print_json(_named(model, topic) | {"periods": model.period_labels_, "probabilities": trajectories})
@@ -93,8 +94,8 @@ def _trace(model: Any, topic: int | None, words: list[str], json: bool) -> None:
 
 
 def _named(model: Any, topic: int) -> dict[str, Any]:
-    return {"topic": topic, "name": model.topic_names_[topic]}
+    return {"topic": topic, "name": model.topic_names_[model.topic_index(topic)]}
 
 
 def _print_name(model: Any, topic: int) -> None:
-    print(display.printable(f"Topic {topic}: {model.topic_names_[topic]}"))
+    print(display.printable(f"Topic {topic}: {model.topic_names_[model.topic_index(topic)]}"))

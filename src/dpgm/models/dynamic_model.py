@@ -14,10 +14,12 @@ from dpgm.data.corpus import Corpus
 from dpgm.data.periods import Periods, as_times
 from dpgm.em.dynamic.shares import estimate_shares
 from dpgm.errors import InputError
-from dpgm.kernels.sparse import sampled_product
-from dpgm.metrics.completion import Average, split_rows
+from dpgm.metrics.completion import Average
 from dpgm.metrics.words import COHERENCE_WORDS, DIVERSITY_WORDS
-from dpgm.models.documents import as_corpus, choose_topics
+from dpgm.models import splitting
+from dpgm.models.documents import as_corpus, number_of_topics
+from dpgm.models.edited_topics import Rows
+from dpgm.models.edits import Split
 from dpgm.models.options.dynamic import PeriodOptions
 from dpgm.models.timeline import Timeline
 
@@ -39,15 +41,11 @@ class DynamicTopicModel(Timeline, PeriodOptions):
         """Learn topics from the documents `X`, and how they change over `times`. `y` is not used."""
         self._check_options()
         random = self._random()
-        corpus = copy(as_corpus(X, n_jobs=self.n_jobs))
-        corpus.times = times = _times_of(corpus, times)
-        if times is None:
-            raise InputError("A dynamic model needs the time of each document. Give --time (times=).")
-        n_topics = choose_topics(corpus.counts, self.n_components)
-        periods, index = Periods.of(times, self.period)
+        corpus = dated(as_corpus(X, n_jobs=self.n_jobs), times)
+        periods, index = Periods.of(corpus.times, self.period)
         if (index[np.diff(corpus.counts.indptr) > 0] < 0).all():
             raise InputError("No document has both a date and a word to count. Check --time (times=) and --text.")
-        self._fit(corpus, n_topics, periods, index, random)
+        self._fit(corpus, number_of_topics(self, corpus), periods, index, random)
         self._keep_periods(corpus, periods, index)
         return self
 
@@ -56,11 +54,8 @@ class DynamicTopicModel(Timeline, PeriodOptions):
 
         A document with no known word gets its period's prior. A `Corpus` of passages gets a row for each passage.
         """
-        corpus, index = self._read_dated(X, times)
-        proportions = np.empty((len(corpus), self.n_components_))
-        for rows, distributions in self._by_era(index):
-            weights = self._weights(corpus.counts[rows], index[rows], distributions)[:, : self.n_components_]
-            proportions[rows] = weights / weights.sum(axis=1, keepdims=True)
+        corpus = self._read_with_times(X, times)
+        proportions = self._proportions(corpus)
         return proportions if isinstance(X, Corpus) else corpus.roll_up(proportions)
 
     def fit_transform(self, X: Any, y: Any = None, *, times: Any = None) -> np.ndarray:
@@ -78,10 +73,7 @@ class DynamicTopicModel(Timeline, PeriodOptions):
         Each document of `X` is split at random, unless `unseen` gives the other halves. With the `average` "document",
         each document counts the same whatever its length.
         """
-        if average not in ("token", "document"):
-            raise InputError(f'The average is "token" or "document", not {average!r}.')
-        losses, lengths, _ = self._complete(*self._read_dated(X, times), unseen)
-        return float(np.exp(losses.sum() / lengths.sum() if average == "token" else np.mean(losses / lengths)))
+        return self._perplexity(self._read_with_times(X, times), unseen, average)
 
     def evaluate(self, X: Any, *, times: Any = None, reference: Any = None) -> dict[str, float]:
         """Return the perplexity of `X`, and the topics' coherence, diversity and quality in `reference` or `X`.
@@ -102,10 +94,11 @@ class DynamicTopicModel(Timeline, PeriodOptions):
 
     def evaluate_periods(self, X: Any, *, times: Any = None, reference: Any = None) -> pd.DataFrame:
         """Return the scores of each period, and its documents in `X`. One that has none has no perplexity."""
-        corpus, index = self._read_dated(X, times)
+        corpus = self._read_with_times(X, times)
+        index = self._period_of(corpus)
         npmi, diversity = self._word_scores(corpus if reference is None else self._read(reference))
-        *by_document, scored = self._complete(corpus, index)
-        losses, lengths = (np.bincount(scored + 1, part, len(self._periods) + 1)[1:] for part in by_document)
+        *by_document, scored = self._complete(corpus)
+        losses, lengths = (np.bincount(index[scored] + 1, part, len(self._periods) + 1)[1:] for part in by_document)
         columns = {
             "period": self.periods_,
             "documents": np.bincount(index[np.diff(corpus.counts.indptr) > 0] + 1, minlength=len(losses) + 1)[1:],
@@ -129,13 +122,6 @@ class DynamicTopicModel(Timeline, PeriodOptions):
         Call `_record` and `_keep_topics`, and set `objective_`, `period_eras_` and `_trend`, as by `_keep_shares`.
         """
 
-    @abstractmethod
-    def _weights(self, counts: csr_array, index: np.ndarray, distributions: np.ndarray) -> np.ndarray:
-        """Return numbers proportional to some documents' shares of the `distributions`, which are those of their era.
-
-        `index` holds their periods. Undated documents come together, with -1 and the distributions over all time.
-        """
-
     def _keep_periods(self, corpus: Corpus, periods: Periods, index: np.ndarray) -> None:
         self._periods, self.time_column_ = periods, corpus.columns.get("time")
         self.period_counts_ = np.bincount(index[np.diff(corpus.counts.indptr) > 0] + 1, minlength=len(periods) + 1)[1:]
@@ -144,40 +130,43 @@ class DynamicTopicModel(Timeline, PeriodOptions):
         """Find the shares and their intervals from each document's `tokens` in each topic."""
         self._trend = estimate_shares(tokens, index, periods.positions, corpus.parents)
 
-    def _read_dated(self, documents: Any, times: Any) -> tuple[Corpus, np.ndarray]:
+    def _read_with_times(self, documents: Any, times: Any) -> Corpus:
         corpus = self._read(documents)
-        times = _times_of(corpus, times)
-        return corpus, np.full(len(corpus), -1) if times is None else self._periods.index(times)
+        if times is not None:
+            corpus = copy(corpus)
+            corpus.times = _times_of(corpus, times)
+        return corpus
 
-    def _by_era(self, index: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """The rows of each era that has some, with its distributions."""
-        eras = np.where(index < 0, -1, self.period_eras_[index])
+    def _period_of(self, corpus: Corpus) -> np.ndarray:
+        return super()._period_of(corpus) if corpus.times is None else self._periods.index(as_times(corpus.times))
+
+    def _by_era(self, index: np.ndarray) -> Iterator[tuple[np.ndarray, Rows]]:
+        eras, sizes = np.where(index < 0, -1, self.period_eras_[index]), self._era_sizes
         for era in np.unique(eras):
-            yield np.flatnonzero(eras == era), self._distributions if era < 0 else self._era_distributions(era)
+            topics = (self._distributions, self._shares) if era < 0 else (self._era_distributions(era), sizes[era])
+            yield np.flatnonzero(eras == era), Rows(*topics)
 
-    def _complete(self, corpus: Corpus, index: np.ndarray, unseen: Any = None) -> tuple[np.ndarray, ...]:
-        """The loss, the number of unseen tokens and the period of each document that can be scored."""
-        if unseen is None:
-            seen, rest, rows = split_rows(corpus.counts)
-        else:
-            seen, rest = corpus.counts, self._read(unseen).counts
-            if seen.shape != rest.shape:
-                raise InputError(f"There are {seen.shape[0]:,} documents, but {rest.shape[0]:,} unseen halves.")
-            rows = np.flatnonzero(np.diff(rest.indptr))
-            seen, rest = seen[rows], rest[rows]
-        index, losses = index[rows], np.empty(len(rows))
-        for rows, distributions in self._by_era(index):
-            weights, scored = self._weights(seen[rows], index[rows], distributions), rest[rows].astype(np.float64)
-            scored.data *= -np.log(sampled_product(scored, weights / weights.sum(axis=1)[:, None], distributions.T))
-            losses[rows] = scored.sum(axis=1)
-        return losses, rest.sum(axis=1), index
+    def _trace_parts(self, tokens: csr_array, masses: np.ndarray, corpus: Corpus) -> np.ndarray:
+        return splitting.trace(tokens, masses, self._period_of(corpus), self._periods.positions, corpus.parents)
+
+    def _carry_trends(
+        self, split: Split, before: Self, tokens: csr_array, masses: np.ndarray, corpus: Corpus
+    ) -> np.ndarray:
+        """Trace the parts again. A period whose documents are not at hand keeps what was known of it."""
+        assert split.trends is not None
+        earlier, index = pd.Index(before.period_labels_).get_indexer(self.period_labels_), self._period_of(corpus)
+        if not tokens.sum(axis=1)[index >= 0].any():
+            return split.trends[..., before.period_index(self.periods_)]
+        trends = self._trace_parts(tokens, masses, corpus)
+        is_kept = (earlier >= 0) & (2 * np.bincount(index + 1, minlength=len(earlier) + 1)[1:] < self.period_counts_)
+        trends[..., is_kept] = split.trends[..., earlier[is_kept]]
+        return trends
 
     def _word_scores(self, reference: Corpus) -> tuple[np.ndarray, np.ndarray]:
         """Each topic's coherence (periods x topics), and the topics' diversity, in each period."""
         eras = range(self.period_eras_[-1] + 1)
-        tops = np.array(
-            [metrics.top_columns(self._era_distributions(era)[: self.n_components_], DIVERSITY_WORDS) for era in eras]
-        )
+        n_topics = self.n_components_
+        tops = np.array([metrics.top_columns(self._edited_era(era)[:n_topics], DIVERSITY_WORDS) for era in eras])
         npmi = metrics.coherence(np.concatenate(tops[..., :COHERENCE_WORDS]), reference.counts).reshape(len(tops), -1)
         return npmi[self.period_eras_], np.array([metrics.diversity(top) for top in tops])[self.period_eras_]
 
@@ -196,6 +185,15 @@ class _StaticView:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, "_model"), name)
+
+
+def dated(corpus: Corpus, times: Any) -> Corpus:
+    """Return the corpus with these `times`, or with its own."""
+    corpus = copy(corpus)
+    corpus.times = _times_of(corpus, times)
+    if corpus.times is None:
+        raise InputError("A dynamic model needs the time of each document. Give --time (times=).")
+    return corpus
 
 
 def _times_of(corpus: Corpus, times: Any) -> np.ndarray | None:

@@ -14,23 +14,26 @@ from sklearn.utils.validation import check_is_fitted
 from dpgm.data.corpus import Corpus
 from dpgm.data.text.tokenizer import Tokenizer
 from dpgm.errors import InputError
+from dpgm.metrics.completion import Average, split_rows
 from dpgm.metrics.words import top_columns
 from dpgm.models import options
-from dpgm.models.base import Model
-from dpgm.models.documents import as_corpus
+from dpgm.models.edited_topics import Rows
+from dpgm.models.editing import Editing
 from dpgm.models.naming import name_topics
 from dpgm.models.options.topics import TopicOptions
 
 
-class NamedTopics(TransformerMixin, Model, TopicOptions):
+class NamedTopics(TransformerMixin, Editing, TopicOptions):
     """The base of the static and the dynamic topic models. A fit hands its result to `_keep_topics`.
+
+    The attributes show the topics as edited. `Editing` describes that.
 
     Attributes
     ----------
     components_
-        Topics x words; each row sums to 1. Topic 0 is the largest.
+        Topics x words; each row sums to 1. `topic_numbers_` has the number of each row.
     background_
-        The distribution of the words that belong to no topic, or None.
+        The distribution of the words that belong to no topic or to a hidden one, or None.
     vocabulary_, tokenizer_
         The word of each column, and what finds those words in a text (None if the model was fitted on counts).
     topic_names_, topic_shares_
@@ -38,6 +41,8 @@ class NamedTopics(TransformerMixin, Model, TopicOptions):
     background_share_
         The background's share of all tokens.
     """
+
+    word_embeddings_: Any
 
     def top_words(self, n: int = 10) -> list[list[str]]:
         """Return each topic's `n` most probable words."""
@@ -50,25 +55,17 @@ class NamedTopics(TransformerMixin, Model, TopicOptions):
         """Return a row for each topic: its number, name, share and most probable words."""
         words = [", ".join(words) for words in self.top_words(n_words)]
         columns = {"name": self.topic_names_, "share": self.topic_shares_, "words": words}
-        return pd.DataFrame({"topic": range(self.n_components_), **columns})
+        return pd.DataFrame({"topic": self.topic_numbers_, **columns})
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the names of `transform`'s columns: topic_0, topic_1, ..."""
         check_is_fitted(self)
-        return np.array([f"topic_{number}" for number in range(self.n_components_)], object)
+        return np.array([f"topic_{number}" for number in self.topic_numbers_], object)
 
     def require_vocabulary(self) -> None:
         """Raise an error if the model cannot read texts."""
         if not self._has_words:
             raise InputError("The model was fitted on counts with no vocabulary, so it cannot read texts. Give counts.")
-
-    @property
-    def n_components_(self) -> int:
-        return len(self.topic_names_)
-
-    @property
-    def topic_numbers_(self) -> np.ndarray:
-        return np.arange(self.n_components_)
 
     @property
     def n_features_in_(self) -> int:
@@ -80,19 +77,31 @@ class NamedTopics(TransformerMixin, Model, TopicOptions):
 
     @property
     def _topics(self) -> np.ndarray:
-        return self._distributions[: self.n_components_]
+        return self._rows.distributions[: self.n_components_]
 
     @property
     def background_(self) -> np.ndarray | None:
-        return self._distributions[-1] if len(self._distributions) > self.n_components_ else None
+        return self._rows.distributions[-1] if len(self._rows.sizes) > self.n_components_ else None
 
     @property
     def topic_shares_(self) -> np.ndarray:
-        return self._shares[: self.n_components_] / self._shares[: self.n_components_].sum()
+        sizes = self._rows.sizes[: self.n_components_]
+        return sizes / sizes.sum()
 
     @property
     def background_share_(self) -> float:
-        return float(self._shares[self.n_components_ :].sum())
+        return float(self._rows.sizes[self.n_components_ :].sum())
+
+    @property
+    def topic_embeddings_(self) -> Any:
+        if self._edited is None or self._topic_vectors is None:
+            return self._topic_vectors
+        fitted = Rows(self._distributions, self._shares)
+        return self._edited.vectors(self._topic_vectors, self.word_embeddings_, fitted)
+
+    @topic_embeddings_.setter
+    def topic_embeddings_(self, vectors: Any) -> None:
+        self._topic_vectors = vectors
 
     @property
     def _repr_html_(self) -> Any:
@@ -112,9 +121,35 @@ class NamedTopics(TransformerMixin, Model, TopicOptions):
         tags.input_tags.sparse = tags.input_tags.positive_only = True
         return tags
 
-    def _read(self, documents: Any) -> Corpus:
-        check_is_fitted(self)
-        return as_corpus(documents, like=self, n_jobs=self.n_jobs)
+    def _proportions(self, corpus: Corpus) -> np.ndarray:
+        proportions = np.empty((len(corpus), self.n_components_))
+        for block in self._mixtures(corpus):
+            proportions[block.rows] = block.proportions(self.n_components_)
+        return proportions
+
+    def _perplexity(self, corpus: Corpus, unseen: Any, average: Average) -> float:
+        """That of completion, for a model in which a document is a mixture of the topics."""
+        if average not in ("token", "document"):
+            raise InputError(f'The average is "token" or "document", not {average!r}.')
+        losses, lengths, _ = self._complete(corpus, unseen)
+        return float(np.exp(losses.sum() / lengths.sum() if average == "token" else np.mean(losses / lengths)))
+
+    def _complete(self, corpus: Corpus, unseen: Any = None) -> tuple[np.ndarray, ...]:
+        """The loss, the number of unseen tokens and the row of each document that can be scored."""
+        if unseen is None:
+            seen, rest, rows = split_rows(corpus.counts)
+        else:
+            seen, rest = corpus.counts, self._read(unseen).counts
+            if seen.shape != rest.shape:
+                raise InputError(f"There are {seen.shape[0]:,} documents, but {rest.shape[0]:,} unseen halves.")
+            if not rest.nnz:
+                raise InputError("The unseen halves have no known word to predict.")
+            rows = np.flatnonzero(np.diff(rest.indptr))
+            seen, rest = seen[rows], rest[rows]
+        losses = np.empty(len(rows))
+        for block in self._mixtures(corpus, seen, rows):
+            losses[block.rows] = -block.log_likelihoods(rest[block.rows])
+        return losses, rest.sum(axis=1, dtype=np.float64), rows
 
     def _check_options(self) -> None:
         """Refuse an option that is out of range, and warn of one that was set to no effect."""
@@ -132,30 +167,19 @@ class NamedTopics(TransformerMixin, Model, TopicOptions):
         self.vocabulary_ = np.array(corpus.vocabulary, object)
         self.tokenizer_, self._has_words = corpus.tokenizer, corpus.has_vocabulary
         frequencies = np.einsum("k,kv->v", self._shares, distributions)
-        self.topic_names_ = name_topics(distributions[:n_topics], frequencies, self.vocabulary_)
+        self._fitted_names = name_topics(distributions[:n_topics], frequencies, self.vocabulary_)
+        self._set_edits(())
 
     def _state(self) -> dict[str, Any]:
-        return {
-            "distributions": self._distributions,
-            "shares": self._shares,
+        return super()._state() | {
             "vocabulary": self.vocabulary_.tolist() if self._has_words else None,
             "tokenizer": None if self.tokenizer_ is None else self.tokenizer_.to_json(),
-            "topic_names": self.topic_names_,
         }
 
     def _restore(self, state: Mapping[str, Any]) -> None:
         super()._restore(state)
-        parts = self._distributions, self._shares = state["distributions"], state["shares"]
-        n_rows, n_words = self._distributions.shape
-        self._has_words = state["vocabulary"] is not None
+        n_words, self._has_words = self._distributions.shape[1], state["vocabulary"] is not None
         self.vocabulary_ = np.array([str(word) for word in state["vocabulary"] or range(n_words)], object)
         self.tokenizer_ = None if state["tokenizer"] is None else Tokenizer.from_json(state["tokenizer"])
-        self.topic_names_ = [str(name) for name in state["topic_names"]]
-        if not (
-            self._shares.shape == (n_rows,)
-            and self.n_features_in_ == n_words
-            and max(1, n_rows - 1) <= self.n_components_ <= n_rows
-            and all(np.isfinite(part).all() and part.min() >= 0 for part in parts)
-            and np.allclose(self._distributions.sum(axis=1), 1)
-        ):
-            raise ValueError("The arrays do not describe a topic model.")
+        if self.n_features_in_ != n_words:
+            raise ValueError("The vocabulary does not fit the topics.")

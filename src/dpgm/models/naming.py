@@ -1,5 +1,8 @@
 """Short names for topics, made of their words."""
 
+from collections.abc import Container
+from itertools import chain, count
+
 import numpy as np
 
 from dpgm.metrics.words import top_columns
@@ -8,7 +11,9 @@ _WORDS_IN_A_NAME = 3
 _CANDIDATES = 20
 
 
-def name_topics(topics: np.ndarray, frequencies: np.ndarray, vocabulary: np.ndarray) -> list[str]:
+def name_topics(
+    topics: np.ndarray, frequencies: np.ndarray, vocabulary: np.ndarray, taken: Container[str] = ()
+) -> list[str]:
     """Name each topic by the words that add most to its divergence from the corpus. No two names are the same."""
     names: list[str] = []
     for number, topic in enumerate(topics):
@@ -20,7 +25,8 @@ def name_topics(topics: np.ndarray, frequencies: np.ndarray, vocabulary: np.ndar
             if not is_minor and not any(_share_a_stem(vocabulary[column], word) for word in words):
                 words.append(vocabulary[column])
         longer = (", ".join(words[:length]) for length in range(_WORDS_IN_A_NAME, _WORDS_IN_A_NAME + 3))
-        names.append(next((name for name in longer if name not in names), f"{words[0]} ({number})"))
+        numbered = (f"{words[0]} ({other})" for other in count(number))
+        names.append(next(name for name in chain(longer, numbered) if name not in names and name not in taken))
     return names
 
 

@@ -13,6 +13,7 @@ from dpgm.data.periods import Periods, find_strays
 from dpgm.em.dynamic.shares import Shares
 from dpgm.errors import InputError
 from dpgm.metrics.words import top_columns
+from dpgm.models.edited_topics import Rows
 from dpgm.models.named_topics import NamedTopics
 
 # A word has changed if its probability has done so by this factor, and adds this much to the topic's divergence.
@@ -45,10 +46,10 @@ class Timeline(NamedTopics):
 
     @abstractmethod
     def _era_distributions(self, era: int) -> np.ndarray:
-        """The topics of one era, and then the background if there is one. Each row sums to 1."""
+        """The fitted topics of one era, and then the background if there is one. Each row sums to 1."""
 
     def _topic_path(self, topic: int) -> np.ndarray:
-        """One topic in each era: eras x words. A model that can find it faster should."""
+        """One fitted topic in each era: eras x words. A model that can find it faster should."""
         return np.array([self._era_distributions(era)[topic] for era in range(self.period_eras_[-1] + 1)])
 
     def period_index(self, times: Any, *, nearest: bool = True) -> np.ndarray:
@@ -91,7 +92,7 @@ class Timeline(NamedTopics):
         check_is_fitted(self)
         if not 0 < level < 1:
             raise InputError(f"The level of an interval must lie between 0 and 1, not {level!r}.")
-        return self._trend.intervals(level)
+        return self._edited_trend.intervals(level)
 
     def timeline(self, n_words: int = 10, *, level: float = 0.9) -> pd.DataFrame:
         """Return a row for each topic and period: its share and interval, the period's documents, and top words."""
@@ -101,7 +102,7 @@ class Timeline(NamedTopics):
         topics, periods = np.indices(self.shares_.T.shape).reshape(2, -1)
         low, high = self.share_intervals(level)
         columns = {
-            "topic": topics,
+            "topic": self.topic_numbers_[topics],
             "name": np.array(self.topic_names_, object)[topics],
             "period": self.periods_[periods],
             "share": self.shares_[periods, topics],
@@ -112,9 +113,9 @@ class Timeline(NamedTopics):
         }
         return pd.DataFrame(columns)
 
-    def word_trajectories(self, topic: int, words: str | Iterable[str]) -> pd.DataFrame:
+    def word_trajectories(self, topic: int | str, words: str | Iterable[str]) -> pd.DataFrame:
         """Return the probability of some words in a topic: a row for each period, and a column for each word."""
-        path = self._topic_path(self._check_topic(topic))
+        path = self._edited_path(topic)
         words = [words] if isinstance(words, str) else [str(word) for word in words]
         known = pd.Index(self.vocabulary_)
         columns = known.get_indexer(words)
@@ -123,16 +124,16 @@ class Timeline(NamedTopics):
             raise InputError(f"The model does not know the word {words[columns.argmin()]!r}. See `vocabulary_`.")
         return pd.DataFrame(path[:, columns][self.period_eras_], pd.Index(self.periods_, name="period"), words)
 
-    def changing_words(self, topic: int, n: int = 10) -> pd.DataFrame:
+    def changing_words(self, topic: int | str, n: int = 10) -> pd.DataFrame:
         """Return up to `n` words that rose most in a topic and `n` that fell most, from the greatest rise down.
 
         `early` and `late` are a word's mean probabilities in the first and last fifth of the topic's text, so that
         periods which hardly have the topic do not decide. `change` is their difference.
         """
-        path = self._topic_path(self._check_topic(topic))
+        path = self._edited_path(topic)
         if n < 1:
             raise InputError(f"The number of words must be at least 1, not {n}.")
-        sizes = np.bincount(self.period_eras_, self.shares_[:, topic] * self.period_counts_)
+        sizes = np.bincount(self.period_eras_, self.shares_[:, self.topic_index(topic)] * self.period_counts_)
         edges = np.append(0, sizes.cumsum()) / sizes.sum()
         early, late = (5 * np.diff(np.clip(edges, *fifth)) @ path for fifth in [(0, 0.2), (0.8, 1)])
         ratio = (late + 1e-30) / (early + 1e-30)
@@ -167,7 +168,7 @@ class Timeline(NamedTopics):
 
     @property
     def shares_(self) -> np.ndarray:
-        return self._trend.means
+        return self._edited_trend.means
 
     @property
     def mean_components_(self) -> np.ndarray:
@@ -177,7 +178,7 @@ class Timeline(NamedTopics):
     def components_(self) -> np.ndarray:
         components = np.empty((len(self._periods), *self._topics.shape))
         for era in np.unique(self.period_eras_):
-            components[self.period_eras_ == era] = self._era_distributions(era)[: self.n_components_]
+            components[self.period_eras_ == era] = self._edited_era(era)[: self.n_components_]
         return components
 
     def _distributions_at(self, index: int) -> np.ndarray:
@@ -187,16 +188,35 @@ class Timeline(NamedTopics):
                 f"A period's index runs from 0 to {len(self._periods) - 1}, so cannot be {index!r}. "
                 "`find_period` gives the index of a year or a date."
             )
-        return self._era_distributions(self.period_eras_[index])
+        return self._edited_era(self.period_eras_[index])
 
     def _top_words_at(self, index: int, n: int) -> list[list[str]]:
         return self.vocabulary_[top_columns(self.topics_at(index), n)].tolist()
 
-    def _check_topic(self, topic: Any) -> int:
-        check_is_fitted(self)
-        if not (isinstance(topic, Integral) and 0 <= int(topic) < self.n_components_):
-            raise InputError(f"There is no topic {topic!r}. The topics run from 0 to {self.n_components_ - 1}.")
-        return int(topic)
+    @property
+    def _edited_trend(self) -> Shares:
+        is_changed = self._edited and (self._edited.reshapes or self._edited.hidden)
+        return self._edited.trend(self._trend) if self._edited and is_changed else self._trend
+
+    @property
+    def _era_sizes(self) -> np.ndarray:
+        """Eras x fitted rows: each one's share of the tokens then."""
+        firsts = np.unique(self.period_eras_, return_index=True)[1]
+        sizes = np.add.reduceat(self._trend.means * (self.period_counts_[:, None] + 1e-6), firsts)
+        background = self._shares[self._n_fitted :]
+        sizes *= (1 - background.sum()) / sizes.sum(axis=1, keepdims=True)
+        return np.hstack([sizes, np.tile(background, (len(sizes), 1))])
+
+    def _edited_era(self, era: int) -> np.ndarray:
+        """The topics that are shown in one era, and then the background with the hidden ones in it."""
+        if self._edited is None:
+            return self._era_distributions(era)
+        rows = self._edited.rows(Rows(self._era_distributions(era), self._era_sizes[era]))
+        return rows.folded(self.n_components_).distributions
+
+    def _edited_path(self, topic: int | str) -> np.ndarray:
+        number = int(self.topic_numbers_[self.topic_index(topic)])
+        return self._layer().path(number, self._topic_path, self._era_sizes)
 
     def _state(self) -> dict[str, Any]:
         return super()._state() | {
@@ -212,7 +232,7 @@ class Timeline(NamedTopics):
         self._periods = Periods.from_json(state["periods"])
         self.period_counts_, self.period_eras_ = state["period_counts"], state["period_eras"]
         self._trend = Shares(state["period_shares"], state["period_share_errors"])
-        shape = len(self._periods), self.n_components_
+        shape = len(self._periods), self._n_fitted
         if not (
             self.period_counts_.shape == self.period_eras_.shape == shape[:1]
             and self.period_eras_.dtype.kind == "i"
@@ -221,3 +241,5 @@ class Timeline(NamedTopics):
             and all(part.shape == shape and np.isfinite(part).all() and part.min() >= 0 for part in self._trend)
         ):
             raise ValueError("The arrays do not describe topics through time.")
+        if not all(part.shape[0] == shape[0] and np.isfinite(part).all() for part in self._edited_trend):
+            raise ValueError("A split does not fit the periods.")

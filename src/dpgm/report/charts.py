@@ -1,5 +1,6 @@
 """The geometry of the maps of topics and words, and of the fit's curves."""
 
+import textwrap
 import unicodedata
 from collections.abc import Sequence
 from typing import Any
@@ -16,7 +17,7 @@ _LINE_HEIGHT = 1.15
 
 
 def bubble_map(topics: Topics) -> dict[str, Any]:
-    """Return the map's frame and its bubbles in order of number. A bubble's area is its topic's share."""
+    """Return the map's frame and its bubbles by number. A bubble's area is its topic's share."""
     area = min(25_000 + 1900 * len(topics), 200_000)  # the sum of the squared radii
     radii = np.maximum(np.sqrt(area * topics.shares), 11)
     centres = topic_map(topics.similarity, radii + _GAP, aspect=np.clip(100 / len(topics), 1, 2))
@@ -24,13 +25,18 @@ def bubble_map(topics: Topics) -> dict[str, Any]:
     # Colour follows the direction from the centre, so that neighbours look alike in the list too.
     hues = np.rint(np.arctan2(2 * centres[:, 1], centres[:, 0]) / (2 * np.pi) * _HUES + 2).astype(int) % _HUES
     bubbles = [
-        {"x": x, "y": y, "radius": radius, "hue": hue, "label": _label(topic, name.split(", ")[:3], radius)}
-        for topic, ((x, y), radius, hue, name) in enumerate(
-            zip((centres - low).round(1), radii.round(1), hues, topics.names, strict=True)
+        {"x": x, "y": y, "radius": radius, "hue": hue, "label": _label(topic, _lines(name), radius)}
+        for topic, (x, y), radius, hue, name in zip(
+            topics.numbers, (centres - low).round(1), radii.round(1), hues, topics.names, strict=True
         )
     ]
     width, height = np.ceil(high - low).astype(int)
-    return {"width": width, "height": height, "bubbles": bubbles}
+    return {"width": width, "height": height, "bubbles": topics.by_number(bubbles)}
+
+
+def _lines(name: str) -> list[str]:
+    """A name made of words has one to a line, and one that a user wrote is wrapped."""
+    return name.split(", ")[:3] if ", " in name else textwrap.wrap(name, 14, max_lines=3, placeholder="…")
 
 
 def _label(topic: int, words: list[str], radius: float) -> dict[str, Any]:
@@ -60,13 +66,13 @@ def word_maps(topics: Topics) -> list[dict[str, Any]]:
         owners = model.components_[np.ix_(near.topics, near.words)].argmax(axis=0)
         maps.append(
             {
-                "topics": near.topics.tolist(),
+                "topics": topics.numbers[near.topics].tolist(),
                 "words": topics.spell(near.words),
                 "owners": owners.tolist(),
                 "points": np.rint(1000 * np.vstack([near.topic_points, near.word_points])).astype(int).tolist(),
             }
         )
-    return maps
+    return topics.by_number(maps)
 
 
 def curves(*histories: Sequence[float]) -> dict[str, Any] | None:

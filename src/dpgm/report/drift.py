@@ -50,7 +50,8 @@ class Drift:
 
     def _of_topic(self, topic: int, budget: int) -> dict[str, Any]:
         topics = self._topics
-        rose, fell = self._changes(topic)
+        number = int(topics.numbers[topic])
+        rose, fell = self._changes(number)
         needed = pd.unique(np.array([*self.leading[:, topic].flat, *rose, *fell]))
         probabilities = topics.model.components_[topic]
         # A reader looks for a rare word in the topic that has most of its uses.
@@ -60,7 +61,7 @@ class Drift:
         size = json_size(topics.spell(words)) / len(words) + 4 / 3 * len(self.eras) + 10
         words = words[: max(len(needed), min(_MOST_COURSES, int(budget / size)))]
 
-        courses = self._model.word_trajectories(topic, self._columns[words].tolist()).to_numpy(np.float64)
+        courses = self._model.word_trajectories(number, self._columns[words].tolist()).to_numpy(np.float64)
         courses = np.maximum(courses[self._periods].T, 1e-30)
         peaks = courses.max(axis=1)
         # A byte for each value; the square root keeps small ones apart.

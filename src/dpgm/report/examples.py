@@ -79,7 +79,7 @@ class Examples:
             while (size := json_size(entries)) > budget / n_lists and entries:
                 entries.pop()
             found[part][topic], budget, n_lists = entries, budget - size, n_lists - 1
-        return found
+        return [self._topics.by_number(lists) for lists in found]
 
 
 def _without_echoes(quoted: Iterable[tuple[int, list[str]]]) -> Iterator[tuple[int, list[str]]]:

@@ -15,10 +15,10 @@ def search_index(topics: Topics, budget: int) -> dict[str, Any]:
     """Index words, the most frequent first, in blocks until `budget` bytes are spent.
 
     In a block, `sizes` says how many of the `topics` and `percents` belong to each word in turn. The
-    background is topic K.
+    background has the number after the last topic's.
     """
     order = np.argsort(-topics.frequencies, kind="stable")
-    blocks = []
+    blocks, numbers = [], np.append(topics.numbers, topics.numbers[-1] + 1)
     for start in range(0, len(order), _BLOCK):
         words = order[start : start + _BLOCK]
         shares = topics.ownership(words).T
@@ -26,7 +26,7 @@ def search_index(topics: Topics, budget: int) -> dict[str, Any]:
         block = {
             "words": topics.spell(words),
             "sizes": listed.sum(axis=1).tolist(),
-            "topics": listed.nonzero()[1].tolist(),
+            "topics": numbers[listed.nonzero()[1]].tolist(),
             "percents": np.rint(100 * shares[listed]).astype(int).tolist(),
         }
         budget -= json_size(block)

@@ -18,7 +18,7 @@ class Shares:
     """The shares (periods on the axis x topics), and the ends of their intervals."""
 
     def __init__(self, model: Any, axis: Axis) -> None:
-        self.axis = axis
+        self.axis, self._numbers = axis, model.topic_numbers_
         self.middle, self.low, self.high = (
             np.asarray(values, np.float64)[axis.periods] for values in (model.shares_, *model.share_intervals(LEVEL))
         )
@@ -52,7 +52,7 @@ class Shares:
                 _points(10 * self.axis.x[kept], 100 - 96 * np.minimum(part[kept, topic] / top, 1.04))
                 for part in (self.middle, self.low, self.high)
             )
-            charts[topic] = {
+            charts[int(self._numbers[topic])] = {
                 "line": "M" + " ".join(middle),
                 "band": "M" + " ".join(high + low[::-1]),
                 "summary": f"peak {percent(highest)} in {self.axis.labels[peak]}"

@@ -18,6 +18,7 @@ class Timeline:
 
     def __init__(self, model: Any, axis: Axis, topics: Topics) -> None:
         self.axis, self.shares, self._drift = axis, Shares(model, axis), Drift(model, axis, topics)
+        self._by_number = topics.by_number
         self._stretches = axis.stretches(np.clip(_STRETCHES_IN_ALL // len(topics), 3, 100))
         times = topics.corpus.times
         periods = np.full(len(topics.corpus), -1) if times is None else model.period_index(times, nearest=False)
@@ -31,15 +32,16 @@ class Timeline:
     def details(self, proportions: np.ndarray, budget: int) -> dict[str, Any]:
         """Return what the script needs, with `budget` bytes for the courses of words. It holds no document."""
         axis, leaders = self.axis, proportions.argmax(axis=1)
+        leads = (np.bincount(leaders[rows], minlength=proportions.shape[1]) for rows in self._rows)
         return {
             "x": axis.x.round(3).tolist(),
             "labels": axis.labels,
             "counts": axis.counts.tolist(),
             "eras": [[era[0], era[-1]] for era in self._drift.eras],
             "stretches": [[stretch[0], stretch[-1]] for stretch in self._stretches],
-            "leads": [np.bincount(leaders[rows], minlength=proportions.shape[1]).tolist() for rows in self._rows],
-            "shares": self.shares.series(),
-            "words": self._drift.details(budget),
+            "leads": [[count or 0 for count in self._by_number(counts.tolist())] for counts in leads],
+            "shares": self._by_number(self.shares.series()),
+            "words": self._by_number(self._drift.details(budget)),
         }
 
     def documents(self, examples: Examples, budget: int) -> list[list[list[Entry]]]:

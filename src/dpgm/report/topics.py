@@ -1,5 +1,6 @@
 """What the page says of each topic: its size, its words and its neighbours."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,10 @@ _WORDS_SHOWN = 15
 
 
 class Topics:
-    """A fitted model's topics, with the quantities that several sections of the page share."""
+    """A fitted model's topics, with the quantities that several sections of the page share.
+
+    Arrays go by a topic's place among those that are shown. All that reaches the page goes by its number.
+    """
 
     def __init__(self, model: Any, corpus: Corpus) -> None:
         self.model, self.corpus = model, corpus
@@ -31,6 +35,11 @@ class Topics:
 
     def __len__(self) -> int:
         return len(self.shares)
+
+    def by_number(self, values: Iterable[Any]) -> list[Any]:
+        """Put a value for each topic at its number, and None at the numbers that edits left unused."""
+        found = dict(zip(self.numbers.tolist(), values, strict=True))
+        return [found.get(number) for number in range(max(found) + 1)]
 
     def spell(self, words: np.ndarray) -> list[str]:
         return [clip(word) for word in self.model.vocabulary_[words].tolist()]
@@ -49,7 +58,8 @@ class Topics:
         for topic in np.argsort(-self.shares, kind="stable").tolist():
             name = self.names[topic]
             others = [word for word in self.spell(self.top_words[topic, :10]) if word not in name.split(", ")]
-            listed.append({"number": topic, "name": name, "share": self.shares[topic], "other_words": others})
+            number = int(self.numbers[topic])
+            listed.append({"number": number, "name": name, "share": self.shares[topic], "other_words": others})
         return listed
 
     def background_words(self) -> list[str]:
@@ -57,7 +67,7 @@ class Topics:
         return [] if background is None else self.spell(top_columns(background[None], 40)[0])
 
     def details(self, proportions: np.ndarray) -> list[dict[str, Any]]:
-        """Return what the script shows of a chosen topic, in order of number. It holds no document."""
+        """Return what the script shows of a chosen topic, by number. It holds no document."""
         has_words = np.diff(self.corpus.counts.indptr) > 0
         leads = np.bincount(proportions.argmax(axis=1)[has_words], minlength=len(self))
         neighbours = top_columns(self.similarity, 4).tolist()
@@ -70,9 +80,9 @@ class Topics:
                     "probabilities": self.model.components_[topic, words].astype(float).round(6).tolist(),
                     "ownership": self.ownership(words)[topic].round(3).tolist(),
                     "rankings": np.searchsorted(words, self.rankings[:, topic]).tolist(),
-                    "similar": [other for other in neighbours[topic] if other != topic][:3],
+                    "similar": self.numbers[[other for other in neighbours[topic] if other != topic][:3]].tolist(),
                     "leads": int(leads[topic]),
                     "coherence": round(float(self.coherence[topic]), 2),
                 }
             )
-        return details
+        return self.by_number(details)

@@ -32,7 +32,7 @@ function centreJointMap(number) {
 }
 
 byId("joint-map").hidden = false;
-byId("joint-topic").append(...data.maps.map((_, topic) => new Option(`${topic}: ${rowOf.get(topic).name}`, topic)));
+byId("joint-topic").append(...[...rowOf.keys()].sort((a, b) => a - b).map((topic) => new Option(`${topic}: ${rowOf.get(topic).name}`, topic)));
 byId("joint-topic").addEventListener("change", (event) => centreJointMap(event.target.value));
 onNewWidth(byId("joint-map"), drawJointMap);
 topicViews.push(() => centreJointMap(chosen));

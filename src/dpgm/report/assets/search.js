@@ -20,7 +20,8 @@ function usesOf({ word, block, start, end }) {
   const uses = new Map();
   for (let index = start; index < end; index++) uses.set(block.topics[index], block.percents[index] / 100);
   // A common word can lead a small topic that has too few of its uses to be in the index.
-  data.topics.forEach(({ words, ownership, rankings }, topic) => {
+  rowOf.forEach((_, topic) => {
+    const { words, ownership, rankings } = data.topics[topic];
     const index = words.indexOf(word);
     if (rankings[0].includes(index) && ownership[index] >= 0.005) uses.set(topic, ownership[index]);
   });
