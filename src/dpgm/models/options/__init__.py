@@ -37,11 +37,14 @@ def check(options: Any) -> None:
 
 
 def _unmet(value: Any, declared: Any) -> str | None:
+    if isinstance(value, str) and value == declared.get("or_word"):
+        return None
     if "range" in declared:
         kind, (least, most) = declared["kind"], declared["range"]
         if isinstance(value, bool) or not isinstance(value, kind) or not least <= value <= most:
             noun = "a whole number" if kind is Integral else "a number"
-            return f"{noun} of at least {least:g}" if most == math.inf else f"{noun} from {least:g} to {most:g}"
+            span = f"of at least {least:g}" if most == math.inf else f"from {least:g} to {most:g}"
+            return f"{noun} {span}" + (f", or {declared['or_word']}" if "or_word" in declared else "")
     elif "choices" in declared:
         is_named = isinstance(value, str) and value in declared["choices"]
         if not (is_named or (declared["or_function"] and callable(value))):
