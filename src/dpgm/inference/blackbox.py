@@ -1,19 +1,20 @@
 """Black-box variational inference for global latents, given only their log joint density."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.distributions import Distribution, biject_to, constraints
+from torch.distributions import Distribution
 
 from dpgm.errors import InputError
 from dpgm.inference.adam import Adam
 from dpgm.inference.conditioned import Conditioned
 from dpgm.inference.evidence import Evidence, importance_sample
 from dpgm.inference.learner import TOLERANCE, GradientLearner
-from dpgm.inference.naming import NamedRule
+from dpgm.inference.named_latents import NamedLatents, Shapes, Supports
+from dpgm.inference.naming import NamedRule, rule_for
 from dpgm.inference.proposals import PROPOSALS
 from dpgm.inference.rules import Rule
 from dpgm.inference.seeding import seeded
@@ -36,22 +37,15 @@ class Posterior(nn.Module):
     def __init__(
         self,
         log_joint: Callable[..., Tensor],
-        shapes: Mapping[str, int | tuple[int, ...]],
-        supports: Mapping[str, constraints.Constraint],
+        shapes: Shapes,
+        supports: Supports,
         proposal: str,
     ) -> None:
         super().__init__()
         if proposal not in PROPOSALS:
             raise InputError(f"The proposal must be one of {', '.join(PROPOSALS)}, not {proposal!r}.")
-        if unknown := supports.keys() - shapes.keys():
-            raise InputError(f"{', '.join(sorted(unknown))} has a support but no shape.")
-        self.log_joint, self.history = log_joint, list[float]()
-        self._maps = {name: biject_to(supports.get(name, constraints.real)) for name in shapes}
-        self._shapes = {
-            name: self._maps[name].inverse_shape(torch.Size([shape] if isinstance(shape, int) else shape))
-            for name, shape in shapes.items()
-        }
-        self.family = PROPOSALS[proposal](sum(map(math.prod, self._shapes.values())))
+        self.latents, self.history = NamedLatents(log_joint, shapes, supports), list[float]()
+        self.family = PROPOSALS[proposal](self.latents.size)
         self.values = nn.Parameter(torch.zeros(1, self.family.n_parameters))
         self.values.data[:, self.family.size : 2 * self.family.size] = _FIRST_LOG_VARIANCE
 
@@ -63,41 +57,23 @@ class Posterior(nn.Module):
     @torch.no_grad()
     def sample(self, n: int) -> dict[str, Tensor]:
         """Return `n` draws of each latent, along the first dimension."""
-        return self._constrained(self.distribution.sample((n,))[:, 0])[0]
+        return self.latents.constrained(self.distribution.sample((n,))[:, 0])[0]
 
     def evidence(self, n_particles: int = 10_000) -> Evidence:
         """Estimate the log evidence. A Pareto k above 0.7 says that this approximation misses part of the posterior."""
-        return importance_sample(self.condition(), n_particles)
+        return importance_sample(self.condition(self.family.tractable(self.values)), n_particles)
 
-    def condition(self) -> Conditioned:
-        return Conditioned.from_log_joint(self._log_density, self.distribution)
-
-    def _log_density(self, vectors: Tensor) -> Tensor:
-        latents, log_jacobian = self._constrained(vectors[:, 0])
-        log_joint = self.log_joint(**latents)
-        if log_joint.shape != log_jacobian.shape:
-            raise InputError(
-                f"The log joint has shape {tuple(log_joint.shape)}, but it must have one value for each of the "
-                f"{len(vectors)} particles. Sum it over the data."
-            )
-        return (log_joint + log_jacobian)[:, None]
-
-    def _constrained(self, vectors: Tensor) -> tuple[dict[str, Tensor], Tensor]:
-        latents, log_jacobian = {}, vectors.new_zeros(len(vectors))
-        pieces = vectors.split([math.prod(shape) for shape in self._shapes.values()], -1)
-        for (name, shape), piece in zip(self._shapes.items(), pieces, strict=True):
-            free = piece.reshape(len(vectors), *shape)
-            latents[name] = self._maps[name](free)
-            stretch = self._maps[name].log_abs_det_jacobian(free, latents[name])
-            log_jacobian = log_jacobian + stretch.reshape(len(vectors), -1).sum(1)
-        return latents, log_jacobian
+    def condition(self, proposal: Distribution | None = None) -> Conditioned:
+        return Conditioned.from_log_joint(
+            lambda vectors: self.latents.log_density(vectors[:, 0])[:, None], proposal or self.distribution
+        )
 
 
 def fit_posterior(
     log_joint: Callable[..., Tensor],
-    shapes: Mapping[str, int | tuple[int, ...]],
+    shapes: Shapes,
     *,
-    supports: Mapping[str, constraints.Constraint] | None = None,
+    supports: Supports | None = None,
     proposal: str = "diagonal",
     rule: str | Rule = "elbo",
     n_particles: int = 32,
@@ -117,11 +93,11 @@ def fit_posterior(
     shapes, supports
         Each latent's shape, and for any that is not real, its member of `torch.distributions.constraints`.
     proposal
-        "diagonal" (mean-field), "full", "flow" or "binary".
+        "diagonal" (mean-field), "full", "flow", "binary", or "wild", which has no density and so is fitted by SVGD.
     """
     with seeded(random_state):
         posterior = Posterior(log_joint, shapes, supports or {}, proposal)
-        named = NamedRule(rule, n_particles, can_thin=False, **rule_options)
+        named = NamedRule(rule_for(proposal, rule), n_particles, can_thin=False, **rule_options)
         # A short memory lets the steps grow again once the first, steep gradients have passed.
         optimizers = [
             Adam([posterior.values], learning_rate, memory=0.95),

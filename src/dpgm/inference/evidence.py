@@ -64,9 +64,15 @@ def _weigh(model: Conditioned, latents: Tensor) -> Tensor:
 
 def importance_sample(models: Conditioned | Iterable[Conditioned], n_particles: int = 1000) -> Evidence:
     """Estimate log p(x) for each row of a model, or of several in turn, with draws from its proposal."""
+    models = [models] if isinstance(models, Conditioned) else models
+    return summarise(log_weights(model, n_particles) for model in models)
+
+
+def summarise(batches: Iterable[Tensor]) -> Evidence:
+    """Return what the log-weights (particles, rows) of each batch say about its rows."""
     parts = []
-    for model in [models] if isinstance(models, Conditioned) else models:
-        logs = log_weights(model, n_particles).cpu().double()
+    for batch in batches:
+        logs, n_particles = batch.cpu().double(), len(batch)
         size = effective_size(normalised(logs))
         # By the delta method, the error of a logarithm is the relative error of the mean weight.
         error = ((n_particles / size - 1).clamp(min=0) / (n_particles - 1)).sqrt()

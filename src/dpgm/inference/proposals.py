@@ -8,8 +8,11 @@ from torch import Tensor, nn
 from torch.distributions import Bernoulli, Distribution, Independent, MultivariateNormal, Normal
 
 from dpgm.errors import InputError
+from dpgm.inference import sharing
+from dpgm.inference.rules import match_moments
 
 _FLOW_LAYERS, _FLOW_UNITS, _FLOW_CONTEXT = 4, 64, 16
+_WILD_UNITS, _WILD_CONTEXT, _DRAWS_FOR_MOMENTS = 64, 16, 256
 _DRAWS_FOR_A_MEAN = 1024
 _MOST_LOG_VARIANCE = 30.0
 
@@ -46,6 +49,10 @@ class Diagonal(nn.Module):
         """Turn standard normal `noise` (particles, batch or 1, size) into draws."""
         mean, log_variance = parameters.chunk(2, -1)
         return mean + (log_variance / 2).exp() * noise
+
+    def tractable(self, parameters: Tensor) -> Distribution:
+        """Return the proposal, or if it has no density the nearest that has one."""
+        return self(parameters)
 
     def bounded(self, parameters: Tensor) -> Tensor:
         """Keep the variances finite and above zero. An encoder's are not, for a row far beyond all it has seen."""
@@ -109,6 +116,37 @@ class Flow(Diagonal):
         return self.prior(noise).log_prob(noise) + log_jacobian - log_variance.sum(-1) / 2
 
 
+class Wild(Diagonal):
+    """A sampler with no density: a network reshapes the noise before the diagonal's shift and scale.
+
+    The remaining parameters condition the network. It need not be invertible, so only SVGD can train it.
+    """
+
+    def __init__(self, size: int) -> None:
+        super().__init__(size)
+        self.n_parameters += _WILD_CONTEXT
+        self.reader, self.context = nn.Linear(size, _WILD_UNITS), nn.Linear(_WILD_CONTEXT, _WILD_UNITS, bias=False)
+        layers = nn.Linear(_WILD_UNITS, _WILD_UNITS), nn.Linear(_WILD_UNITS, size, bias=False)
+        nn.init.zeros_(layers[1].weight)
+        self.writer = nn.Sequential(nn.SiLU(), layers[0], nn.SiLU(), layers[1])
+
+    def forward(self, parameters: Tensor) -> Distribution:
+        return _Sampler(self, parameters)
+
+    def draw(self, parameters: Tensor, noise: Tensor) -> Tensor:
+        own, context = parameters.split([2 * self.size, _WILD_CONTEXT], -1)
+        return super().draw(own, noise + self.writer(self.reader(noise) + self.context(context)))
+
+    @torch.no_grad()
+    def tractable(self, parameters: Tensor) -> Distribution:
+        """Return the Gaussian with the moments of the draws from fixed noise."""
+        noise = fixed_noise(max(_DRAWS_FOR_MOMENTS // 2, 2 * self.size), self.size, like=parameters)
+        # With noise whose own moments are exact, so are those of a sampler that is linear.
+        noise = torch.linalg.qr(noise).Q * math.sqrt(len(noise))
+        draws = self.draw(parameters, torch.cat([noise, -noise])[:, None])
+        return match_moments(draws, draws.new_full(draws.shape[:2], 1 / len(draws)), "weighted")
+
+
 class Binary(Diagonal):
     """Independent coins, given by their logits, under a prior of fair ones."""
 
@@ -126,25 +164,35 @@ class Binary(Diagonal):
         return self(like.new_zeros(self.size))
 
 
-PROPOSALS: dict[str, Callable[[int], Diagonal]] = {"diagonal": Diagonal, "full": Full, "flow": Flow, "binary": Binary}
+PROPOSALS: dict[str, Callable[[int], Diagonal]] = {
+    "diagonal": Diagonal,
+    "full": Full,
+    "flow": Flow,
+    "binary": Binary,
+    "wild": Wild,
+}
 
 
-class _FlowDistribution(Distribution):
+class _Sampler(Distribution):
     has_rsample = True
 
-    def __init__(self, flow: Flow, parameters: Tensor) -> None:
-        super().__init__(parameters.shape[:-1], torch.Size([flow.size]), validate_args=False)
-        self.flow, self.parameters = flow, parameters
+    def __init__(self, family: Diagonal, parameters: Tensor) -> None:
+        super().__init__(parameters.shape[:-1], torch.Size([family.size]), validate_args=False)
+        self.family, self.parameters = family, parameters
 
     def rsample(self, sample_shape: torch.Size | list[int] | tuple[int, ...] = ()) -> Tensor:
-        noise = self.parameters.new_empty(self._extended_shape(sample_shape)).normal_()
-        return self.flow.draw(self.parameters, noise)
-
-    def log_prob(self, value: Tensor) -> Tensor:
-        return self.flow.log_prob(self.parameters, value)
+        noise = sharing.normal(self._extended_shape(sample_shape), self.parameters, row_axis=len(sample_shape))
+        return self.family.draw(self.parameters, noise)
 
     @property
     def mean(self) -> Tensor:
         """Estimated from the same noise for every row, so that it varies only as the rows do."""
-        noise = fixed_noise(64, 1, self.flow.size, like=self.parameters)
-        return self.flow.draw(self.parameters, torch.cat([noise, -noise])).mean(0)
+        noise = fixed_noise(64, 1, self.family.size, like=self.parameters)
+        return self.family.draw(self.parameters, torch.cat([noise, -noise])).mean(0)
+
+
+class _FlowDistribution(_Sampler):
+    family: Flow
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        return self.family.log_prob(self.parameters, value)

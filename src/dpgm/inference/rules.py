@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.distributions import Distribution, MultivariateNormal
 
 from dpgm.errors import InputError
+from dpgm.inference import sharing
 from dpgm.inference.conditioned import Conditioned, Densities, Losses
 from dpgm.inference.weights import effective_size, importance_bound, normalised, pick, thin
 
@@ -33,7 +34,7 @@ def elbo(model: Conditioned, n_particles: int = 1, *, kl_weight: float = 1.0) ->
     kl = model.exact_kl()
     if kl is None:
         return renyi(model, n_particles, alpha=1, kl_weight=kl_weight)
-    likelihood = model.likelihood(_reparameterised(model.proposal, n_particles)).mean(0)
+    likelihood = model.likelihood(reparameterised(model.proposal, n_particles)).mean(0)
     loss = (kl_weight * kl - likelihood).mean()
     terms = {"KL from the proposal to the prior": kl, "log-likelihood": likelihood}
     return Losses(loss, loss, (likelihood - kl).detach(), kl.detach(), terms)
@@ -44,8 +45,8 @@ def score_function(model: Conditioned, n_particles: int = 50, *, kl_weight: floa
 
     The control variate of each particle is the mean of the others' log-weights.
     """
-    _require_several(n_particles, "The score-function gradient's control variate")
-    densities = model.densities(model.proposal.sample((n_particles,)))
+    require_several(n_particles, "The score-function gradient's control variate")
+    densities = model.densities(sharing.draw(model.proposal, n_particles))
     signal = densities.log_weights(kl_weight).detach()
     advantage = (signal - signal.mean(0)) * (n_particles / (n_particles - 1))
     generative = -(densities.likelihood + kl_weight * densities.prior).mean()
@@ -82,7 +83,7 @@ def renyi(
     `dreg` applies for alpha from 0 to 1, beyond which it adds noise. The reported bound is IWAE's (the ELBO for
     alpha = 1), since this one can exceed log p(x).
     """
-    latents = _reparameterised(model.proposal, n_particles)
+    latents = reparameterised(model.proposal, n_particles)
     drawn = None
     if n_backward and _thins(n_particles, n_backward):
         with torch.no_grad():
@@ -110,7 +111,7 @@ def rws(model: Conditioned, n_particles: int = 50, *, n_backward: int | None = N
 
     The model gets IWAE's gradient, and the proposal descends KL(posterior || proposal). Latents may be discrete.
     """
-    _require_several(n_particles, "Reweighted wake-sleep")
+    require_several(n_particles, "Reweighted wake-sleep")
     latents, drawn, weights, generative = _maximisation(model, model.proposal, n_particles, n_backward)
     return _losses(generative, _descend(weights, model.proposal.log_prob(latents)), drawn)
 
@@ -128,7 +129,7 @@ def rem(
     The proposal's weighted particles give a Gaussian with the posterior's moments, and fresh particles from that
     train the proposal. The model is trained on the first particles in version 1, and on the fresh ones in version 2.
     """
-    _require_several(n_particles, "Reweighted EM")
+    require_several(n_particles, "Reweighted EM")
     if not model.proposal.has_rsample or len(model.proposal.event_shape) != 1:
         raise InputError('Reweighted EM fits a Gaussian to the latents, so they must be real vectors. Use "rws".')
     if version not in (1, 2):
@@ -188,7 +189,7 @@ def match_moments(
 
 @torch.no_grad()
 def _weighed(model: Conditioned, source: Distribution, n_particles: int) -> tuple[Tensor, Densities, Tensor]:
-    latents = source.sample((n_particles,))
+    latents = sharing.draw(source, n_particles)
     densities = model.densities(latents, source)
     return latents, densities, normalised(densities.log_weights())
 
@@ -201,7 +202,7 @@ def _maximisation(
         latents, densities, weights = _weighed(model.roughly(), source, n_particles)
         indices, kept_weights = thin(weights, n_backward)
         return latents, densities, weights, _descend(kept_weights, model.log_joint(pick(latents, indices)))
-    latents = source.sample((n_particles,))
+    latents = sharing.draw(source, n_particles)
     densities = model.densities(latents, source)
     weights = normalised(densities.log_weights())
     return latents, densities, weights, _descend(weights, densities.prior + densities.likelihood)
@@ -225,12 +226,12 @@ def _losses(generative: Tensor, recognition: Tensor, drawn: Densities, *, is_wei
     return Losses(generative, recognition, bound, kl, dict(zip(names, drawn, strict=True)))
 
 
-def _reparameterised(proposal: Distribution, n_particles: int) -> Tensor:
+def reparameterised(proposal: Distribution, n_particles: int) -> Tensor:
     if not proposal.has_rsample:
         raise InputError('This rule needs the gradient of its draws, and these have none. Use "score" or "rws".')
-    return proposal.rsample((n_particles,))
+    return sharing.draw(proposal, n_particles, reparameterised=True)
 
 
-def _require_several(n_particles: int, method: str) -> None:
+def require_several(n_particles: int, method: str) -> None:
     if n_particles < 2:
         raise InputError(f"{method} needs at least 2 particles (n_particles), not {n_particles}.")

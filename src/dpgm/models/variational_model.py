@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from dpgm.neural.autoencoders.parts import Rows
 
 _RELIABLE_SHAPE = 0.7
+_PARTICLES, _CHAINS = 1000, 16
 # Mutual information compares every pair of rows, which is one product of matrices only for diagonal Gaussians.
 _ROWS_AFTER_A_FIT, _ROWS_IN_EVALUATION = 1000, 10_000
 
@@ -39,31 +40,42 @@ class VariationalModel(LatentModel):
         with self._using(random_state) as coder:
             return coder.decode(coder.draw_latents(int(n_samples)), mean=mean)
 
-    def evidence(self, X: Any, n_particles: int = 1000) -> Evidence:
-        """Estimate each row's log-likelihood by importance sampling, with its error and diagnostics."""
-        _require_count(n_particles, "particles")
-        with self._using() as coder:
-            return coder.evidence(self._rows(X), int(n_particles))
+    def sample_latents(self, X: Any, n_samples: int = 1, random_state: Any = None) -> np.ndarray:
+        """Draw from each row's proposal, as rows x `n_samples` x latents."""
+        _require_count(n_samples, "samples")
+        with self._using(random_state) as coder:
+            return coder.draw_posterior(self._rows(X, draw=False), int(n_samples))
 
-    def score_samples(self, X: Any, n_particles: int = 1000) -> np.ndarray:
+    def evidence(self, X: Any, n_particles: int | None = None, *, anneal: int = 0) -> Evidence:
+        """Estimate each row's log-likelihood by importance sampling, with its error and diagnostics.
+
+        With `anneal`, each particle takes that many steps of HMC from the proposal to the posterior. There are then 16
+        particles by default, and otherwise 1,000.
+        """
+        n_particles = _particles(n_particles, anneal)
+        with self._using() as coder:
+            return coder.evidence(self._rows(X), n_particles, int(anneal))
+
+    def score_samples(self, X: Any, n_particles: int | None = None, *, anneal: int = 0) -> np.ndarray:
         """Return each row's log p(x) in nats; higher is better. `evidence` also says how far to trust it."""
-        return self.evidence(X, n_particles).log_likelihood
+        return self.evidence(X, n_particles, anneal=anneal).log_likelihood
 
     def score(self, X: Any, y: Any = None) -> float:
         """Return the mean of `score_samples`."""
         return float(self.score_samples(X).mean())
 
-    def evaluate(self, X: Any, n_particles: int = 1000) -> dict[str, float]:
+    def evaluate(self, X: Any, n_particles: int | None = None, *, anneal: int = 0) -> dict[str, float]:
         """Return a row's mean log-likelihood and ELBO, the estimate's diagnostics, and the measures of collapse.
 
         "standard_error" is that of the mean over these rows. The effective sample size and Pareto k are medians, and
         "unreliable_share" is the share of rows whose k is above 0.7.
         """
-        _require_count(n_particles, "particles")
+        n_particles = _particles(n_particles, anneal)
         with self._using() as coder:
             rows = self._rows(X)
-            found = coder.evidence(rows, int(n_particles))
-            collapse = coder.collapse(rows, _ROWS_AFTER_A_FIT if self.proposal == "flow" else _ROWS_IN_EVALUATION)
+            found = coder.evidence(rows, n_particles, int(anneal))
+            is_slow = self.proposal in ("flow", "wild")
+            collapse = coder.collapse(rows, _ROWS_AFTER_A_FIT if is_slow else _ROWS_IN_EVALUATION)
         values = found.log_likelihood
         scores = {
             "log_likelihood": values.mean(),
@@ -73,7 +85,9 @@ class VariationalModel(LatentModel):
             "elbo": found.elbo.mean(),
             "effective_sample_size": np.median(found.effective_sample_size),
             "pareto_k": np.median(found.pareto_k),
-            "unreliable_share": np.mean(found.pareto_k > _RELIABLE_SHAPE),
+            "unreliable_share": math.nan
+            if np.isnan(found.pareto_k).all()
+            else np.mean(found.pareto_k > _RELIABLE_SHAPE),
             "n_particles": n_particles,
             "kl": collapse.kl,
             "mutual_information": collapse.mutual_information,
@@ -97,6 +111,14 @@ class VariationalModel(LatentModel):
         from dpgm.inference.collapse import Collapse
 
         self.collapse_ = Collapse(*(state[f"collapse.{name}"] for name in Collapse._fields))
+
+
+def _particles(n_particles: int | None, anneal: int) -> int:
+    if anneal != 0:
+        _require_count(anneal, "annealing steps")
+    n_particles = (_CHAINS if anneal else _PARTICLES) if n_particles is None else n_particles
+    _require_count(n_particles, "particles")
+    return int(n_particles)
 
 
 def _require_count(value: Any, noun: str) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from dpgm.inference.conditioned import Conditioned, Losses
-from dpgm.inference.naming import NamedRule
+from dpgm.inference.naming import NamedRule, rule_for
 
 
 class LatentNetwork(nn.Module):
@@ -25,7 +25,8 @@ class LatentNetwork(nn.Module):
 def named_rule(options: Any, *, can_thin: bool) -> NamedRule:
     """Return the rule that an estimator's `RuleOptions` describe."""
     settings = {name: getattr(options, name) for name in ("alpha", "dreg", "covariance", "kl_warmup")}
-    return NamedRule(options.rule, options.n_particles, can_thin=can_thin and options.thin, **settings)
+    rule = rule_for(getattr(options, "proposal", "diagonal"), options.rule)
+    return NamedRule(rule, options.n_particles, can_thin=can_thin and options.thin, **settings)
 
 
 def variational_losses(

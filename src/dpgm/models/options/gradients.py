@@ -37,9 +37,9 @@ class RuleOptions(GradientOptions):
     Parameters
     ----------
     rule
-        The learning rule. "rem" is the first version of reweighted EM, and "rem2" the second.
+        The learning rule. "rem" is the first version of reweighted EM, and "rem2" the second. "svgd" is amortised.
     n_particles
-        The draws for each row in a step. By default 1 for "elbo", and 50 for the other rules.
+        The draws for each row in a step. By default 1 for "elbo", 16 for "svgd", and 50 for the other rules.
     alpha
         The order of the Renyi bound: 1 is the ELBO, and 0 is IWAE.
     thin
@@ -52,7 +52,7 @@ class RuleOptions(GradientOptions):
         The epochs over which the weight of the KL term rises from 0.1 to 1.
     """
 
-    rule: Any = choice("elbo", "score", "iwae", "renyi", "vr-max", "rws", "rem", "rem2", or_function=True)
+    rule: Any = choice("elbo", "score", "iwae", "renyi", "vr-max", "rws", "rem", "rem2", "svgd", or_function=True)
     n_particles: int | None = number(None, Integral, 1, 10**6)
     alpha: float = number(0.5, Real, -math.inf)
     thin: bool = True
@@ -64,7 +64,7 @@ class RuleOptions(GradientOptions):
         """The options that have no effect, given the others."""
         is_used = {
             "alpha": self.rule == "renyi",
-            "thin": self.rule not in ("elbo", "score"),
+            "thin": self.rule not in ("elbo", "score", "svgd"),
             "dreg": self.rule in ("iwae", "renyi"),
             "covariance": self.rule in ("rem", "rem2"),
         }

@@ -78,13 +78,14 @@ class ProposalOptions(RuleOptions):
     ----------
     proposal
         The family of q(z | x). "mean-field" is diagonal with no encoder, and "binary" makes the latents 0 or 1.
+        "wild" is a network that can only be sampled, so its rule is "svgd".
     refine_steps
         Semi-amortised inference: the gradient steps that improve each row's proposal. The thesis takes 10.
     prior
         Your own prior: a torch distribution, or a module that returns one. By default the standard normal.
     """
 
-    proposal: str = choice("diagonal", "full", "flow", "mean-field", "binary")
+    proposal: str = choice("diagonal", "full", "flow", "mean-field", "binary", "wild")
     refine_steps: int = number(0, Integral, 0, 1000)
     prior: Any = None
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from dpgm.errors import InputError
-from dpgm.inference import families
+from dpgm.inference import families, sharing
 from dpgm.neural.autoencoders.mlp import MLPDecoder, MLPEncoder
 from dpgm.neural.autoencoders.parts import Decoder, Encoder, Shape
 from dpgm.neural.runtime import shuffled_batches
@@ -42,7 +42,7 @@ class ArrayRows:
 
     def take(self, numbers: Tensor) -> Tensor:
         batch = self.values.index_select(0, numbers.to(self.values.device))
-        return torch.rand_like(batch).lt_(batch) if self.binarise else batch
+        return sharing.uniform(batch.shape, batch).lt_(batch) if self.binarise else batch
 
     def shuffled(self, numbers: Tensor, batch_size: int) -> Sequence[Tensor]:
         return [numbers[places] for places in shuffled_batches(len(numbers), batch_size)]

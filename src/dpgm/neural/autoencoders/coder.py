@@ -8,15 +8,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dpgm.inference.annealing import N_SPARE, hmc_weights
 from dpgm.inference.collapse import Collapse, measure_collapse
 from dpgm.inference.conditioned import Conditioned
-from dpgm.inference.evidence import Evidence, importance_sample
+from dpgm.inference.evidence import Evidence, log_weights, summarise
 from dpgm.inference.proposals import mean_of
 from dpgm.neural.autoencoders.arrays import ArrayCodec
 from dpgm.neural.autoencoders.fitting import Network
 from dpgm.neural.autoencoders.network import Batch, PlainNetwork, VariationalNetwork
 from dpgm.neural.autoencoders.parts import Codec, Rows
-from dpgm.neural.runtime import weights_as_arrays
+from dpgm.neural.autoencoders.row_seeds import settled
+from dpgm.neural.runtime import seeded, weights_as_arrays
 
 _MOST_ROWS = 1024
 _WEIGHTS_AT_ONCE = 250_000
@@ -60,14 +62,37 @@ class Coder:
             return self._by_row(rows, network.encoder)
         return self._by_row(rows, lambda batch: mean_of(network.condition(Batch(batch)).proposal).flatten(1))
 
+    def draw_posterior(self, rows: Rows, n: int) -> np.ndarray:
+        """Return (rows, n, latents) from each row's proposal."""
+        return self._by_row(
+            rows, lambda batch: self._variational.sampler(batch).sample((n,)).transpose(0, 1).flatten(2)
+        )
+
     def reconstruction(self, rows: Rows) -> np.ndarray:
-        return self._by_row(rows, self.network) + self.codec.log_jacobian
+        return self._by_row(settled(rows)[0], self.network) + self.codec.log_jacobian
 
-    def evidence(self, rows: Rows, n_particles: int) -> Evidence:
-        def estimate(batch: Tensor) -> Tensor:
-            return torch.from_numpy(np.stack(importance_sample(self._condition(batch), n_particles), axis=1))
+    def evidence(self, rows: Rows, n_particles: int, anneal: int = 0) -> Evidence:
+        """With `anneal`, each particle is a chain of that many steps."""
+        rows, seeds = settled(rows)
 
-        found = Evidence(*self._by_row(rows, estimate, _WEIGHTS_AT_ONCE // n_particles).T)
+        def each_row(numbers: Tensor, function: Callable[[Conditioned], Tensor]) -> Tensor:
+            models, parts = self._variational.condition_singly(rows.take(numbers), map(rows.take, numbers.split(1))), []
+            for number, model in zip(numbers.tolist(), models, strict=True):
+                with seeded(seeds[number], device=self.device):
+                    parts.append(function(model))
+            return torch.cat(parts, 1)
+
+        def estimate(numbers: Tensor) -> Tensor:
+            if anneal:
+                draws = each_row(numbers, lambda model: model.proposal.sample((N_SPARE + n_particles,)))
+                generators = [torch.Generator().manual_seed(seeds[number] + 2) for number in numbers.tolist()]
+                logs = hmc_weights(self._condition(rows.take(numbers)), draws, anneal, generators=generators)
+            else:
+                logs = each_row(numbers, lambda model: log_weights(model, n_particles))
+            return torch.from_numpy(np.stack(summarise([logs]), axis=1))
+
+        at_once = self.network.decoder.particles_at_once if anneal else _WEIGHTS_AT_ONCE
+        found = Evidence(*self._by_number(rows, estimate, at_once // n_particles).T)
         change = self.codec.log_jacobian
         return found._replace(log_likelihood=found.log_likelihood + change, elbo=found.elbo + change)
 
@@ -78,8 +103,7 @@ class Coder:
 
     @torch.no_grad()
     def draw_latents(self, n: int) -> np.ndarray:
-        assert isinstance(self.network, VariationalNetwork)
-        prior = self.network.prior()
+        prior = self._variational.prior()
         if not prior.event_shape:
             prior = prior.expand([self.n_latents])
         return prior.sample((n,)).reshape(n, -1).cpu().numpy()
@@ -94,12 +118,19 @@ class Coder:
     def _batch_size(self) -> int:
         return min(_MOST_ROWS, self.network.decoder.particles_at_once)
 
-    def _condition(self, batch: Tensor) -> Conditioned:
+    @property
+    def _variational(self) -> VariationalNetwork:
         assert isinstance(self.network, VariationalNetwork)
-        return self.network.condition(Batch(batch))
+        return self.network
+
+    def _condition(self, batch: Tensor) -> Conditioned:
+        return self._variational.condition(Batch(batch))
+
+    def _by_row(self, rows: Rows, function: Callable[[Tensor], Tensor]) -> np.ndarray:
+        return self._by_number(rows, lambda numbers: function(rows.take(numbers)), _MOST_ROWS)
 
     @torch.no_grad()
-    def _by_row(self, rows: Rows, function: Callable[[Tensor], Tensor], most_rows: int = _MOST_ROWS) -> np.ndarray:
+    def _by_number(self, rows: Rows, function: Callable[[Tensor], Tensor], most_rows: int) -> np.ndarray:
         batches = rows.in_turn(torch.arange(len(rows)), max(1, min(most_rows, self._batch_size)))
-        values = torch.cat([function(rows.take(numbers)).cpu() for numbers in batches])
+        values = torch.cat([function(numbers).cpu() for numbers in batches])
         return values[torch.cat(list(batches)).argsort()].double().numpy()

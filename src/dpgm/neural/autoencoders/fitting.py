@@ -44,6 +44,8 @@ def build_network(codec: Codec, options: Any, n_latents: int, **fixed: Any) -> N
     has_encoder = options.proposal != "mean-field"
     if not has_encoder and getattr(options, "encoder", None) is not None:
         raise InputError('The "mean-field" proposal has no encoder. Leave out one or the other.')
+    if options.proposal == "wild" and options.refine_steps:
+        raise InputError("Refinement needs the proposal's density, and a wild one has none. Leave out --refine-steps.")
     family = PROPOSALS.get(options.proposal, Diagonal)(n_latents)
     encoder = _encoder(codec, options, shape, family.n_parameters) if has_encoder else None
     prior = None if options.prior is None else OwnPrior(options.prior)
@@ -112,7 +114,7 @@ def _variational_objective(network: VariationalNetwork, rows: Rows, options: Any
 
     def score(numbers: Tensor) -> Tensor:
         model = network.condition(fetch(numbers))
-        if options.rule in ("elbo", "score"):
+        if options.rule in ("elbo", "score", "svgd"):
             n_draws = min(_MOST_ELBO_DRAWS, _VALIDATION_ROWS[1] // (len(rows) - n_training))
             return log_weights(model, n_draws).mean(0)
         return importance_bound(log_weights(model, rule.n_particles))

@@ -1,6 +1,6 @@
 """An encoder, a decoder and a prior, joined into the distributions that a rule needs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import torch
@@ -8,12 +8,15 @@ from torch import Tensor, nn
 from torch.distributions import Distribution
 
 from dpgm.errors import InputError
+from dpgm.inference import sharing
 from dpgm.inference.conditioned import Conditioned
 from dpgm.inference.families import LOG_PACE
 from dpgm.inference.proposals import Diagonal, fixed_noise
 from dpgm.inference.refinement import RowBound, optimise, refine, row_bound
 from dpgm.neural.autoencoders.parts import Decoder, Encoder
 from dpgm.neural.variational import LatentNetwork
+
+Likelihood = Callable[[Tensor], Tensor]
 
 _FIRST_STEP_SIZE = 1 / 32
 # The steps and the rate that find a proposal with no encoder.
@@ -37,7 +40,9 @@ class VariationalNetwork(LatentNetwork):
         self.encoder, self.decoder, self.family, self.own_prior = encoder, decoder, family, prior
         self.refine_steps = refine_steps
         self.refines_exactly = True
-        self.cache: Tensor | None = None
+        self.cache: Tensor | None
+        self.register_buffer("cache", None, persistent=False)
+        self.remembers_rows = encoder is None
         # The steps are differentiated anyway, so their size is learned: a fixed one overshoots narrow posteriors.
         self.log_step_size = nn.Parameter(torch.zeros(1))
 
@@ -46,13 +51,37 @@ class VariationalNetwork(LatentNetwork):
 
     def condition(self, batch: Batch) -> Conditioned:
         prior, likelihood = self.prior(), self.decoder.likelihood(batch.values)
-        proposal, rough = self._proposal(batch, prior, likelihood), self.decoder.rough_likelihood(batch.values)
-        return Conditioned(prior, proposal, likelihood, self.decoder.particles_at_once, rough)
+        return self._joined(batch.values, prior, likelihood, self._proposals(batch, prior, likelihood))
+
+    def condition_singly(self, values: Tensor, singles: Iterable[Tensor]) -> Iterator[Conditioned]:
+        """Yield a model for each of a batch's rows, which `singles` gives in turn. One pass finds their proposals."""
+        prior = self.prior()
+        found = self._proposals(Batch(values), prior, self.decoder.likelihood(values))
+        for place, single in enumerate(singles):
+            if isinstance(found, Distribution):
+                yield self.condition(Batch(single))
+            else:
+                yield self._joined(single, prior, self.decoder.likelihood(single), found[place : place + 1])
+
+    def sampler(self, values: Tensor) -> Distribution:
+        """Return the proposal itself. Outside training, `condition` has a Gaussian in place of a wild one."""
+        found = self._proposals(Batch(values), self.prior(), self.decoder.likelihood(values))
+        return found if isinstance(found, Distribution) else self.family(found)
 
     def global_kl(self) -> Tensor | None:
         return self.decoder.global_kl()
 
-    def _proposal(self, batch: Batch, prior: Distribution, likelihood: Callable[[Tensor], Tensor]) -> Distribution:
+    def _joined(
+        self, values: Tensor, prior: Distribution, likelihood: Likelihood, proposal: Tensor | Distribution
+    ) -> Conditioned:
+        if isinstance(proposal, Tensor):
+            proposal = self.family(proposal) if self.training else self.family.tractable(proposal)
+        assert isinstance(proposal, Distribution)
+        rough = self.decoder.rough_likelihood(values)
+        return Conditioned(prior, proposal, likelihood, self.decoder.particles_at_once, rough)
+
+    def _proposals(self, batch: Batch, prior: Distribution, likelihood: Likelihood) -> Tensor | Distribution:
+        """Return the parameters of the rows' proposals, or the proposals if the encoder gives those."""
         bound = row_bound(self.family, prior, likelihood)
         parameters = self._optimised(batch, bound) if self.encoder is None else self.encoder(batch.values)
         if isinstance(parameters, Distribution):
@@ -65,7 +94,7 @@ class VariationalNetwork(LatentNetwork):
             step_size = _FIRST_STEP_SIZE * (LOG_PACE * self.log_step_size).exp()
             noise = self._noise(self.refine_steps, len(parameters))
             parameters = refine(parameters, bound, noise, step_size=step_size, exact=self.refines_exactly)
-        return self.family(parameters)
+        return parameters
 
     def _optimised(self, batch: Batch, bound: RowBound) -> Tensor:
         cache = None if batch.numbers is None else self.cache
@@ -84,7 +113,7 @@ class VariationalNetwork(LatentNetwork):
     def _noise(self, n_steps: int, n_rows: int) -> Tensor:
         """Outside training all rows share their noise, so that a row's proposal depends on that row alone."""
         if self.training:
-            return self.log_step_size.new_empty(n_steps, 1, n_rows, self.family.size).normal_()
+            return sharing.normal((n_steps, 1, n_rows, self.family.size), self.log_step_size, row_axis=2)
         return fixed_noise(n_steps, 1, 1, self.family.size, like=self.log_step_size).expand(-1, -1, n_rows, -1)
 
 
