@@ -34,7 +34,7 @@ def earlier_results(run, tmp_path_factory):
 def test_fit_writes_a_row_for_each_record(run, posts):
     printed = run(FIT)
     names = {path.name for path in Path("results").iterdir()}
-    assert names == {"model.dpgm", "report.html", "topics.csv", "documents.csv", "corpus"}
+    assert names == {"model.dpgm", "report.html", "topics.csv", "documents.csv", "corpus", "record.json"}
     documents = read("results/documents.csv")
     assert list(documents) == ["id", "status", "topic_0", "topic_1", "topic_2", "year"]
     assert documents[["id", "year"]].equals(posts[["id", "year"]])

@@ -40,7 +40,8 @@ def fitted(tmp_path_factory):
 
 
 def test_the_latents_keep_a_row_for_each_record(fitted):
-    assert {path.name for path in fitted.iterdir()} == {"model.dpgm", "report.html", "latents.csv", "data.dpgm"}
+    names = {path.name for path in fitted.iterdir()}
+    assert names == {"model.dpgm", "report.html", "latents.csv", "data.dpgm", "record.json"}
     latents, table = read(fitted / "latents.csv"), draw(600, 0)
     assert list(latents) == ["id", "status", "latent_0", "side"]
     assert latents[["id", "side"]].equals(table[["id", "side"]])

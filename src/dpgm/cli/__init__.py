@@ -15,7 +15,7 @@ from cyclopts import App, CycloptsError, Parameter, UnknownOptionError
 from dpgm import __version__
 from dpgm.cli import demo, embed, evaluate, fit, report, sample, topics, transform
 from dpgm.cli.flags import ModelFlags
-from dpgm.errors import InputError
+from dpgm.errors import InputError, TeamError
 
 
 def _run(arguments: list[str]) -> None:
@@ -65,13 +65,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (InputError, CycloptsError) as error:
         print(f"dpgm: {error}", file=sys.stderr)
         return 2
+    except TeamError as error:
+        print(f"dpgm: {error}", file=sys.stderr)
+        return 1
     except MemoryError:
         print(
             "dpgm: There is not enough memory. Ask for fewer --topics or --latents, or give less data.", file=sys.stderr
         )
         return 2
-    except KeyboardInterrupt:
-        print("dpgm: Stopped. Earlier results are whole.", file=sys.stderr)
+    except KeyboardInterrupt as interrupt:
+        print(f"dpgm: Stopped. {str(interrupt) or 'Earlier results are whole.'}", file=sys.stderr)
         return 130
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

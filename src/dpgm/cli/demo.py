@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from dpgm.cli import fit
 from dpgm.cli.arguments import Json, Overwrite, Quiet
+from dpgm.cli.fitting import Fitting
 from dpgm.cli.flags import ModelFlags
 from dpgm.data.records import SourceOptions
 from dpgm.data.text.options import TextOptions
@@ -31,4 +31,4 @@ def demo(
     addresses["id"] = names.where(repeat == 1, names + " (" + repeat.astype(str) + ")")
     source, words = SourceOptions(text="text", id="id", time="year"), TextOptions(paragraphs=True)
     model, title = ModelFlags("dynamic-etm").build(n_components=40), "The State of the Union, since 1790"
-    fit.run(model, [addresses], out, source, words, overwrite=overwrite, title=title, json=json, quiet=quiet)
+    Fitting(model, [addresses], out, source, words, overwrite=overwrite, title=title, quiet=quiet).run(json=json)

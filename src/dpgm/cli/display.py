@@ -6,6 +6,7 @@ import json
 import shutil
 import sys
 import textwrap
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -49,9 +50,10 @@ def topics_as_json(model: Any, n_words: int, *, topic: int | None = None, period
         place = model.find_period(period)
         shares, words = model.shares_[place], model.top_words(n_words, period=period)
         found = {"period": model.period_labels_[place], "documents": int(model.period_counts_[place])}
+    numbers = model.topic_numbers_.tolist()
     rows = [
-        {"topic": number, "name": name, "share": float(shares[number]), "words": words[number]}
-        for number, name in enumerate(model.topic_names_)
+        {"topic": number, "name": name, "share": float(share), "words": its_words}
+        for number, name, share, its_words in zip(numbers, model.topic_names_, shares, words, strict=True)
         if topic in (None, number)
     ]
     found |= {"topics": rows, "background_share": model.background_share_}
@@ -69,7 +71,8 @@ def print_topics(model: Any, n_words: int, *, cut: bool = False, **choice: Any) 
         print(f"{found['period']}, with {counted(found['documents'], row_noun(model))}:")
     print("Topic  Share  Words")
     for row in found["topics"]:
-        words = textwrap.shorten(printable(", ".join(row["words"])), width, placeholder=" ...")
+        name = f"{row['name']}: " if row["topic"] in getattr(model, "given_names_", ()) else ""
+        words = textwrap.shorten(printable(name + ", ".join(row["words"])), width, placeholder=" ...")
         print(f"{row['topic']:5}  {row['share']:5.1%}  {words}")
     if model.background_ is not None:
         print(f"The background, {model.background_share_:.0%} of the words counted, is left out of these shares.")
@@ -79,17 +82,25 @@ def print_topics(model: Any, n_words: int, *, cut: bool = False, **choice: Any) 
 
 
 class Narrator:
-    """Tells the user what is happening, unless `quiet`."""
+    """Tells the user what is happening, unless `quiet`. One that is `silent` does not even warn."""
 
-    def __init__(self, quiet: bool) -> None:
-        self.quiet = quiet
+    def __init__(self, quiet: bool, *, silent: bool = False) -> None:
+        self.quiet, self._silent = quiet or silent, silent
 
     def say(self, line: str) -> None:
         if not self.quiet:
             print(printable(line), file=sys.stderr, flush=True)
 
     def warn(self, warning: str) -> None:
-        print(printable(f"Warning: {warning}"), file=sys.stderr)
+        if not self._silent:
+            print(printable(f"Warning: {warning}"), file=sys.stderr)
+
+    @contextmanager
+    def passing_on_warnings(self) -> Iterator[None]:
+        """Show the library's warnings as plain lines."""
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: self.warn(str(message))
+            yield
 
     def account(self, data: Corpus | Dataset) -> None:
         self.say("Read:")

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, get_type_hints
 
 from cyclopts import Group, Parameter
 
+from dpgm.cli.families import family_named
 from dpgm.data.records import NO_TIME, NumberOptions, SourceOptions
 from dpgm.data.text.options import TextOptions
 from dpgm.errors import InputError
@@ -17,6 +18,7 @@ from dpgm.models.options import check, flag
 
 MODEL_GROUP = Group("Model", sort_key=1)
 _GROUPS = {"embeddings": Group("Word embeddings", sort_key=4), "gradients": Group("Networks", sort_key=5)}
+_READERS: dict[str, Any] = {"time": SourceOptions, "words": TextOptions, "numbers": NumberOptions}
 _SHORT_FLAGS = {"n_particles": ["--particles"]}
 _PARAMETER = re.compile(r"^(\w[\w, ]*)\n((?: {4}.*\n?)+)", re.M)
 
@@ -91,7 +93,7 @@ class ModelFlags:
         return "Leave it out."
 
     def _takes(self, word: str) -> bool:
-        readers = [NumberOptions] if self._entry.family == "latent" else [TextOptions, SourceOptions]
+        readers = [_READERS[name] for name in family_named(self._entry.family).readers]
         own = [*map(self._flag, self._types), *(flag(option.name) for kind in readers for option in fields(kind))]
         own += [short for name in self._types for short in _SHORT_FLAGS.get(name, ())]
         return word in own or word.replace("--no-", "--", 1) in own

@@ -88,19 +88,23 @@ def print_changes(found: dict[str, Rows], indent: str = "") -> None:
 def print_trajectories(model: Any, topic: int, trajectories: dict[str, list[float]]) -> None:
     lines = [
         f"{share:13.1%}" + "".join(f"  {values[place]:{max(8, len(word))}.3%}" for word, values in trajectories.items())
-        for place, share in enumerate(model.shares_[:, topic])
+        for place, share in enumerate(_shares(model, topic))
     ]
     _print_by_period(model, topic, "Topic's share" + "".join(f"  {printable(word):>8}" for word in trajectories), lines)
 
 
 def _print_by_period(model: Any, topic: int, heading: str, lines: list[str]) -> None:
     """Print a topic's line for each period, and mark the periods that say little about its words."""
-    width, is_thin = _period_width(model), model.shares_[:, topic] * model.period_counts_ < 1
+    width, is_thin = _period_width(model), _shares(model, topic) * model.period_counts_ < 1
     print(f"{'Period':{width}}   {heading}")
     for label, line, mark in zip(model.period_labels_, lines, is_thin, strict=True):
         print(f"{label:{width}} {'*' if mark else ' '} {line}".rstrip())
     if is_thin.any():
         print(f"* The topic has less than one {row_noun(model)}'s worth of text: other periods shape its words.")
+
+
+def _shares(model: Any, topic: int) -> Any:
+    return model.shares_[:, model.topic_numbers_.tolist().index(topic)]
 
 
 def _period_width(model: Any) -> int:

@@ -1,9 +1,11 @@
 """dpgm report"""
 
+from contextlib import nullcontext
 from pathlib import Path
+from typing import Any
 
 from dpgm.cli import display, reading
-from dpgm.cli.arguments import Excerpts, Fitted, Inputs, Jobs, Numbers, Overwrite, Quiet, Source, Title
+from dpgm.cli.arguments import ExcerptsAsBefore, Fitted, Inputs, Jobs, Numbers, Overwrite, Quiet, Source, Title
 
 
 def report(
@@ -12,7 +14,7 @@ def report(
     *inputs: Inputs,
     out: Path | None = None,
     overwrite: Overwrite = False,
-    excerpts: Excerpts = True,
+    excerpts: ExcerptsAsBefore = None,
     title: Title = None,
     quiet: Quiet = False,
     n_jobs: Jobs = None,
@@ -21,6 +23,8 @@ def report(
 ) -> None:
     """Write the report again, on the fitted data or on other data that you name.
 
+    Unless you say otherwise, it keeps its title, and stays without excerpts if it was.
+
     Parameters
     ----------
     out
@@ -28,16 +32,35 @@ def report(
     """
     from dpgm import results
 
-    narrator, fit = display.Narrator(quiet), reading.Fit(fitted, n_jobs)
-    page = out or fit.file.with_name(results.REPORT_FILE)
-    results.check_suffix(page, ".html", ".htm")
-    may_replace = overwrite or (out is None and not inputs)
+    narrator = display.Narrator(quiet)
+    asked = {name: value for name, value in {"title": title, "excerpts": excerpts}.items() if value is not None}
+    with nullcontext(reading.Fit(fitted, n_jobs)) if out else reading.Fit.held(fitted, n_jobs) as fit:
+        page = out or fit.file.with_name(results.REPORT_FILE)
+        results.check_suffix(page, ".html", ".htm")
+        is_renewal = out is None and not inputs
 
-    def check_output(files: list[Path]) -> None:
-        results.check_file(page, overwrite=may_replace, inputs=[fit.file, *files])
+        def check_output(files: list[Path]) -> None:
+            results.check_file(page, overwrite=overwrite or is_renewal, inputs=[fit.file, *files])
 
-    check_output([])
-    with narrator.compiling():
-        data = reading.Reader(narrator, source, n_jobs, check_output).given_or_stored(fit, inputs, numbers)
-        results.write_page(fit.model, data, page, excerpts=excerpts, title=title)
+        check_output([])
+        with narrator.compiling():
+            data = reading.Reader(narrator, source, n_jobs, check_output).given_or_stored(fit, inputs, numbers)
+            if fit.folder and is_renewal:
+                for note in results.rewrite(fit.folder, fit.model, data, **asked):
+                    narrator.say(note)
+            else:
+                results.write_page(fit.model, data, page, **_as_before(fit, None if inputs else data) | asked)
     print(f"Open the report: {page}")
+
+
+def _as_before(fit: reading.Fit, stored: Any) -> dict[str, Any]:
+    """Return the options of the folder's own page. Its title and findings are only for the `stored` data."""
+    from dpgm import results
+
+    if fit.folder is None:
+        return {}
+    record = results.record_of(fit.folder)
+    options = {"excerpts": record.excerpts, "record": record.as_json()}
+    if stored is None:
+        return options
+    return options | {"title": record.title, "findings": results.stored_findings(fit.folder, fit.model, stored)}

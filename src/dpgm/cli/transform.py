@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from dpgm.cli import display, reading
-from dpgm.cli.arguments import Fitted, Inputs, Jobs, Json, Numbers, Overwrite, Particles, Quiet, Source
+from dpgm.cli.arguments import Fitted, Inputs, Jobs, Json, Numbers, Overwrite, Particles, Quiet, Scoring, Source
 
 
 def transform(
@@ -24,26 +24,21 @@ def transform(
     Parameters
     ----------
     out
-        The table to write, with a row for each record: a .csv or .tsv file.
+        The table to write, with a row for each record: a .csv, .tsv or .parquet file.
     particles
-        VAE and EF-PCA: also estimate each row's log-likelihood, from this many draws.
+        Models with a likelihood: also estimate each row's log-likelihood, from this many draws.
     """
     from dpgm import results
 
-    results.check_suffix(out, ".csv", ".tsv")
+    results.check_suffix(out, *results.TABLE_SUFFIXES)
     narrator, fit = display.Narrator(quiet), reading.Fit(fitted, n_jobs)
-    if particles is not None and not hasattr(fit.model, "evidence"):
-        raise fit.refuse("--particles", "Leave it out.")
+    fit.commands.check_asked(fit, Scoring(particles=particles))
     reader = reading.Reader(
         narrator, source, n_jobs, lambda files: results.check_file(out, overwrite=overwrite, inputs=[fit.file, *files])
     )
     with narrator.compiling():
         data = reader.given(fit, inputs, numbers)
-        if fit.family == "latent":
-            evidence = {} if particles is None else fit.model.evidence(data.values, particles)._asdict()
-            table = results.latent_table(data, fit.model.transform(data.values), **evidence)
-        else:
-            table = results.document_table(fit.model, data)
+        table = fit.commands.table(fit, data, particles)
     results.write_table(table, out)
     if json:
         statuses = table["status"].value_counts().to_dict()

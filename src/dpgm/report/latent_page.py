@@ -1,7 +1,6 @@
 """The page of a latent-variable model. It looks at a random part of the rows, whose size suits the model's cost."""
 
 import math
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from dpgm.models.observations import observe_like
 from dpgm.report import charts, specimens
 from dpgm.report.latent_space import latent_space
 from dpgm.report.rendering import render
+from dpgm.report.request import Request
 
 # Scoring may take this many multiplications, a few seconds' worth, and so many particles over all its rows.
 _WORK, _MOST_DRAWS = 1e11, 200_000
@@ -19,17 +19,8 @@ _PARTICLES_FOR_PARETO_K = 25
 _NOUNS = {"table": "row", "images": "image", "texts": "text"}
 
 
-def latent_page(
-    model: Any,
-    data: Any,
-    title: str | None,
-    excerpts: bool,
-    account: dict[str, Any],
-    *,
-    labels: Any,
-    latents: Any,
-    scores: Mapping[str, float] | None,
-) -> str:
+def latent_page(model: Any, data: Any, request: Request) -> str:
+    excerpts, labels, latents = request.excerpts, request.labels, request.latents
     values = observe_like(data, model)
     _check_shape("labels", labels, (len(values),))
     _check_shape("latents", latents, (len(values), model.n_components_))
@@ -48,13 +39,14 @@ def latent_page(
         "latent_page.html",
         ["charts", "latent"],
         ["latent"],
-        title=title or f"A model of these {noun}s",
+        title=request.title or f"A model of these {noun}s",
         model=model,
         noun=noun,
         n_rows=len(values),
         excerpts=excerpts,
-        account=account,
-        scores=_score(model, rows, draws) if scores is None else scores,
+        account=request.told,
+        record=request.record,
+        scores=_score(model, rows, draws) if request.scores is None else request.scores,
         collapse=collapse,
         ceiling=collapse and math.log(collapse.n_rows),
         units=charts.unit_bars(latents.var(axis=0) if collapse is None else collapse.unit_variances),

@@ -1,4 +1,4 @@
-"""Which files each family of models leaves, and which files in a folder are dpgm's own."""
+"""Which files a fit leaves, and which files in a folder are dpgm's own."""
 
 import os
 import re
@@ -11,53 +11,65 @@ from dpgm.errors import InputError
 from dpgm.models import catalog
 from dpgm.models.base import FORMAT_VERSION
 from dpgm.models.loading import MODEL_FILE
-from dpgm.results import staging
+from dpgm.results import findings, staging
+from dpgm.results.families import CORPUS_FOLDER, DATA_FILE, Contents, contents_of
+from dpgm.results.record import RECORD_FILE
+from dpgm.results.tables import starts_with_columns
 
-CORPUS_FOLDER, DATA_FILE, REPORT_FILE = "corpus", "data.dpgm", "report.html"
-TOPICS_FILE, DOCUMENTS_FILE, TIMELINE_FILE, LATENTS_FILE = "topics.csv", "documents.csv", "timeline.csv", "latents.csv"
+REPORT_FILE = "report.html"
 
-_STATIC = (MODEL_FILE, REPORT_FILE, TOPICS_FILE, DOCUMENTS_FILE, CORPUS_FOLDER)
-_NAMES = {
-    "static": _STATIC,
-    "dynamic": (*_STATIC, TIMELINE_FILE),
-    "latent": (MODEL_FILE, REPORT_FILE, LATENTS_FILE, DATA_FILE),
-}
-# How our own files begin, also once a spreadsheet has saved them again.
-_SIGNATURES = {
-    TOPICS_FILE: rb"\W*topic\W+name\W+share",
-    DOCUMENTS_FILE: rb"\W*id\W+status\W+topic_0",
-    TIMELINE_FILE: rb"\W*topic\W+name\W+period",
-    LATENTS_FILE: rb"\W*id\W+status\W+latent_0",
-    DATA_FILE: rb'(?s).{8}\{".*dpgm\.header',
-}
+# A spreadsheet opens little more than this.
+_MOST_ROWS_AS_CSV = 1_000_000
+_SIGNATURES = {DATA_FILE: rb'(?s).{8}\{".*dpgm\.header', RECORD_FILE: rb'\s*\{\s*"kind": "dpgm record"'}
+
+
+def takes_parquet(asked: bool | None, n_records: int) -> bool:
+    return n_records > _MOST_ROWS_AS_CSV if asked is None else asked
+
+
+def table_file(contents: Contents, table: str, parquet: bool) -> str:
+    return f"{table}.parquet" if parquet and table == contents.records else f"{table}.csv"
 
 
 def check_folder(
-    folder: store.StrPath, family: str = "static", *, overwrite: bool = False, inputs: Iterable[Path] = ()
+    folder: store.StrPath,
+    family: str = "static",
+    *,
+    overwrite: bool = False,
+    inputs: Iterable[Path] = (),
+    parquet: bool = False,
 ) -> list[str]:
-    """Refuse a folder that cannot take a fit of this family. Return what an earlier fit left that must then go."""
-    folder, names, earlier = Path(folder), _NAMES[family], _earlier_names(Path(folder))
-    stale = [name for name in earlier if name not in names and _is_ours(folder / name)]
+    """Refuse a folder that cannot take a fit of this family. Return what an earlier fit left, which must then go."""
+    folder, contents = Path(folder), contents_of(family)
+    earlier = _earlier_names(folder)
+    names = [RECORD_FILE, contents.data, *(table_file(contents, table, parquet) for table in contents.tables)]
     for name in names:
-        if name in _SIGNATURES and name not in earlier and (folder / name).is_file() and not _is_ours(folder / name):
-            raise InputError(f"{folder / name} is not from dpgm, and is in the way. Move it, or choose another --out.")
-    staging.check([folder / name for name in (*names, *stale)], overwrite=overwrite, inputs=inputs)
-    if CORPUS_FOLDER in (*names, *stale):
+        if name not in earlier and (folder / name).is_file() and not _is_ours(folder / name, contents):
+            raise staging.in_the_way(folder / name)
+    names = list(dict.fromkeys([MODEL_FILE, REPORT_FILE, *names, *earlier]))
+    staging.check([folder / name for name in names], overwrite=overwrite, inputs=inputs)
+    if CORPUS_FOLDER in names:
         check_replaceable(folder / CORPUS_FOLDER)
-    return stale
+    return earlier
 
 
-def _earlier_names(folder: Path) -> tuple[str, ...]:
+def _earlier_names(folder: Path) -> list[str]:
     try:
         class_name = store.read(folder / MODEL_FILE, "model", FORMAT_VERSION)[0].get("model")
     except InputError:
-        return ()
-    return next((_NAMES[entry.family] for entry in catalog.MODELS.values() if entry.class_name == class_name), ())
+        return []
+    family = next((entry.family for entry in catalog.MODELS.values() if entry.class_name == class_name), "static")
+    contents = contents_of(family)
+    tables = {table_file(contents, table, parquet) for table in contents.tables for parquet in (False, True)}
+    own = [name for name in (contents.data, *sorted(tables)) if _is_ours(folder / name, contents)]
+    return own + findings.files_in(folder)
 
 
-def _is_ours(path: Path) -> bool:
+def _is_ours(path: Path, contents: Contents) -> bool:
     if path.name == CORPUS_FOLDER:
         return os.path.isfile(path / "corpus.dpgm")  # noqa: PTH113 - it must not raise
+    if path.name not in _SIGNATURES:
+        return starts_with_columns(path, contents.tables[path.stem])
     try:
         with path.open("rb") as file:
             return bool(re.match(_SIGNATURES[path.name], file.read(1000)))

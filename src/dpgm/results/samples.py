@@ -17,24 +17,24 @@ _GAP, _GAP_SHADE = 2, 128
 _SMALLEST_SIDE = 64
 
 
-def sample_table(model: Any, samples: Any) -> pd.DataFrame:
-    """Return texts, or rows under the names of the fitted columns."""
-    if model.kind_ == "texts":
+def sample_table(kind: str, samples: Any, names: Any = None) -> pd.DataFrame:
+    """Return texts, or rows under the `names` of the fitted columns."""
+    if kind == "texts":
         return pd.DataFrame({"text": samples})
     numbered = [f"column{number}" for number in range(1, samples.shape[1] + 1)]
     # More digits than the networks compute would only be noise, unless a column lies far from zero.
     is_exact_enough = np.abs(samples).max() < 1e4
     return pd.DataFrame(
         samples.astype(np.float32) if is_exact_enough else samples,
-        columns=list(getattr(model, "feature_names_in_", numbered)),
+        columns=numbered if names is None else list(names),
     )
 
 
-def write_samples(model: Any, samples: Any, path: Path) -> None:
+def write_samples(kind: str, samples: Any, path: Path, names: Any = None) -> None:
     """Write the kind of file that the name's ending asks for, among `SUFFIXES`."""
     suffix = path.suffix.lower()
     if suffix in (".csv", ".tsv"):
-        write_table(sample_table(model, samples), path)
+        write_table(sample_table(kind, samples, names), path)
         return
     with store.replacing(path) as draft, draft.open("wb") as file:
         if suffix == ".npy":

@@ -2,6 +2,8 @@
 
 import codecs
 import io
+import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,8 @@ from pyarrow import csv
 from dpgm import store
 from dpgm.data.corpus import Corpus
 from dpgm.data.dataset import Dataset
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")
 
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _NUMBER = r"^[+-]?[0-9]*[.,]?[0-9]+([eE][+-]?[0-9]+)?$"
@@ -44,7 +48,13 @@ def latent_table(data: Dataset, latents: np.ndarray, **scores: np.ndarray) -> pd
 
 
 def write_table(table: pd.DataFrame, path: store.StrPath) -> None:
-    """Write CSV, or TSV if the name ends in .tsv. Text that a spreadsheet would run gets an apostrophe before it."""
+    """Write CSV, or TSV or Parquet if the name ends so. Text that a spreadsheet would run gets an apostrophe before it.
+
+    Parquet has types, and so holds every text as it is.
+    """
+    if Path(path).suffix.lower() == ".parquet":
+        _write_parquet(table, path)
+        return
     inert = _inert_table(table)
     texts = [pa.array(inert.column_names), *(cells for cells in inert.columns if pa.types.is_large_string(cells.type))]
     options = csv.WriteOptions(delimiter="\t" if Path(path).suffix.lower() == ".tsv" else ",")
@@ -59,6 +69,33 @@ def as_csv(table: pd.DataFrame) -> str:
     """Return the text that `write_table` writes."""
     csv.write_csv(_inert_table(table), text := io.BytesIO())
     return text.getvalue().decode()
+
+
+def starts_with_columns(path: Path, columns: Sequence[str]) -> bool:
+    """Whether a table's first columns begin with these names, also once a spreadsheet has saved it again."""
+    try:
+        if path.suffix == ".parquet":
+            import pyarrow.parquet as pq
+
+            header = ",".join(pq.read_schema(path).names)
+        else:
+            with path.open("rb") as file:
+                header = file.read(1000).decode("utf-8", "replace")
+    except (OSError, pa.ArrowException):
+        return False
+    return bool(re.match(r"\W*" + r"\W+".join(map(re.escape, columns)), header))
+
+
+def _write_parquet(table: pd.DataFrame, path: store.StrPath) -> None:
+    import pyarrow.parquet as pq
+
+    def typed(values: pd.Series) -> Any:
+        return pa.array(values) if values.dtype.kind in "biufM" else pa.array(values.astype("string"))
+
+    columns = pa.table([typed(values) for _, values in table.items()], names=list(map(str, table.columns)))
+    texts = [column.name for column in columns.schema if not pa.types.is_floating(column.type)]
+    with store.replacing(path) as draft:
+        pq.write_table(columns, draft, use_dictionary=texts)
 
 
 def _beside(table: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:

@@ -1,0 +1,84 @@
+"""The commands for topic models."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from dpgm.cli import display, scores
+from dpgm.cli.families.base import Family
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from dpgm.cli.arguments import Scoring
+    from dpgm.cli.display import Narrator
+    from dpgm.cli.reading import Fit, Reader
+    from dpgm.data.corpus import Corpus
+
+_MEANINGS = {
+    "perplexity": (".1f", "half of each document predicted from the other half; lower is better"),
+    "coherence": (".3f", "mean NPMI of each topic's top 10 words, from -1 to 1"),
+    "diversity": (".3f", "the share of distinct words among all topics' top 25"),
+    "quality": (".3f", "coherence times diversity"),
+    "weighted_quality": (".3f", "the same, with topics weighted by their shares"),
+}
+
+
+class Topics(Family):
+    readers = ("time", "words")
+    title = "Topics in"
+    needs_torch = False
+
+    def read(self, reader: Reader, inputs: Sequence[Any], how: Any) -> Corpus:
+        return reader.corpus(inputs, how)
+
+    def read_like(self, reader: Reader, fit: Fit, inputs: Sequence[Any], numbers: Any, split: str | None) -> Corpus:
+        return reader.corpus(inputs, like=fit)
+
+    def announce(self, model: Any, data: Corpus, narrator: Narrator) -> None:
+        narrator.say(f"Fitting {self._how_many(model, data)}:")
+
+    def account(self, model: Any, narrator: Narrator) -> None:
+        for label, value in getattr(model, "embedding_account_", []):
+            narrator.say(f"  {label}: {value}")
+
+    def summary(self, model: Any) -> dict[str, Any]:
+        return {"words": model.n_features_in_} | display.topics_as_json(model, 10)
+
+    def print_summary(self, model: Any) -> None:
+        display.print_topics(model, 10, cut=True)
+
+    def evaluate(self, fit: Fit, data: Any, asked: Scoring, narrator: Narrator, *, held_out: bool, json: bool) -> None:
+        reference = fit.stored() if held_out else data
+        found = fit.model.evaluate(data, reference=reference)
+        parts = self._score_parts(fit.model, data, reference, json)
+        counted_in = "given" if reference is None else "fitted"
+        if json:
+            display.print_json(found | {"held_out": held_out, "coherence_documents": counted_in} | parts)
+            return
+        scores.print_scores(found, _MEANINGS)
+        print(f"Words were counted together in the {counted_in} documents.")
+        if not held_out:
+            print(
+                "The model has seen these documents, so this perplexity flatters it. Name held-out ones for a fair one."
+            )
+
+    def table(self, fit: Fit, data: Corpus, particles: int | None) -> pd.DataFrame:
+        from dpgm.results import document_table
+
+        return document_table(fit.model, data)
+
+    def _how_many(self, model: Any, corpus: Corpus) -> str:
+        from dpgm.models.documents import choose_topics
+
+        if model.n_components == "auto":
+            return "as many topics as the documents bear out"
+        return display.counted(choose_topics(corpus.counts, model.n_components), "topic")
+
+    def _score_parts(self, model: Any, corpus: Corpus, reference: Corpus | None, json: bool) -> dict[str, Any]:
+        """Return the scores of parts of the corpus, and print them unless `json`."""
+        return {}
+
+
+FAMILY = Topics()

@@ -1,0 +1,193 @@
+"""One fit, from its inputs to its results: alone or in several processes, afresh or from a checkpoint."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import KW_ONLY, dataclass
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dpgm.cli import display, reading
+from dpgm.cli.families import family_named
+from dpgm.data.records import NumberOptions, SourceOptions
+from dpgm.data.text.options import TextOptions
+from dpgm.errors import DivergenceError, InputError
+from dpgm.models import catalog
+
+if TYPE_CHECKING:
+    from dpgm.results import Step
+    from dpgm.team import Team
+
+_HOW_TO_RESUME = "To go on from the checkpoint, run the same command with --resume."
+
+
+@dataclass
+class Fitting:
+    """The arguments of `dpgm fit`. Of several processes, the first alone touches the folder and prints.
+
+    `data` stand in for the inputs, and `approve` may refuse what was read before it is fitted.
+    """
+
+    model: Any
+    inputs: Sequence[Any]
+    out: Path
+    source: SourceOptions | None = None
+    words: TextOptions | None = None
+    numbers: NumberOptions | None = None
+    _: KW_ONLY
+    overwrite: bool = False
+    resume: bool = False
+    excerpts: bool = True
+    title: str | None = None
+    parquet: bool | None = None
+    quiet: bool = False
+    data: Any = None
+    approve: Callable[[Step], object] = lambda step: None
+
+    def __post_init__(self) -> None:
+        from dpgm.results.unfinished import Unfinished
+
+        self._name, self._family_name = catalog.name_of(self.model), catalog.family_of(self.model)
+        self._family, self._unfinished = family_named(self._family_name), Unfinished(self.out)
+        self._seconds = 0.0
+        self.resume |= os.environ.get("TORCHELASTIC_RESTART_COUNT", "0") != "0"
+        if self.title is None and len(self.inputs) == 1 and isinstance(self.inputs[0], str) and self.inputs[0] != "-":
+            self.title = f"{self._family.title} {Path(self.inputs[0]).resolve().name}"
+
+    def run(self, *, json: bool) -> None:
+        """Fit, write the results and print them."""
+        from dpgm import results
+
+        if not self.finish():
+            return
+        model, report = self.model, self.out / results.REPORT_FILE
+        if json:
+            facts = {"report": str(report), "model": self._name, "records": results.count_records(self.data)}
+            facts |= {"epochs": model.n_epochs_, "converged": model.converged_, "seconds": self._seconds}
+            display.print_json(facts | {"warnings": self.data.account.warnings} | self._family.summary(model))
+        else:
+            self._family.print_summary(model)
+            print(f"\nOpen the report: {report}")
+
+    def finish(self) -> bool:
+        """Fit and write the results. Return whether this is the process that has them."""
+        from dpgm import results
+        from dpgm.models.loading import load
+        from dpgm.neural import distributed
+
+        self._family.check(self._name, self.source)
+        with ExitStack() as stack:
+            with distributed() as team:
+                self._narrator = display.Narrator(self.quiet, silent=team.rank > 0)
+                stack.enter_context(self._narrator.compiling())
+                _by_the_first(team, lambda: self._take_folder(stack))
+                reader = reading.Reader(self._narrator, self.source, self.model.n_jobs)
+                if self.data is None:
+                    self.data = self._family.read(reader, self.inputs, self.numbers or self.words)
+                step = _by_the_first(team, lambda: self._begin(reader.files))
+                if step is not None:
+                    self._family.announce(self.model, self.data, self._narrator)
+                    self._fit(team)
+            if team.rank > 0:
+                return False
+            if step is None:
+                self._narrator.say("This fit has finished already. Its results are left as they are.")
+                self.model = load(self.out)
+                return True
+            outputs: dict[str, Any] = {name: getattr(self, name) for name in ("excerpts", "title", "parquet")}
+            results.write_results(self.model, self.data, self.out, overwrite=self.overwrite, step=step, **outputs)
+            self._unfinished.clear()
+        return True
+
+    def _take_folder(self, stack: ExitStack) -> None:
+        from dpgm import results
+
+        stack.enter_context(results.held(self.out))
+        stack.push(self._leave_folder)
+        named = [Path(name) for name in self.inputs if isinstance(name, str) and os.path.isfile(name)]  # noqa: PTH113
+        self._check_folder(named, overwrite=self.overwrite or self.resume)
+
+    def _leave_folder(self, kind: Any, error: BaseException | None, traceback: Any) -> None:
+        """Say how to go on, if there is a checkpoint to go on from."""
+        if not self._unfinished.checkpoint.exists():
+            self._unfinished.clear()
+        elif isinstance(error, KeyboardInterrupt):
+            raise KeyboardInterrupt(_HOW_TO_RESUME) from error
+        elif isinstance(error, InputError) and isinstance(error.__cause__, OSError) and self._seconds:
+            raise InputError(f"{error}\n{_HOW_TO_RESUME}") from error
+
+    def _check_folder(self, files: list[Path], *, overwrite: bool) -> None:
+        from dpgm import results
+        from dpgm.embeddings.files import holder
+
+        embeddings = getattr(self.model, "embeddings", None)
+        inputs = [*files, *filter(None, [holder(Path(embeddings))] if embeddings else [])]
+        results.check_folder(
+            self.out, self._family_name, overwrite=overwrite, inputs=inputs, parquet=bool(self.parquet)
+        )
+
+    def _begin(self, files: list[Path]) -> Step | None:
+        """Return the fit's description for the record, or None if the folder has its results already."""
+        from dpgm import results
+
+        self.parquet = results.takes_parquet(self.parquet, results.count_records(self.data))
+        reading = {"source": self.source, "words": self.words, "numbers": self.numbers}
+        settings = {name: options for name, options in reading.items() if options is not None}
+        step = results.Step.of_fit(self.model, settings, inputs=self.inputs or None, files=files).on(self.data)
+        self.approve(step)
+        if self.resume and self._has_finished(step):
+            if self._unfinished.is_of(step):
+                self._unfinished.clear()
+            return None
+        self._check_folder(files, overwrite=self.overwrite)
+        if self._unfinished.begin(step, resume=self.resume, overwrite=self.overwrite):
+            self._narrator.say("Going on from the checkpoint of a fit that was stopped.")
+        elif self.resume:
+            self._narrator.say("There is no checkpoint to go on from, so the fit starts afresh.")
+        return step
+
+    def _has_finished(self, step: Step) -> bool:
+        from dpgm import results
+        from dpgm.models.loading import MODEL_FILE
+
+        if not (self.out / MODEL_FILE).exists():
+            return False
+        record = results.record_of(self.out)
+        is_written_so = (record.excerpts, record.parquet) == (self.excerpts, self.parquet)
+        return is_written_so and record.steps[0].task() == step.task()
+
+    def _fit(self, team: Team) -> None:
+        model, start = self.model, time.perf_counter()
+        try:
+            with self._narrator.passing_on_warnings(), self._narrator.fitting() as show_progress:
+                model.set_params(callbacks=[show_progress])
+                model.fit_resumably(self._family.to_fit(self.data), self._unfinished.checkpoint, keep=True)
+        except DivergenceError as error:
+            if team.rank > 0:
+                raise
+            self._unfinished.clear()
+            if not hasattr(model, "history_"):
+                raise
+            # Under a name of its own, so that a failed fit replaces nothing.
+            names = (self.out / f"last-good{f'-{number}' * (number > 1)}.dpgm" for number in count(1))
+            model.save(path := next(name for name in names if not name.exists()))
+            raise InputError(f"{error} The last good model is in {path}.") from error
+        self._seconds = time.perf_counter() - start
+        self._family.account(model, self._narrator)
+        self._narrator.say(f"  {self._family.outcome(model)} after pass {model.n_epochs_}, in {self._seconds:.1f} s")
+
+
+def _by_the_first(team: Team, action: Callable[[], Any]) -> Any:
+    """Run `action` in the first process, and give its result or its refusal to all."""
+    try:
+        outcome = action() if team.rank == 0 else None
+    except InputError as error:
+        team.first(error)
+        raise
+    if isinstance(outcome := team.first(outcome), InputError):
+        raise outcome
+    return outcome

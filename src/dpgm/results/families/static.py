@@ -1,0 +1,24 @@
+"""The results of a topic model."""
+
+from typing import Any
+
+from dpgm.data.corpus import Corpus
+from dpgm.results.families import CORPUS_FOLDER, Contents, Description
+from dpgm.results.tables import document_table
+
+
+def _prepare(model: Any, corpus: Corpus) -> Corpus:
+    return corpus.aligned(model.vocabulary_, model.tokenizer_)
+
+
+def _describe(model: Any, corpus: Corpus) -> Description:
+    proportions = model.transform(corpus)
+    tables = {
+        "topics": model.topic_table(25).round(7),
+        "documents": document_table(model, corpus, proportions=proportions),
+    }
+    return Description(tables, {"proportions": proportions})
+
+
+_TABLES = {"topics": ("topic", "name", "share"), "documents": ("id", "status", "topic_")}
+CONTENTS = Contents(CORPUS_FOLDER, _TABLES, _prepare, _describe, records="documents")
