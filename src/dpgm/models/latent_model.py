@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from dpgm.errors import DivergenceError, InputError
 from dpgm.models import options
-from dpgm.models.base import Model
+from dpgm.models.generative_model import GenerativeModel
 from dpgm.models.observations import Observations, as_numbers, observe, observe_like
 from dpgm.models.options.latent import LatentOptions
 from dpgm.neural import require_torch
@@ -25,10 +22,9 @@ if TYPE_CHECKING:
     from dpgm.neural.autoencoders.parts import Codec, Rows
 
 _DEFAULT_LATENTS = 20
-_MODULES = ("encoder", "decoder", "prior")
 
 
-class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model, LatentOptions):
+class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GenerativeModel["Coder"], LatentOptions):
     """A model of rows of numbers, or of images (N x height x width, with channels last), through a few latents.
 
     Attributes
@@ -43,6 +39,7 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model, Late
         The epochs run, their bounds, and whether validation ended the fit.
     """
 
+    _roles = ("encoder", "decoder", "prior")
     _takes_texts: ClassVar[bool] = False
     # A prior switches spare latents off. With none, codes must be fewer than the features.
     _features_per_latent: ClassVar[int] = 1
@@ -95,30 +92,8 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model, Late
         return self.inverse_transform(self.transform(X))
 
     @property
-    def kind_(self) -> str:
-        return self._coder.codec.kind
-
-    @property
-    def input_shape_(self) -> tuple[int, ...]:
-        return self._coder.codec.shape
-
-    @property
     def likelihood_(self) -> str:
         return self._coder.codec.likelihood
-
-    @property
-    def n_components_(self) -> int:
-        return self._coder.n_latents
-
-    @property
-    def n_features_in_(self) -> int:
-        return math.prod(self.input_shape_)
-
-    @property
-    def feature_names_in_(self) -> np.ndarray:
-        if (names := getattr(self._coder.codec, "names", None)) is None:
-            raise AttributeError("The model was not fitted on named columns.")
-        return np.array(names, object)
 
     @property
     def encoder_(self) -> Any:
@@ -132,11 +107,6 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model, Late
     def _n_features_out(self) -> int:
         return self.n_components_
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.three_d_array = True
-        return tags
-
     def _default_latents(self, codec: Codec) -> int:
         room = math.prod(codec.shape) // self._features_per_latent
         return _DEFAULT_LATENTS if codec.kind == "texts" else min(_DEFAULT_LATENTS, max(1, room))
@@ -148,12 +118,6 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model, Late
     def _describe(self, rows: Rows) -> None:
         """Measure a model that has just been fitted."""
         self.collapse_ = None
-
-    def _seed(self, given: Any = None) -> int:
-        return int(self._random(given).integers(2**63))
-
-    def _own_modules(self) -> dict[str, Any]:
-        return {role: module for role in _MODULES if (module := getattr(self, role, None)) is not None}
 
     def _codec(self, data: Observations) -> Codec:
         from dpgm.neural.autoencoders.coder import codec_class
@@ -173,26 +137,12 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model, Late
 
         return Coder(codec, build_network(codec, self, int(n_latents), **self._fixed_shape(codec)), int(n_latents))
 
-    def _keep(self, coder: Coder) -> None:
-        # The file rebuilds the network from its options, so it takes them as they were at the fit.
-        self._coder, self._fitted_options = coder, super()._stored_options() | dict.fromkeys(self._own_modules())
-        self._module_names = {role: type(module).__name__ for role, module in self._own_modules().items()}
-
     def _record_curves(self, curves: Mapping[str, list[float]], converged: bool) -> None:
-        self.curves_: dict[str, list[float]] = {"bound": [], "kl": []}
+        self.curves_ = {"bound": [], "kl": []}
         for name, values in curves.items():
             change = 0.0 if name == "kl" else self._coder.codec.log_jacobian
             self.curves_[name] = [value + change for value in values]
         self._record(self.curves_["bound"], converged)
-
-    @contextmanager
-    def _using(self, random_state: Any = None) -> Iterator[Coder]:
-        check_is_fitted(self)
-        from dpgm.neural.runtime import choose_device, seeded
-
-        coder = self._coder.to(choose_device(self.device))
-        with seeded(self._seed(random_state), self.n_jobs, coder.device):
-            yield coder
 
     def _rows(self, X: Any, *, draw: bool = True) -> Rows:
         """With `draw`, a Bernoulli model's grey values are binarised, as a likelihood needs."""
@@ -201,30 +151,11 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model, Late
             rows.binarise = False
         return rows
 
-    def _stored_options(self) -> dict[str, Any]:
-        return self._fitted_options
+    def _rebuild(self, state: Mapping[str, Any]) -> Coder:
+        from dpgm.neural.autoencoders.coder import codec_from_state
 
-    def _state(self) -> dict[str, Any]:
-        return self._coder.state() | {"modules": self._module_names, "curves": self.curves_}
+        return self._build(codec_from_state(state), state["n_latents"])
 
     def _restore(self, state: Mapping[str, Any]) -> None:
-        require_torch(type(self).__name__)
-        from dpgm.neural.autoencoders.coder import codec_from_state
-        from dpgm.neural.runtime import load_weights, seeded
-
         super()._restore(state)
-        if state["modules"].keys() != self._own_modules().keys():
-            needed = ", ".join(f'"{role}": {name}(...)' for role, name in state["modules"].items())
-            remedy = f"Load it with dpgm.load(path, modules={{{needed}}})." if needed else "Leave out modules=."
-            raise InputError(f"A model file holds the weights of your own modules, if any, but no code. {remedy}")
-        with seeded(0):
-            coder = self._build(codec_from_state(state), state["n_latents"])
-        try:
-            load_weights(coder.network, state)
-        except ValueError as error:
-            if state["modules"]:
-                raise InputError(f"These modules do not match the ones that were fitted. {error}") from error
-            raise
-        self._keep(coder)
-        self.curves_ = {str(name): [float(value) for value in values] for name, values in state["curves"].items()}
         self.collapse_ = None

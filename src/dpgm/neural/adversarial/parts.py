@@ -1,0 +1,73 @@
+"""What a generator and a critic must do. Rows are flat, in float32, and in the networks' units."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+LEAK = 0.2
+
+Pullback = Callable[[Tensor], Tensor]
+Pass = Callable[[Tensor], tuple[Tensor, Pullback]]
+
+
+class Part(nn.Module):
+    """`precision` is that of the large products. Only a learner lowers it, on networks that it does not hand on."""
+
+    precision = torch.float32
+
+    def start(self, rows: Tensor) -> None:
+        """Set the first weights from some of the data."""
+
+
+class Generator(Part):
+    """From latents (n, size) to the means of rows (n, features)."""
+
+    def frozen(self) -> Pass:
+        """Return the generator as it is now, for a sampler.
+
+        The function gives the means, laid out as by `arrange`, and a function from a gradient by those to the gradient
+        by the latents. Neither reaches the weights. The built-in generators do this by hand, with no graph.
+        """
+
+        def run(latents: Tensor) -> tuple[Tensor, Pullback]:
+            with torch.enable_grad():
+                latents = latents.detach().requires_grad_()
+                means = self(latents)
+            return means.detach(), lambda gradient: torch.autograd.grad(means, latents, gradient)[0]
+
+        return run
+
+    def each(self, batches: list[Tensor]) -> list[Tensor]:
+        """Return the means for several batches of one size. Within `holding_noise`, all get the same noise."""
+        return list(self(torch.cat(batches)).chunk(len(batches)))
+
+    def arrange(self, rows: Tensor) -> Tensor:
+        """Lay flat rows out as a frozen generator gives them, with zeros wherever that has places to spare."""
+        return rows
+
+    def holding_noise(self) -> AbstractContextManager[None]:
+        """Within this, a generator with noise besides the latents reuses it in every call for as many rows."""
+        return nullcontext()
+
+
+class Reader(Part):
+    """From packs of rows (n, pack, features), and perhaps their latents (n, pack, size), to outputs (n, outputs).
+
+    A critic has one output, the logit of being real. An encoder has the latents' means and then their log-variances.
+    """
+
+
+def leaky(values: Tensor) -> Tensor:
+    return functional.leaky_relu_(values, LEAK)
+
+
+def through_leaky(gradient: Tensor, outputs: Tensor) -> Tensor:
+    return torch.ops.aten.leaky_relu_backward(gradient, outputs, LEAK, True)
+
+
+def dense(layer: nn.Linear, values: Tensor) -> Tensor:
+    """Apply the layer at the precision of `values`."""
+    return functional.linear(values, layer.weight.to(values.dtype), layer.bias.to(values.dtype))

@@ -1,0 +1,110 @@
+"""The settings of a fit: the options, with their defaults filled in to suit the network and the data."""
+
+import math
+from typing import Any, NamedTuple
+
+from torch import Tensor
+
+from dpgm.errors import InputError
+from dpgm.neural.adversarial.network import Design
+from dpgm.neural.adversarial.spacing import spacing
+
+
+class _Usual(NamedTuple):
+    n_steps: int
+    batch_size: int
+    generator_rate: float
+    critic_rate: float
+    entropy_weight: float
+
+
+_USUAL = {
+    "residual": _Usual(4000, 128, 1.5e-3, 5e-3, 0.1),
+    "mlp": _Usual(8000, 64, 5e-4, 1e-3, 0.01),
+    "dcgan": _Usual(8000, 64, 1e-3, 1e-3, 0.01),
+}
+# Rates that suit networks of which nothing is known: those of Radford et al.
+_CAUTIOUS_RATE = 2e-4
+_FIRST_NOISE, _LAST_IMAGE_NOISE, _MOST_LAST_TABLE_NOISE = 0.3, 0.2, 0.1
+_FALLING_SHARE = 0.5
+_ROWS_PER_CHAIN = 4
+
+
+class Prescription(NamedTuple):
+    """A prescribed model's noise and regulariser."""
+
+    weight: float
+    regulariser: str
+    least_noise: float
+    first_ceiling: float
+    last_ceiling: float
+    noise_rate: float
+    n_chains: int
+    n_leapfrog: int
+    n_burn_in: int
+    n_draws: int
+
+    def log_bounds(self, share_done: float) -> tuple[float, float]:
+        """Under much noise the critic sees where the modes lie, and under little what shape they have."""
+        fall = min(1.0, share_done / _FALLING_SHARE) * math.log(self.first_ceiling / self.last_ceiling)
+        return math.log(self.least_noise), math.log(self.first_ceiling) - fall
+
+
+class Plan(NamedTuple):
+    batch_size: int
+    n_batches: int
+    max_epochs: int
+    generator_rate: float
+    critic_rate: float
+    schedule: str
+    averaging: float
+    pi: float
+    generator_loss: str
+    reconstructs: bool
+    prescription: Prescription | None
+
+
+def make_plan(options: Any, design: Design, n_rows: int, some_rows: Tensor) -> Plan:
+    usual = _USUAL[design.name]
+    batch_size = int(math.ceil((options.batch_size or usual.batch_size) / options.pack) * options.pack)
+    n_batches = math.ceil(n_rows / batch_size)
+    reconstructs, loss = bool(getattr(options, "veegan", False)), options.generator_loss
+    if loss == "auto":
+        loss = "ratio" if reconstructs else "non-saturating" if options.pi == 0.5 else "minimax"
+    is_prescribed = hasattr(options, "entropy_weight")
+    return Plan(
+        batch_size,
+        n_batches,
+        options.max_epochs or math.ceil(usual.n_steps / n_batches),
+        options.learning_rate or (usual.generator_rate if options.generator is None else _CAUTIOUS_RATE),
+        options.critic_learning_rate or (usual.critic_rate if options.critic is None else _CAUTIOUS_RATE),
+        options.schedule,
+        options.averaging,
+        options.pi,
+        loss,
+        reconstructs,
+        _prescribe(options, design, batch_size, some_rows) if is_prescribed else None,
+    )
+
+
+def _prescribe(options: Any, design: Design, batch_size: int, rows: Tensor) -> Prescription:
+    least, first, last = options.min_noise, options.max_noise, options.max_noise
+    if last is None:
+        first, last = _FIRST_NOISE, _LAST_IMAGE_NOISE
+        if design.units.kind == "table":
+            last = min(_MOST_LAST_TABLE_NOISE, spacing(rows) / math.sqrt(rows.shape[1]))
+    elif last < least:
+        raise InputError(f"--max-noise (max_noise) is {last:g}, below --min-noise (min_noise), {least:g}. Raise it.")
+    weight = _USUAL[design.name].entropy_weight if options.entropy_weight is None else options.entropy_weight
+    return Prescription(
+        weight,
+        options.regulariser,
+        least,
+        max(least, first),
+        max(least, last),
+        options.noise_learning_rate,
+        int(options.n_chains or math.ceil(batch_size / _ROWS_PER_CHAIN)),
+        options.n_leapfrog,
+        options.n_burn_in,
+        options.n_draws,
+    )
