@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import pairwise
@@ -27,11 +27,12 @@ def thread_count(n_jobs: int | None) -> int:
 class Workers:
     """A thread pool that returns results in order.
 
-    Cut the work into pieces that depend on the data alone, and the result is the same on any machine.
+    Cut the work into pieces that depend on the data alone, and the result is the same on any machine. Workers that
+    are `shared` belong to the current team of processes, all of which must then give them the same work.
     """
 
-    def __init__(self, n_jobs: int | None = None) -> None:
-        self.count = thread_count(n_jobs)
+    def __init__(self, n_jobs: int | None = None, *, shared: bool = False) -> None:
+        self.count, self.team = thread_count(n_jobs), team.current() if shared else team.ALONE
         self._pool = ThreadPoolExecutor(self.count)
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
@@ -40,6 +41,12 @@ class Workers:
         # A piece of work is this process's own, on whichever thread it runs.
         with team.working_in(team.ALONE):
             return list(run(function, items))
+
+    def fill(self, function: Callable[[slice], object], blocks: Sequence[slice], *arrays: np.ndarray) -> None:
+        """Call `function`, which writes some rows of the contiguous `arrays`, for each block, in any process."""
+        self.map(function, blocks[self.team.share(len(blocks))])
+        for array in arrays:
+            self.team.exchange(array, blocks)
 
     def __enter__(self) -> Self:
         return self

@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from dpgm.errors import TeamError
+
 Value = TypeVar("Value")
 
 
@@ -26,6 +28,10 @@ class Team:
         """Return the first process's value."""
         return value
 
+    def collect(self, value: Value) -> list[Value]:
+        """Return each process's value."""
+        return [value]
+
     def share(self, length: int, rank: int | None = None) -> slice:
         """Return this process's part of range(length), or that of `rank`."""
         rank = self.rank if rank is None else rank
@@ -34,6 +40,11 @@ class Team:
     def total(self, *numbers: float) -> list[float]:
         """Return each number summed over the processes."""
         return list(self.sum(np.array(numbers, np.float64)).tolist())
+
+    def check_agreement(self, array: np.ndarray) -> None:
+        """Make sure that work which each process has repeated came out alike."""
+        if self.size > 1 and not np.allclose(self.sum(array.copy()), self.size * array, rtol=1e-3, atol=0):
+            raise TeamError("The processes' models have drifted apart. Use machines with one kind of processor.")
 
     def exchange(self, array: np.ndarray, blocks: Sequence[slice]) -> None:
         """Each process has written its share of these consecutive blocks of rows. Give all of them to all."""

@@ -1,7 +1,7 @@
 """The course of a fit by EM: the start, the spare topics, the repairs and the end."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -14,6 +14,7 @@ from dpgm.em.prevalence import fit_slopes
 from dpgm.em.priors import EmbeddedPrior, FlatPrior, WordPrior
 from dpgm.em.recipe import Recipe
 from dpgm.em.steps import Steps
+from dpgm.em.words import Census
 from dpgm.embeddings import blending, spectral
 from dpgm.kernels import lanes
 from dpgm.kernels.sparse import as_kernel_input, product
@@ -30,10 +31,6 @@ _PRIOR_EVERY = 4
 _FIRST_PRIOR_STEPS = 3
 _MOMENTUM = 0.5
 _MAX_REPAIR_ROUNDS = 2
-_UNDAMPING_DOCUMENTS = 15
-# The background's pseudo-counts, as shares: of a topic's for its words, and of its own mean count in a new document.
-_BACKGROUND_SMOOTHING = 0.1
-_BACKGROUND_PRIOR = 0.1
 
 
 class Topics(NamedTuple):
@@ -50,8 +47,18 @@ class Topics(NamedTuple):
     slopes: np.ndarray | None = None
 
 
+def largest_first(sizes: np.ndarray, n_kept: int) -> np.ndarray:
+    """Return the order of topics in which the first `n_kept` stay as they are."""
+    return np.append(np.arange(n_kept), n_kept + np.argsort(-sizes[n_kept:], kind="stable"))
+
+
 class TopicLearner:
     """Leave-one-out EM. All that lasts between epochs is each document's and each word's counts in the topics."""
+
+    LASTING: tuple[str, ...] = (
+        *("_steps", "_word_prior", "_slopes"),
+        *("epoch", "_age", "n_repairs", "_repair_rounds", "_is_exhausted"),
+    )
 
     def __init__(self, counts: csr_array, recipe: Recipe, random: np.random.Generator, workers: Workers) -> None:
         is_used = np.diff(counts.indptr) > 0
@@ -65,10 +72,10 @@ class TopicLearner:
         n_spare = max(2, round(_SPARE_TOPICS * recipe.n_topics)) if recipe.n_topics > 1 else 0
         n_topics = min(recipe.n_topics + n_spare, counts.shape[0])
         # The first topics, which are neither merged away, nor repaired, nor sorted.
-        self._n_kept = self._steering.n_seeded
+        self.n_kept = self._steering.n_seeded
         if given.topics is not None:
             n_topics = max(recipe.n_topics, len(given.topics))
-            self._n_kept = min(recipe.n_topics, len(given.topics)) if given.keep_order else self._n_kept
+            self.n_kept = min(recipe.n_topics, len(given.topics)) if given.keep_order else self.n_kept
         strength = float(recipe.embeddings is not None) if recipe.guidance is None else recipe.guidance
         word_vectors, self._document_vectors = self._embed(is_used, n_topics, bool(strength), random)
         if given.topics is None:
@@ -76,14 +83,12 @@ class TopicLearner:
             leanings = None if seeds is None else seeds.for_clusters(counts)
             labels = start.cluster(self._document_vectors, weights, n_topics, random, workers, leanings)
 
-        self._frequencies = frequencies = np.bincount(counts.indices, counts.data, counts.shape[1])
-        # A word that never occurs counts as a fraction of the rarest that does.
-        smoothed = np.maximum(frequencies, frequencies[frequencies > 0].min() / 4)
-        mass = float(recipe.smoothing * np.sqrt(np.count_nonzero(frequencies) * frequencies.sum() / recipe.n_topics))
-        self._background_pseudo_counts = _BACKGROUND_SMOOTHING * mass * smoothed / smoothed.sum()
+        self._census = census = Census.of(counts)
+        self._frequencies = frequencies = census.frequencies
+        self.word_vectors = word_vectors
         self._word_prior: WordPrior = FlatPrior(recipe.word_prior)
         if word_vectors is not None:
-            self._word_prior = EmbeddedPrior(word_vectors, smoothed, n_topics, mass)
+            self._word_prior = EmbeddedPrior(word_vectors, census.smoothed, n_topics, census.prior_mass(recipe))
             if given.topic_vectors is not None:
                 self._word_prior.move_to(given.topic_vectors)
         self._guidance = None
@@ -111,10 +116,10 @@ class TopicLearner:
         """Merge the spare topics, if that is still to do. Else give dead and duplicate topics a fresh start."""
         if self._merge_spare_topics():
             return True
-        if self._repair_rounds == _MAX_REPAIR_ROUNDS or self._n_kept == self.recipe.n_topics:
+        if self._repair_rounds == _MAX_REPAIR_ROUNDS or self.n_kept == self.recipe.n_topics:
             return False
         steps = self._steps
-        faulty = repair.find_faulty(steps.topic_counts()[1], self._n_kept)
+        faulty = repair.find_faulty(steps.in_topics(), self.n_kept)
         if not faulty:
             return False
         self.n_repairs += len(faulty)
@@ -122,7 +127,7 @@ class TopicLearner:
         self._age = 0
         repair.dissolve(faulty, *steps.topic_counts())
         if self.recipe.has_background and self._is_exhausted:
-            in_background, in_topics = steps.word_counts[:, steps.n_topics], steps.topic_counts()[1].sum(axis=1)
+            in_background, in_topics = steps.word_counts[:, steps.n_topics], steps.in_topics().sum(axis=1)
             if (theme := repair.find_theme(self.counts, in_background, in_topics, len(faulty))) is not None:
                 repair.move_theme(faulty.pop(), steps.n_topics, theme, steps.document_counts, steps.word_counts)
         for topic in faulty:
@@ -133,43 +138,40 @@ class TopicLearner:
         """Make a last pass with no extrapolation, and return the topics."""
         self._merge_spare_topics()
         steps, n_topics = self._steps, self.recipe.n_topics
-        self._maximize(update_prior=self._age == 0)
-        steps.expect(momentum=0)
+        # Given topics that settled at once have had no other passes.
+        if self._age != 1 or self.recipe.start.topics is None:
+            self._maximize(update_prior=self._age == 0)
+            steps.expect(momentum=0)
         # The seeds have done their work. The topics' words are those that the documents gave them.
         self._steering = replace(self._steering, seeds=None)
         self._maximize(update_prior=True)
 
-        tokens = steps.document_counts[:, : n_topics + self.recipe.has_background].sum(axis=0, dtype=np.float64)
-        order = self._order(tokens[:n_topics])
+        sizes = steps.sizes(np.float64)
+        order = largest_first(sizes[:n_topics], self.n_kept)
         slopes = None if self._slopes is None else self._slopes[:, order]
         self._word_prior.select(order)
-        background_prior = self.recipe.document_prior + _BACKGROUND_PRIOR * tokens[n_topics:] / self.counts.shape[0]
-        document_prior = np.append(steps.document_prior(tokens[order]), background_prior)
-        order = np.append(order, np.arange(n_topics, len(tokens)))
-
-        # Damping decides which topics a word belongs to, not how common it is. But the bursts of a word that is
-        # in few documents say little about new ones.
-        counted = steps.word_counts.sum(axis=1)
-        undamping = np.divide(self._frequencies, counted, out=np.ones(len(counted)), where=counted > 0)
-        holders = np.bincount(self.counts.indices, minlength=len(counted))
-        undamping **= holders / (holders + _UNDAMPING_DOCUMENTS)
-        distributions = np.multiply(steps.weights.T[order], undamping, order="C")
-        distributions /= distributions.sum(axis=1, keepdims=True)
+        distributions, tokens, document_prior = steps.finished(sizes, order)
         guide = None
         if self._guidance and isinstance(self._word_prior, EmbeddedPrior):
-            document_counts, odds = (
-                steps.document_counts[:, order[:n_topics]],
-                tokens[n_topics:] / tokens[:n_topics].sum(),
-            )
+            document_counts, odds = steps.document_counts[:, order], tokens[n_topics:] / tokens[:n_topics].sum()
             guide = self._guidance.distil(self.counts, document_counts, self._word_prior.word_vectors, odds)
-        return Topics(distributions, tokens[order], document_prior, self._word_prior, guide, slopes)
+        return Topics(distributions, tokens, document_prior, self._word_prior, guide, slopes)
+
+    def gather(self) -> None:
+        self._steps.gather()
+
+    def reshape(self, saved: dict[str, Any]) -> None:
+        if (n_topics := saved["_steps"]["n_topics"]) != self._steps.n_topics:
+            del self._steps
+            n_columns = n_topics + self.recipe.has_background
+            self._begin(*(lanes.zeros(length, n_columns) for length in self.counts.shape), n_topics)
 
     def _embed(
         self, is_used: np.ndarray, n_topics: int, is_guided: bool, random: np.random.Generator
     ) -> tuple[np.ndarray | None, np.ndarray]:
         """Return vectors for the words and for the documents, as far as this fit needs them."""
         counts, recipe, given, workers = self.counts, self.recipe, self.recipe.start, self.workers
-        is_settled = given.topics is not None and self._n_kept == recipe.n_topics and not is_guided
+        is_settled = given.topics is not None and self.n_kept == recipe.n_topics and not is_guided
         if is_settled and (given.word_vectors is not None or not recipe.smoothing):
             return given.word_vectors, np.zeros((counts.shape[0], 0), np.float32)
         if given.word_vectors is not None:
@@ -196,17 +198,14 @@ class TopicLearner:
         step = steps.expect(momentum=0)
         for topic in range(n_given, steps.n_topics):
             repair.split_into(topic, *steps.topic_counts(), self.counts, self._document_vectors)
-        self.epoch, self._age = 1, int(n_given == steps.n_topics)
+        self.epoch = 1
         # The words' first counts were a guess, so how far they moved says nothing.
         return step._replace(change=1.0)
 
-    def _order(self, tokens: np.ndarray) -> np.ndarray:
-        return np.append(np.arange(self._n_kept), self._n_kept + np.argsort(-tokens[self._n_kept :], kind="stable"))
-
     def _begin(self, document_counts: np.ndarray, word_counts: np.ndarray, n_topics: int) -> None:
-        self._steps = Steps(self.counts, document_counts, word_counts, n_topics, self.recipe, self.workers)
-        if self.recipe.has_background:
-            self._steps.pseudo_counts[:, n_topics] = self._background_pseudo_counts
+        self._steps = Steps(
+            self.counts, document_counts, word_counts, n_topics, self._census, self.recipe, self.workers
+        )
         # Epochs since the counts were last rearranged.
         self._age = 0
 
@@ -220,15 +219,15 @@ class TopicLearner:
 
     def _update_word_prior(self) -> None:
         steps, seeds = self._steps, self._steering.seeds
-        self._word_prior.update(steps.topic_counts()[1], steps.pseudo_counts[:, : steps.n_topics], self.workers)
+        steps.update_prior(self._word_prior)
         if seeds is not None:
             steps.pseudo_counts[:, : self._steering.n_seeded] += seeds.for_words(self._frequencies)
 
     def _update_document_priors(self) -> None:
-        steps, steering, document_counts = self._steps, self._steering, self._steps.topic_counts()[0]
-        parts = [] if self._guidance is None else [self._guidance.pseudo_counts(document_counts)]
+        steps, steering = self._steps, self._steering
+        parts = [] if self._guidance is None else [self._guidance.pseudo_counts(steps.topic_counts()[0])]
         if steering.pools is not None:
-            parts.append(Pools(steering.pools).pseudo_counts(document_counts))
+            parts.append(Pools(steering.pools).pseudo_counts(steps.topic_counts()[0]))
         if steering.seeds is not None:
             parts.append(steering.seeds.for_documents(self.counts))
         if parts:
@@ -237,14 +236,16 @@ class TopicLearner:
                 steps.own_priors[:, : part.shape[1]] += part
         # Topics form from the words alone. Covariates come in once the spare ones are gone.
         if steering.covariates is not None and steps.n_topics == self.recipe.n_topics:
-            self._slopes = fit_slopes(steering.covariates, document_counts, *steps.shared_priors(), self._slopes)
+            self._slopes = fit_slopes(
+                steering.covariates, steps.topic_counts()[0], *steps.shared_priors(), self._slopes
+            )
             steps.tilts = steering.covariates.tilts(self._slopes)
 
     def _merge_spare_topics(self) -> bool:
         steps, n_topics = self._steps, self.recipe.n_topics
         if steps.n_topics == n_topics:
             return False
-        columns, overlaps = merge_down(*steps.topic_counts(), n_topics, self._n_kept)
+        columns, overlaps = merge_down(*steps.topic_counts(), n_topics, self.n_kept)
         # If the spare topics only repeated others, the corpus has no more to offer outside the background.
         self._is_exhausted = bool(np.median(overlaps) > _REPEATING_OVERLAP)
         self._word_prior.select(columns)

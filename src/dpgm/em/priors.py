@@ -25,6 +25,8 @@ class WordPrior(Protocol):
 class FlatPrior:
     """LDA's symmetric Dirichlet."""
 
+    LASTING = ()
+
     def __init__(self, pseudo_count: float) -> None:
         self.pseudo_count = pseudo_count
 
@@ -42,6 +44,8 @@ class EmbeddedPrior:
     topics share one preconditioner: the Hessian at zero.
     """
 
+    LASTING = ("topic_vectors", "probabilities")
+
     def __init__(self, word_vectors: np.ndarray, frequencies: np.ndarray, n_topics: int, mass: float) -> None:
         self.word_vectors = word_vectors
         self.mass = mass
@@ -53,8 +57,10 @@ class EmbeddedPrior:
 
     def move_to(self, topic_vectors: np.ndarray) -> None:
         """Take the vectors of an earlier fit."""
-        logits = (topic_vectors - self.topic_vectors) @ self.word_vectors.T + np.log(self.probabilities)
-        self.topic_vectors, self.probabilities = topic_vectors.copy(), np.maximum(softmax(logits, axis=1), 1e-12)
+        for topics in slices(len(topic_vectors), 2 * WIDTH):
+            change = (topic_vectors[topics] - self.topic_vectors[topics]) @ self.word_vectors.T
+            self.probabilities[topics] = np.maximum(softmax(change + np.log(self.probabilities[topics]), axis=1), 1e-12)
+        self.topic_vectors = topic_vectors.copy()
 
     def update(self, word_counts: np.ndarray, pseudo_counts: np.ndarray, workers: Workers) -> None:
         sizes = np.ones(len(word_counts), np.float32) @ word_counts

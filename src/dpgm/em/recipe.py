@@ -1,5 +1,6 @@
 """The settings of a fit by EM."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -27,6 +28,8 @@ class Start:
         An SVD of documents with the same columns, which spares the fit its own.
     word_vectors, topic_vectors
         The embeddings of an earlier fit of the `topics`, which spare it too.
+    in_period, mean_prior
+        From an earlier dynamic fit: the topics and the background in a period, and a topic's pseudo-count in a document.
     """
 
     topics: np.ndarray | None = None
@@ -37,6 +40,8 @@ class Start:
     spectrum: Spectrum | None = None
     word_vectors: np.ndarray | None = None
     topic_vectors: np.ndarray | None = None
+    in_period: Callable[[int], np.ndarray] | None = None
+    mean_prior: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,3 +99,10 @@ class Recipe:
     damp_bursts: bool = False
     start: Start = Start()
     steering: Steering = Steering()
+
+    def of_rows(self, rows: np.ndarray) -> Self:
+        """Return the recipe for some of the documents."""
+        embeddings = self.embeddings
+        if embeddings is not None and embeddings.documents is not None:
+            embeddings = embeddings._replace(documents=embeddings.documents[rows])
+        return replace(self, embeddings=embeddings, steering=self.steering.of_rows(rows))

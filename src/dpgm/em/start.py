@@ -36,12 +36,15 @@ def cluster(
         return slice(None) if len(vectors) <= size else random.choice(len(vectors), size, replace=False)
 
     def nearest(points: np.ndarray, added: np.ndarray) -> np.ndarray:
-        def label(rows: slice) -> np.ndarray:
+        labels = np.empty(len(points), np.intp)
+
+        def label(rows: slice) -> None:
             cosines = points[rows] @ centres.T
             cosines[:, : added.shape[1]] += added[rows]
-            return cosines.argmax(axis=1)
+            labels[rows] = cosines.argmax(axis=1)
 
-        return np.concatenate(workers.map(label, slices(len(points), _BLOCK_ROWS)))
+        workers.fill(label, list(slices(len(points), _BLOCK_ROWS)), labels)
+        return labels
 
     rows = sample(max(_SEEDING_SAMPLE, 10 * n_clusters))
     centres = _centres(vectors[rows], weights[rows], unit_rows(np.square(bonuses).T @ vectors), n_clusters, random)

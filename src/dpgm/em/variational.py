@@ -179,8 +179,11 @@ def _infer(
         return word_counts[:, :n_topics], infer(*row_arrays(counts, rows), *arrays, int(max_steps), _LOCAL_TOLERANCE)
 
     n_blocks = int(np.clip(counts.nnz / (_ENTRIES_PER_WORD * len(weights)), 2, _MAX_BLOCKS)) // 2 * 2
-    parts = workers.map(infer_block, balanced_rows(counts.indptr, n_blocks if learn else 4 * workers.count))
+    team = workers.team
+    blocks = balanced_rows(counts.indptr, team.size * -(-n_blocks // team.size) if learn else 4 * workers.count)
+    parts = workers.map(infer_block, blocks[team.share(len(blocks))])
+    team.exchange(documents, blocks)
     word_counts = np.zeros((len(weights) * learn, n_topics))
     for part, _ in parts:
         word_counts += part
-    return word_counts, sum(bound for _, bound in parts)
+    return team.sum(word_counts), team.total(sum(bound for _, bound in parts))[0]

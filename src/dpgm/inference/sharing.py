@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.distributions import Distribution, Independent, MultivariateNormal, Normal
 
 from dpgm import team
+from dpgm.team import Value
 
 
 class _Share(NamedTuple):
@@ -51,6 +52,12 @@ def whole(n_mine: int) -> int:
     """Return the number of rows in the batch of which I have so many."""
     share = _SHARE.get()
     return n_mine if share is None else share.n_rows
+
+
+def collect(value: Value) -> list[tuple[Value, float]]:
+    """Return each process's value, with the weight of its rows in the batch."""
+    share = _SHARE.get()
+    return [(value, 1.0)] if share is None else team.current().collect((value, share.weight))
 
 
 def normal(shape: Sequence[int], like: Tensor, row_axis: int = 0) -> Tensor:

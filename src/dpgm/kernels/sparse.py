@@ -25,8 +25,8 @@ def product(matrix: csr_array, dense: np.ndarray, workers: Workers) -> np.ndarra
     """Return matrix @ dense in float32."""
     matrix, right = as_kernel_input(matrix), lanes.padded(dense)
     result = lanes.zeros(matrix.shape[0], dense.shape[1])
-    blocks = balanced_rows(matrix.indptr, 4 * workers.count)
-    workers.map(lambda rows: _multiply(*row_arrays(matrix, rows), right, result[rows]), blocks)
+    blocks = balanced_rows(matrix.indptr, 4 * workers.team.first(workers.count) * workers.team.size)
+    workers.fill(lambda rows: _multiply(*row_arrays(matrix, rows), right, result[rows]), blocks, result)
     return result[:, : dense.shape[1]]
 
 

@@ -1,13 +1,14 @@
 """Topic models whose proportions have a Dirichlet prior, and their fit by EM."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from dpgm.data.corpus import Corpus
-from dpgm.em.learner import TopicLearner, Topics
+from dpgm.em import sizing
+from dpgm.em.learner import Topics
 from dpgm.em.priors import EmbeddedPrior
 from dpgm.em.recipe import Recipe
 from dpgm.models.options.topics import DirichletOptions
@@ -52,8 +53,8 @@ def embeddings_of(topics: Topics) -> tuple[np.ndarray, np.ndarray]:
 
 def first_topics(counts: csr_array, recipe: Recipe, random: np.random.Generator, n_jobs: int | None) -> Topics:
     """Run EM, unseen by callbacks, to give another method its start."""
-    with serial_blas, Workers(n_jobs) as workers:
-        learner = TopicLearner(counts, recipe, random, workers)
+    with serial_blas, Workers(n_jobs, shared=True) as workers:
+        learner = sizing.choose_learner(counts, recipe, random, workers)
         train(learner, max_epochs=_START_EPOCHS, tolerance=_START_TOLERANCE)
         return learner.finish()
 
@@ -73,13 +74,18 @@ class DirichletModel(Steered, TopicModel):
     def doc_topic_prior_(self) -> np.ndarray | None:
         return getattr(self._posterior, "prior", None)
 
+    def _refitted(self, corpus: Corpus, earlier: Corpus) -> Self:
+        # The embeddings' source is not asked again, so it no longer turns the guidance on.
+        options = {"guidance": getattr(self, "guidance", None) or 1.0} if isinstance(self._posterior, Guided) else {}
+        return self._continued(corpus, self._start_for(corpus, earlier), **options)
+
     def _fit_by_em(
         self, corpus: Corpus, n_topics: int, recipe_for: Callable[[int], Recipe], random: np.random.Generator
     ) -> Topics:
         plan = self._plan(corpus, n_topics)
         recipe = plan.apply(recipe_for(plan.n_topics))
-        with serial_blas, Workers(self.n_jobs) as workers:
-            learner = TopicLearner(corpus.counts, recipe, random, workers)
+        with serial_blas, Workers(self.n_jobs, shared=True) as workers:
+            learner = sizing.choose_learner(corpus.counts, recipe, random, workers)
             record = self._train(learner, self.tol)
             topics = learner.finish()
         self._record(*record)

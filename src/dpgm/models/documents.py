@@ -9,8 +9,10 @@ from sklearn.utils.validation import check_array, check_non_negative
 
 from dpgm.data.corpus import Corpus
 from dpgm.errors import InputError
+from dpgm.parallel import balanced_rows
 
 _MOST_DEFAULT_TOPICS = 50
+_BLOCK_ENTRIES, _PLENTY = 1_000_000, 5000
 # Counts are summed in float32.
 _COUNT_RANGE = (1e-9, 1e12)
 
@@ -22,7 +24,7 @@ def as_corpus(documents: Any, *, like: Any = None, n_jobs: int | None = None) ->
     else:
         if not (issparse(documents) or hasattr(documents, "__len__") or hasattr(documents, "__array__")):
             documents = list(documents)
-        corpus = _of_texts(documents, like, n_jobs) if _is_text(documents) else _of_counts(documents, like)
+        corpus = _of_texts(documents, like, n_jobs) if is_text(documents) else _of_counts(documents, like)
     if (largest := corpus.counts.data.max(initial=0)) and not _COUNT_RANGE[0] <= largest <= _COUNT_RANGE[1]:
         raise InputError(f"The largest count is {largest:g}. Scale the counts, so that 1 means one occurrence.")
     return corpus if like is None else corpus.aligned(like.vocabulary_, like.tokenizer_, n_jobs)
@@ -37,28 +39,43 @@ def number_of_topics(model: Any, corpus: Corpus) -> int:
     return choose(model, corpus)
 
 
+def capacity(counts: csr_array) -> int:
+    """Return the most topics that the counts can carry."""
+    return min(_distinct(counts))
+
+
+def _distinct(counts: csr_array) -> tuple[int, int]:
+    """The numbers of different documents and words, as far as they could limit the topics."""
+    marks, is_used = np.random.default_rng(0).random(counts.shape[1]), np.zeros(counts.shape[1], bool)
+    fingerprints = np.zeros(0)
+    for rows in balanced_rows(counts.indptr, 1 + counts.nnz // _BLOCK_ENTRIES):
+        block = counts[rows]
+        fingerprints, is_used[block.indices] = np.union1d(fingerprints, block @ marks), True
+        if min(len(fingerprints), np.count_nonzero(is_used)) >= _PLENTY:
+            break
+    return int(np.count_nonzero(fingerprints)), int(np.count_nonzero(is_used))
+
+
 def choose_topics(counts: csr_array, wanted: int | None) -> int:
     """Return `wanted` if the corpus can carry that many topics, or for None a number that suits its size."""
-    n_words = np.count_nonzero(np.bincount(counts.indices, minlength=1))
-    fingerprints = counts @ np.random.default_rng(0).random(counts.shape[1])
-    n_documents = np.count_nonzero(np.unique(fingerprints))
-    capacity = int(min(n_words, n_documents))
-    if capacity == 0:
+    n_documents, n_words = _distinct(counts)
+    most = min(n_words, n_documents)
+    if most == 0:
         raise InputError("The corpus is empty: no document has a word to count.")
     if wanted is None:
-        suited = max(np.sqrt(counts.nnz) / 15, min(5, np.sqrt(capacity)))
-        return max(1, round(min(suited, capacity / 2, _MOST_DEFAULT_TOPICS)))
-    if wanted > capacity:
+        suited = max(np.sqrt(counts.nnz) / 15, min(5, np.sqrt(most)))
+        return max(1, round(min(suited, most / 2, _MOST_DEFAULT_TOPICS)))
+    if wanted > most:
         remedy = ", or split long texts with --paragraphs" if n_documents < n_words else ""
         raise InputError(
             f"{wanted:,} topics are more than this corpus can carry: it has {n_documents:,} distinct documents "
             f"with words (n_samples={counts.shape[0]}), and {n_words:,} words (n_features={counts.shape[1]}).\n"
-            f"Ask for at most {capacity:,} with --topics (n_components){remedy}."
+            f"Ask for at most {most:,} with --topics (n_components){remedy}."
         )
     return int(wanted)
 
 
-def _is_text(documents: Any) -> bool:
+def is_text(documents: Any) -> bool:
     """Anything but a table of numbers is left to the reader of texts, which explains what it cannot take."""
     if issparse(documents):
         return False

@@ -1,29 +1,34 @@
 """The dynamic embedded topic model."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from dpgm.data.corpus import Corpus
 from dpgm.data.periods import Periods
+from dpgm.em import sampling, sizing
 from dpgm.em.dynamic.learner import Dating, DynamicLearner, Freedom
 from dpgm.em.dynamic.response import measure_response, unshrink
 from dpgm.em.dynamic.shares import estimate_shares
 from dpgm.em.dynamic.steps import period_priors
 from dpgm.em.dynamic.topics import DriftingTopics
+from dpgm.em.dynamic.whole import tokens_by_run
 from dpgm.em.inference import posterior_counts
 from dpgm.em.prevalence import tilted
 from dpgm.em.priors import EmbeddedPrior
+from dpgm.errors import InputError
 from dpgm.models.dynamic_amortized import AmortizedDynamics, EncodedDynamics
-from dpgm.models.dynamic_model import DynamicTopicModel
+from dpgm.models.dynamic_model import DynamicTopicModel, dated
 from dpgm.models.embedded import Embedded
 from dpgm.models.etm import em_recipe
 from dpgm.models.options.dynamic import DynamicETMOptions
 from dpgm.models.steered import Steered
+from dpgm.models.updating import widened
 from dpgm.parallel import Workers, serial_blas
 from dpgm.training import train
 
@@ -103,24 +108,33 @@ class DynamicETM(Steered, AmortizedDynamics, Embedded, DynamicTopicModel, Dynami
         n_topics, recipe = plan.n_topics, plan.apply(em_recipe(self, plan.n_topics, self._embed(corpus, random)))
         assert corpus.times is not None
         dating = Dating(index, corpus.times, corpus.parents, periods.positions)
-        length = corpus.counts.sum() / len(corpus)
+        counts = corpus.counts
+        sizing.require_memory(counts, n_topics, sizing.DYNAMIC_BYTES)
+        if is_sampled := sampling.is_large(counts, n_topics):
+            rows = sampling.sample_rows(counts, n_topics, random, most=True)
+            counts, dating, recipe = counts[rows], dating.of_rows(rows), recipe.of_rows(rows)
+        length = counts.sum() / counts.shape[0]
         most_prior = self.doc_topic_prior or min(_PRIOR_SHARE * length, _PRIOR_TOKENS) / n_topics
         freedom = Freedom(self.drift, most_prior, self.max_epochs / 2 if self.max_epochs else Freedom().static_epochs)
         with serial_blas:
-            with Workers(self.n_jobs) as workers:
-                begin = partial(DynamicLearner, corpus.counts, dating, recipe, freedom, workers=workers)
+            with Workers(self.n_jobs, shared=True) as workers:
+                begin = partial(DynamicLearner, counts, dating, recipe, freedom, workers=workers)
                 learner = begin(random)
                 self._record(*self._train(learner, self.tol))
-                is_free = plan.start.topics is None and not plan.seeded
+                is_free = plan.start.topics is None and not plan.seeded and not is_sampled
                 if is_free and self.converged_ and self.drift and _suits_second_start(corpus.counts, index, n_topics):
                     learner = self._better(learner, begin, random.spawn(1)[0])
                 self.period_eras_, self.n_repairs_, fit = learner.eras, learner.n_repairs, learner.finish_dynamic()
-            del learner
-            distributions, tokens, prior, word_prior = fit.means[:4]
-            response = measure_response(corpus.counts, distributions, prior, n_topics, random, self.n_jobs)
-            unshrink(fit.tokens, np.append(self.period_eras_, -1)[index], fit.priors, response)
-            sources = _sources(corpus.parents, plan.steering.pools)
-            self._trend = estimate_shares(fit.tokens, index, periods.positions, sources)
+                del learner
+                distributions, tokens, prior, word_prior = fit.means[:4]
+                found, sources = fit.tokens, _sources(corpus.parents, plan.steering.pools)
+                if is_sampled:
+                    # The words are learned from a sample, but the shares from every document.
+                    found, index = tokens_by_run(corpus.counts, index, self.period_eras_, fit, workers)
+                    sources = None
+            response = measure_response(counts, distributions, prior, n_topics, random, self.n_jobs)
+            unshrink(found, np.append(self.period_eras_, -1)[index], fit.priors, response)
+            self._trend = estimate_shares(found, index, periods.positions, sources)
         self._keep_topics(corpus, distributions, tokens, n_topics)
         # Where documents hardly tell topics apart, the topics themselves may be too sharp or too blurred.
         self._trend = self._trend.stretched(_DOUBT * (1 - response))
@@ -133,6 +147,27 @@ class DynamicETM(Steered, AmortizedDynamics, Embedded, DynamicTopicModel, Dynami
         assert isinstance(word_prior, EmbeddedPrior)
         self.word_embeddings_, self.topic_embeddings_ = word_prior.word_vectors, word_prior.topic_vectors
         self._keep_steering(plan, corpus, fit.means, random)
+
+    def _for_update(self, corpus: Corpus, times: Any) -> Corpus:
+        if times is None and corpus.times is None:
+            raise InputError(
+                "A dynamic model needs the times of the new documents and of the earlier ones. "
+                "Give times= and earlier_times=, or corpora that have times."
+            )
+        corpus = dated(corpus, times)
+        corpus.times = self._periods.comparable(corpus.times)
+        return corpus
+
+    def _refitted(self, corpus: Corpus, earlier: Corpus) -> Self:
+        assert isinstance(self._dynamics, _ByEM)
+        periods = self._periods.extended(corpus.times, has_gaps=self.period is None)
+        eras = self.period_eras_[self._periods.index(periods.values)]
+        start = replace(
+            self._start_for(corpus, earlier),
+            in_period=lambda period: widened(self._era_distributions(eras[period]), corpus.shape[1]),
+            mean_prior=float(self._dynamics.priors[-1, : self._n_fitted].mean()),
+        )
+        return self._continued(corpus, start, period=periods)
 
     def _better(
         self, first: DynamicLearner, begin: Callable[..., DynamicLearner], random: np.random.Generator

@@ -40,7 +40,7 @@ class LDA(DirichletModel, LDAOptions):
         counts, n_topics = corpus.counts, recipe.n_topics
         priors = Priors(np.full(n_topics, float(recipe.document_prior)), float(recipe.word_prior))
         start = priors.word + self._first_word_counts(corpus, recipe, random)
-        with serial_blas, Workers(self.n_jobs) as workers:
+        with serial_blas, Workers(self.n_jobs, shared=True) as workers:
             common = counts, start, priors, self.local_steps or _LOCAL_STEPS[self.inference], workers
             if self.inference == "cavi":
                 learner = CoordinateAscent(*common)

@@ -38,6 +38,12 @@ class TorchTeam(Team):
             distributed.broadcast_object_list(box, 0, device=torch.device("cpu"))
         return box[0]
 
+    def collect(self, value: Value) -> list[Value]:
+        values = [value] * self.size
+        with self._talking():
+            distributed.all_gather_object(values, value)
+        return values
+
     def _counted(self, values: Any) -> torch.Tensor:
         tensor = torch.as_tensor(values)
         self.bytes_exchanged += tensor.nbytes

@@ -1,7 +1,8 @@
 """A learner's state as JSON and arrays, and back into a learner that was built as the first one was.
 
 An object lists in `LASTING` the attributes that its steps change. If its shape can change too, it has a method
-`reshape(saved)`, which is handed the saved JSON of those attributes before they are restored.
+`reshape(saved)`, which is handed an outline of those attributes before they are restored: a dictionary for each
+object, in which numbers, strings and None stand as they are.
 """
 
 from collections.abc import Callable, Mapping
@@ -60,7 +61,7 @@ def restore(current: Any, saved: Any, arrays: Mapping[str, np.ndarray]) -> Any:
             current[...] = array
         case {"object": attributes}:
             if hasattr(current, "reshape") and hasattr(current, "LASTING"):
-                current.reshape(attributes)
+                current.reshape(_outline(saved))
             for name in current.LASTING:
                 setattr(current, name, restore(getattr(current, name), attributes[name], arrays))
         case {"codec": name, "plain": plain}:
@@ -83,3 +84,8 @@ def restore(current: Any, saved: Any, arrays: Mapping[str, np.ndarray]) -> Any:
 
 def _restore_each(current: Any, saved: list[Any], arrays: Mapping[str, np.ndarray]) -> list[Any]:
     return [restore(current[place] if place < len(current) else None, item, arrays) for place, item in enumerate(saved)]
+
+
+def _outline(saved: Any) -> Any:
+    is_object = isinstance(saved, dict) and "object" in saved
+    return {name: _outline(value) for name, value in saved["object"].items()} if is_object else saved

@@ -1,18 +1,19 @@
 """The course of a dynamic fit by EM: static topics first, and then rounds in which they may change."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.special import xlogy
 
 from dpgm.em.dynamic.chain import follow_topics
 from dpgm.em.dynamic.changes import Changes, fit_changes
 from dpgm.em.dynamic.eras import choose_cells, choose_eras, era_positions
 from dpgm.em.dynamic.steps import DatedSteps
 from dpgm.em.dynamic.topics import DriftingTopics
-from dpgm.em.learner import TopicLearner, Topics
-from dpgm.em.priors import EmbeddedPrior
+from dpgm.em.learner import TopicLearner, Topics, largest_first
 from dpgm.em.recipe import Recipe
 from dpgm.em.start import first_counts
 from dpgm.kernels.sparse import as_kernel_input
@@ -24,6 +25,8 @@ _ROUND_EPOCHS = 3
 # Distinct topics cost prediction, so a static fit of short documents holds back. What time gains, in nats per token,
 # pays for that to be made up.
 _MOST_DISTINCTNESS, _FULL_GAIN = 1.35, 0.06
+# A model does not keep that gain. It is about this share of how far the eras' topics are from their means.
+_GAIN_OF_DIVERGENCE = 0.6
 _LEAST_TREND = 0.02
 # Left static for longer, topics that change much would part into early and late ones.
 _FOLLOWED_STATIC_EPOCHS = 3
@@ -36,6 +39,10 @@ class Dating(NamedTuple):
     times: np.ndarray
     parents: np.ndarray | None
     positions: np.ndarray
+
+    def of_rows(self, rows: np.ndarray) -> "Dating":
+        parents = None if self.parents is None else self.parents[rows]
+        return Dating(self.periods[rows], self.times[rows], parents, self.positions)
 
 
 class Freedom(NamedTuple):
@@ -69,6 +76,8 @@ class DynamicLearner(TopicLearner):
     Time comes in once the static fit has settled, or has used its epochs. `gain` is that of the last `Changes`.
     """
 
+    LASTING = (*TopicLearner.LASTING, "_rounds_left", "gain")
+
     def __init__(
         self,
         counts: csr_array,
@@ -90,6 +99,8 @@ class DynamicLearner(TopicLearner):
         self._periods, self._rounds_left = periods, _ROUNDS
         self._dated: DatedSteps | None = None
         self.gain = 0.0
+        if recipe.start.in_period is not None:
+            self._take_over(recipe.start.in_period)
 
     def start_from_earliest(self, random: np.random.Generator) -> None:
         """Replace the first clusters, which may follow the eras, with topics that are followed through time."""
@@ -119,8 +130,7 @@ class DynamicLearner(TopicLearner):
         means = self.finish()
         changes = self._fit_changes(steps)
         n_topics, n_rows = steps.n_topics, len(means.tokens)
-        sizes = steps.document_counts[:, :n_topics].sum(axis=0, dtype=np.float64)
-        order = np.append(self._order(sizes), np.arange(n_topics, n_rows))
+        order = np.append(largest_first(steps.sizes(np.float64)[:n_topics], self.n_kept), np.arange(n_topics, n_rows))
 
         trends = np.log(changes.trends)
         has_trend = np.ptp(trends, axis=0) > _LEAST_TREND
@@ -141,10 +151,15 @@ class DynamicLearner(TopicLearner):
         means.document_prior[:n_topics] *= steps.mean_prior / self.recipe.document_prior
         return DynamicTopics(means, drifting, tokens, priors)
 
+    def reshape(self, saved: dict[str, Any]) -> None:
+        super().reshape(saved)
+        if "factors" in saved["_steps"]:
+            self._bring_in_time()
+
     @property
     def _word_vectors(self) -> np.ndarray:
-        assert isinstance(self._word_prior, EmbeddedPrior)
-        return self._word_prior.word_vectors
+        assert self.word_vectors is not None
+        return self.word_vectors
 
     def _bring_in_time(self) -> DatedSteps:
         if self._dated is not None:
@@ -158,7 +173,8 @@ class DynamicLearner(TopicLearner):
             static.document_counts[:] = static.document_counts[order]
         arrays, pseudo_counts = (static.document_counts, static.word_counts), static.pseudo_counts
         del static
-        self._steps = self._dated = DatedSteps(self.counts, *arrays, self.recipe.n_topics, self.recipe, self.workers)
+        settings = self.recipe.n_topics, self._census, self.recipe, self.workers
+        self._steps = self._dated = DatedSteps(self.counts, *arrays, *settings)
         self._dated.pseudo_counts = pseudo_counts
         self._dated.follow(self._cells[order], self._cell_eras, len(self._positions), self._most_prior)
         # Leaving out more than the token helps topics to form, but blurs those of short texts and inflates trends.
@@ -166,9 +182,26 @@ class DynamicLearner(TopicLearner):
         self._age = 0
         return self._dated
 
+    def _take_over(self, in_period: Callable[[int], np.ndarray]) -> None:
+        """Go on from an earlier dynamic fit, whose topics have already changed as far as its documents asked."""
+        steps, start = self._bring_in_time(), self.recipe.start
+        self._rounds_left, steps.mean_prior = 0, max(steps.mean_prior, start.mean_prior)
+        pairs = steps.pair_topics, steps.pair_words
+        assert start.topics is not None
+        means = (start.topics if start.background is None else np.vstack([start.topics, start.background]))[pairs]
+        for era, factors in enumerate(steps.factors):
+            periods = np.flatnonzero(self.eras == era)
+            np.divide(in_period(periods[len(periods) // 2])[pairs], means, out=factors, where=means > 0)
+        sizes, counts = steps.era_tokens().sum(axis=1), steps.word_counts[steps.pair_words, steps.pair_topics]
+        divergences = xlogy(steps.factors, steps.factors) - steps.factors + 1
+        self._earn(steps, _GAIN_OF_DIVERGENCE * float(sizes @ divergences @ counts / (sizes.sum() * counts.sum() + 1)))
+
     def _fit_changes(self, steps: DatedSteps) -> Changes:
         changes = fit_changes(steps, self._word_vectors, self._positions, self._drift)
-        earned = _MOST_DISTINCTNESS * self.recipe.distinctness * min(1, changes.gain / _FULL_GAIN)
-        steps.factors, steps.distinctness = changes.factors, max(steps.distinctness, earned)
-        self.gain = changes.gain
+        steps.factors = changes.factors
+        self._earn(steps, changes.gain)
         return changes
+
+    def _earn(self, steps: DatedSteps, gain: float) -> None:
+        earned = _MOST_DISTINCTNESS * self.recipe.distinctness * min(1, gain / _FULL_GAIN)
+        self.gain, steps.distinctness = gain, max(steps.distinctness, earned)

@@ -46,6 +46,12 @@ class DatedSteps(Steps):
         The pseudo-counts of the topics in each era, in the last pass.
     """
 
+    LASTING = (
+        *Steps.LASTING,
+        *("pair_topics", "pair_words", "_places", "factors", "pair_counts"),
+        *("mean_prior", "priors", "distinctness"),
+    )
+
     def follow(self, cells: np.ndarray, cell_eras: np.ndarray, n_eras: int, most_prior: float) -> None:
         """Take each document's cell and each cell's era, and choose the pairs."""
         self._cells, self.cell_eras = cells, cell_eras
@@ -57,10 +63,12 @@ class DatedSteps(Steps):
         self.pair_topics, self.pair_words = np.divmod(pairs, len(self.word_counts))
         self._places = self.pair_words * self.word_counts.shape[1] + self.pair_topics
         self.factors = np.ones((n_eras, len(pairs)), np.float32)
+        self.pair_counts = self.priors = np.zeros((0, 0), np.float32)
 
     def era_tokens(self) -> np.ndarray:
         """Eras x topics, with the background and the spare columns."""
-        by_cell = sum_by(self._cells, len(self.cell_eras) + 1, self.document_counts)
+        mine = self._my_rows
+        by_cell = self.workers.team.sum(sum_by(self._cells[mine], len(self.cell_eras) + 1, self._document_counts[mine]))
         return sum_by(self.cell_eras, len(self.factors), by_cell[:-1].astype(np.float64))
 
     def shared_priors(self) -> tuple[np.ndarray, np.ndarray]:
@@ -79,6 +87,7 @@ class DatedSteps(Steps):
         for first_row in sorted(self._found):
             cell, counts = self._found.pop(first_row)
             self.pair_counts[cell] += counts
+        self.workers.team.sum(self.pair_counts)
         return step
 
     def _era_shares(self) -> np.ndarray:

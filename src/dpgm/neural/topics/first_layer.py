@@ -2,9 +2,11 @@
 
 import numpy as np
 import torch
+from scipy.sparse import vstack
 from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
 
+from dpgm.inference import sharing
 from dpgm.inference.adam import EPSILON, MEMORY
 from dpgm.kernels import bags as kernels
 from dpgm.kernels import lanes
@@ -80,8 +82,15 @@ class RowOptimizer:
     def step(self) -> None:
         self._n_steps += 1
         for bags, sums in self.layer.uses:
-            if sums.grad is not None and sums.grad.square().sum().isfinite():
-                self._descend(bags, sums.grad.contiguous().numpy())
+            if sums.grad is None:
+                continue
+            gradients = sums.grad.contiguous().numpy()
+            # The documents and the gradients of their sums are far smaller than the layer's gradient.
+            if len(parts := sharing.collect((bags.counts, gradients))) > 1:
+                bags = Bags(vstack([counts for (counts, _), _ in parts], format="csr"))
+                gradients = np.vstack([weight * theirs for (_, theirs), weight in parts])
+            if np.isfinite(np.vdot(gradients, gradients)):
+                self._descend(bags, gradients)
 
     def zero_grad(self) -> None:
         self.layer.uses.clear()

@@ -1,0 +1,227 @@
+"""EM for a corpus of any size: topics form on a sample, and then learn from batch after batch of all the documents.
+
+This is the stepwise EM of Liang and Klein (2009). Nothing is kept for a document, and the counts are only ever read a
+run of rows at a time, so they may stay on disk.
+"""
+
+import math
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from dpgm.em import sampling
+from dpgm.em.guidance import Guide
+from dpgm.em.learner import TopicLearner, Topics, largest_first
+from dpgm.em.priors import EmbeddedPrior, FlatPrior, WordPrior
+from dpgm.em.recipe import Recipe
+from dpgm.em.words import Census, TopicWords
+from dpgm.embeddings import spectral
+from dpgm.kernels import lanes
+from dpgm.kernels.active import expect_active, scatter
+from dpgm.kernels.sparse import as_kernel_input
+from dpgm.parallel import Workers, balanced_rows, slices
+from dpgm.training import Step, pause
+
+# The fit of the sample uses only its commonest words, and need not settle as far as one that nothing follows.
+FIRST_WORDS = 40_000
+_FIRST_TOLERANCE, _FIRST_EPOCHS = 0.008, 60
+# Sizes in entries. A batch is runs from all over the corpus, whose order may follow time or subject.
+RUN, LEAST_BATCH = 1 << 14, 1 << 19
+_RUNS_AT_ONCE = 32
+# An update of the topics visits every cell, so a batch has an entry for every few. Sums of many more would outgrow
+# float32 in one process.
+_CELLS_PER_ENTRY, _MOST_BATCHES, _MOST_ENTRIES_A_PROCESS = 6, 32, 1 << 24
+_PRIOR_UPDATES = 2
+# The weight of what was read after n entries grows as n to this power less one.
+_FORGETTING = 2
+# A document is read among this many topics, or twice as many if documents are long.
+_ACTIVE, _LONG = 32, 400
+
+
+class _Reading(NamedTuple):
+    """What the E-step found in one run of documents. The first four are arguments of `scatter`."""
+
+    indptr: np.ndarray
+    indices: np.ndarray
+    active: np.ndarray
+    shares: np.ndarray
+    sizes: np.ndarray
+    log_likelihood: float
+
+
+class StepwiseLearner:
+    """An epoch is a pass over all the documents, and the first begins with the fit of the sample.
+
+    Seeds, pools, covariates and guidance act in that fit. The change of a step is its gain in log-likelihood per token.
+    """
+
+    LASTING = (
+        *("_first", "_first_epochs", "n_repairs", "_guide", "_slopes", "_words", "_word_prior", "_sizes"),
+        *("_epoch", "_position", "_n_read", "_log_likelihood", "_last_objective"),
+    )
+
+    def __init__(self, counts: csr_array, recipe: Recipe, random: np.random.Generator, workers: Workers) -> None:
+        self.counts, self.recipe, self.workers, self._team = counts, recipe, workers, workers.team
+        self._census = Census.of(counts)
+        rows = sampling.sample_rows(counts, recipe.n_topics, random)
+        sample = as_kernel_input(counts[rows])
+        self._n_read = int(sample.nnz)
+        self._first: TopicLearner | None = self._begin(sample, recipe.of_rows(rows), random)
+        self._n_kept, self._seed = self._first.n_kept, int(random.integers(2**63))
+
+        self._runs = balanced_rows(counts.indptr, -(-counts.nnz // RUN))
+        least = max(LEAST_BATCH, counts.shape[1] * recipe.n_topics / _CELLS_PER_ENTRY)
+        affordable = counts.nnz / (_MOST_ENTRIES_A_PROCESS * self._team.size)
+        self._n_batches = min(math.ceil(max(min(counts.nnz / least, _MOST_BATCHES), affordable)), len(self._runs))
+        holders = np.append(0, self._census.holders.cumsum())
+        self._word_ranges = balanced_rows(holders, workers.count)
+
+        self._words: TopicWords | None = None
+        self._word_prior: WordPrior = FlatPrior(recipe.word_prior)
+        self._guide: Any = None
+        self._slopes: np.ndarray | None = None
+        self._sizes = np.zeros(0)
+        self._epoch = self._position = self._first_epochs = self.n_repairs = 0
+        self._log_likelihood, self._last_objective = 0.0, -math.inf
+
+    def step(self) -> Step:
+        if self._first is not None:
+            self._take_over(self._fit_sample(self._first))
+        order = np.random.default_rng([self._seed, self._epoch]).permutation(len(self._runs))
+        batches = np.array_split(order, self._n_batches)
+        while self._position < len(batches):
+            self._learn_from([self._runs[number] for number in batches[self._position]])
+            self._position += 1
+            pause()
+        objective = self._log_likelihood / self._census.n_tokens
+        gain, self._last_objective = objective - self._last_objective, objective
+        self._epoch, self._position, self._log_likelihood = self._epoch + 1, 0, 0.0
+        return Step(objective, min(max(gain, 0.0), 1.0))
+
+    def revise(self) -> bool:
+        return False
+
+    def finish(self) -> Topics:
+        assert self._words is not None
+        del self._fresh
+        self._maximize(update_prior=True)
+        is_tied = self._guide is not None or self._slopes is not None
+        order = largest_first(self._sizes[: self.recipe.n_topics], self.recipe.n_topics if is_tied else self._n_kept)
+        words, self._words = self._words, None
+        del words.floors, words.pseudo_counts
+        self._word_prior.select(order)
+        guide = None if self._guide is None else Guide(*self._guide)
+        return Topics(*words.finished(self._sizes, order), self._word_prior, guide, self._slopes)
+
+    def gather(self) -> None:
+        if self._first is not None:
+            self._first.gather()
+
+    def reshape(self, saved: dict[str, Any]) -> None:
+        if saved["_first"] is None:
+            self._open()
+
+    def _begin(self, sample: csr_array, recipe: Recipe, random: np.random.Generator) -> TopicLearner:
+        given, self._first_words = recipe.start, np.arange(sample.shape[1])
+        by_word = recipe.embeddings, recipe.steering.seeds, given.topics, given.spectrum
+        if sample.shape[1] <= FIRST_WORDS or recipe.guidance or any(part is not None for part in by_word):
+            first = TopicLearner(sample, recipe, random, self.workers)
+            self._word_vectors = first.word_vectors
+            return first
+        spectrum = spectral.decompose(sample, recipe.embedding_size, random, self.workers)
+        self._word_vectors = spectrum.word_vectors() if recipe.smoothing else None
+        self._first_words = np.sort(np.argsort(-self._census.holders, kind="stable")[:FIRST_WORDS])
+        start = replace(given, spectrum=spectrum._replace(basis=spectrum.basis[self._first_words], weighted=sample[:0]))
+        del spectrum
+        return TopicLearner(sample[:, self._first_words], replace(recipe, start=start), random, self.workers)
+
+    def _fit_sample(self, first: TopicLearner) -> Topics:
+        while self._first_epochs < _FIRST_EPOCHS:
+            has_settled = first.step().change < _FIRST_TOLERANCE and not first.revise()
+            self._first_epochs = _FIRST_EPOCHS if has_settled else self._first_epochs + 1
+            pause()
+        self.n_repairs = first.n_repairs
+        return first.finish()
+
+    def _take_over(self, topics: Topics) -> None:
+        self._guide, self._slopes = topics.guide, topics.slopes
+        words = self._open()
+        self._sizes[: len(topics.tokens)] = topics.tokens
+        words.word_counts[self._first_words, : len(topics.tokens)] = topics.distributions.T * topics.tokens
+        if isinstance(self._word_prior, EmbeddedPrior) and isinstance(topics.word_prior, EmbeddedPrior):
+            self._word_prior.move_to(topics.word_prior.topic_vectors)
+
+    def _open(self) -> TopicWords:
+        """Give up the fit of the sample, and make room for all the words."""
+        self._first, recipe, census = None, self.recipe, self._census
+        shape = self.counts.shape[1], recipe.n_topics + recipe.has_background
+        self._words = TopicWords(lanes.zeros(*shape), recipe.n_topics, census, recipe, self.workers)
+        self._fresh = lanes.zeros(*shape)
+        self._sizes = np.zeros(self._fresh.shape[1])
+        if self._word_vectors is not None:
+            mass = census.prior_mass(recipe)
+            self._word_prior = EmbeddedPrior(self._word_vectors, census.smoothed, recipe.n_topics, mass)
+        return self._words
+
+    def _maximize(self, *, update_prior: bool) -> TopicWords:
+        words = self._words
+        assert words is not None
+        if update_prior:
+            words.update_prior(self._word_prior)
+        words.maximize()
+        return words
+
+    def _learn_from(self, runs: list[slice]) -> None:
+        # While the counts are still few beside those to come, they change fastest, and their prior keeps up.
+        is_early = self._epoch == 0 and self._position < _PRIOR_UPDATES
+        every = -(-self._n_batches // _PRIOR_UPDATES)
+        words = self._maximize(update_prior=is_early or self._position % every == 0)
+        prior, odds = words.prior_and_odds(self._sizes)
+        self._team.check_agreement(words.scales)
+        mine = runs[self._team.share(len(runs))]
+        sizes, log_likelihood = np.zeros_like(self._sizes), 0.0
+        for some in slices(len(mine), _RUNS_AT_ONCE):
+            readings = self.workers.map(lambda rows: self._read(rows, words, prior, odds), mine[some])
+            self._add_up(readings)
+            sizes += np.sum([reading.sizes for reading in readings], axis=0)
+            log_likelihood += sum(reading.log_likelihood for reading in readings)
+        self._log_likelihood += self._team.total(log_likelihood)[0]
+        self._team.sum(self._fresh)
+
+        # The counts stand for as many entries as have been read, up to the whole corpus.
+        n_new = sum(int(self.counts.indptr[rows.stop] - self.counts.indptr[rows.start]) for rows in runs)
+        before, self._n_read = self._n_read, self._n_read + n_new
+        kept, scale = (before / self._n_read) ** _FORGETTING, min(self._n_read, self.counts.nnz)
+        old, new = kept * scale / min(before, self.counts.nnz), (1 - kept) * scale / max(n_new, 1)
+        self._sizes = old * self._sizes + new * self._team.sum(sizes)
+
+        def blend(block: slice) -> None:
+            words.word_counts[block] *= old
+            words.word_counts[block] += new * self._fresh[block]
+            self._fresh[block] = 0
+
+        self.workers.map(blend, words.word_blocks)
+
+    def _read(self, rows: slice, words: TopicWords, prior: np.ndarray, odds: np.float32) -> _Reading:
+        pointers = self.counts.indptr[rows.start : rows.stop + 1]
+        entries, indptr = slice(pointers[0], pointers[-1]), (pointers - pointers[0]).astype(np.int32)
+        indices, counts = np.array(self.counts.indices[entries], np.int32), np.array(self.counts.data[entries], "f")
+        is_long = self._census.n_tokens > _LONG * self._census.n_documents
+        n_active = min(_ACTIVE * (1 + is_long), prior.shape[1])
+        active, shares = np.zeros((len(indptr) - 1, n_active), np.int32), lanes.zeros(len(counts), n_active)
+        likelihoods, sizes = np.empty_like(counts), np.zeros(prior.shape[1])
+        topics = words.weights, words.floors, words.scales, prior, words.n_topics, odds
+        habits = np.float32(words.left_out), self.recipe.damp_bursts
+        expect_active(indptr, indices, counts, *topics, *habits, active, shares, likelihoods, sizes)
+        return _Reading(indptr, indices, active, shares, sizes, float(np.log(likelihoods) @ counts))
+
+    def _add_up(self, readings: list[_Reading]) -> None:
+        """Each thread takes some of the words through all the runs, so the sums do not depend on the threads."""
+
+        def add_some(words: slice) -> None:
+            for reading in readings:
+                scatter(*reading[:4], self._fresh, words.start, words.stop)
+
+        self.workers.map(add_some, self._word_ranges)
