@@ -15,6 +15,7 @@ from dpgm.inference.weights import effective_size, importance_bound, normalised,
 _DRAWS_AT_ONCE = 32_768
 _SHORTEST_TAIL = 5
 _EXACT_PARTICLES = 32
+_RELIABLE_SHAPE = 0.7
 
 
 class Evidence(NamedTuple):
@@ -40,6 +41,21 @@ class Evidence(NamedTuple):
     effective_sample_size: np.ndarray
     pareto_k: np.ndarray
     elbo: np.ndarray
+
+    def summary(self, n_particles: int) -> dict[str, float]:
+        """Return the means over the rows, the standard error of the first, and the diagnostics' medians."""
+        values, is_known = self.log_likelihood, not np.isnan(self.pareto_k).all()
+        error = values.std(ddof=1) / math.sqrt(len(values)) if len(values) > 1 else self.standard_error[0]
+        scores = {
+            "log_likelihood": values.mean(),
+            "standard_error": error,
+            "elbo": self.elbo.mean(),
+            "effective_sample_size": np.median(self.effective_sample_size),
+            "pareto_k": np.median(self.pareto_k),
+            "unreliable_share": np.mean(self.pareto_k > _RELIABLE_SHAPE) if is_known else math.nan,
+            "n_particles": n_particles,
+        }
+        return {name: float(value) for name, value in scores.items()}
 
 
 @torch.no_grad()

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dpgm.errors import InputError
+from dpgm.models.generative_model import require_count
 from dpgm.models.latent_model import LatentModel
 
 if TYPE_CHECKING:
@@ -17,7 +16,6 @@ if TYPE_CHECKING:
     from dpgm.inference.evidence import Evidence
     from dpgm.neural.autoencoders.parts import Rows
 
-_RELIABLE_SHAPE = 0.7
 _PARTICLES, _CHAINS = 1000, 16
 # Mutual information compares every pair of rows, which is one product of matrices only for diagonal Gaussians.
 _ROWS_AFTER_A_FIT, _ROWS_IN_EVALUATION = 1000, 10_000
@@ -36,13 +34,13 @@ class VariationalModel(LatentModel):
 
     def sample(self, n_samples: int = 1, random_state: Any = None, *, mean: bool = False) -> Any:
         """Draw new rows. With `mean`, only the latents are drawn. The seed is the model's, unless one is given."""
-        _require_count(n_samples, "samples")
+        require_count(n_samples, "samples")
         with self._using(random_state) as coder:
             return coder.decode(coder.draw_latents(int(n_samples)), mean=mean)
 
     def sample_latents(self, X: Any, n_samples: int = 1, random_state: Any = None) -> np.ndarray:
         """Draw from each row's proposal, as rows x `n_samples` x latents."""
-        _require_count(n_samples, "samples")
+        require_count(n_samples, "samples")
         with self._using(random_state) as coder:
             return coder.draw_posterior(self._rows(X, draw=False), int(n_samples))
 
@@ -76,26 +74,14 @@ class VariationalModel(LatentModel):
             found = coder.evidence(rows, n_particles, int(anneal))
             is_slow = self.proposal in ("flow", "wild")
             collapse = coder.collapse(rows, _ROWS_AFTER_A_FIT if is_slow else _ROWS_IN_EVALUATION)
-        values = found.log_likelihood
-        scores = {
-            "log_likelihood": values.mean(),
-            "standard_error": values.std(ddof=1) / math.sqrt(len(values))
-            if len(values) > 1
-            else found.standard_error[0],
-            "elbo": found.elbo.mean(),
-            "effective_sample_size": np.median(found.effective_sample_size),
-            "pareto_k": np.median(found.pareto_k),
-            "unreliable_share": math.nan
-            if np.isnan(found.pareto_k).all()
-            else np.mean(found.pareto_k > _RELIABLE_SHAPE),
-            "n_particles": n_particles,
+        scores = found.summary(n_particles) | {
             "kl": collapse.kl,
             "mutual_information": collapse.mutual_information,
             "mutual_information_ceiling": math.log(collapse.n_rows),
             "active_units": collapse.active_units,
         }
         if n_tokens := getattr(rows, "n_tokens", 0):
-            scores["perplexity"] = math.exp(-values.sum() / n_tokens)
+            scores["perplexity"] = math.exp(-found.log_likelihood.sum() / n_tokens)
         return {name: float(value) for name, value in scores.items()}
 
     def _describe(self, rows: Rows) -> None:
@@ -115,12 +101,7 @@ class VariationalModel(LatentModel):
 
 def _particles(n_particles: int | None, anneal: int) -> int:
     if anneal != 0:
-        _require_count(anneal, "annealing steps")
+        require_count(anneal, "annealing steps")
     n_particles = (_CHAINS if anneal else _PARTICLES) if n_particles is None else n_particles
-    _require_count(n_particles, "particles")
+    require_count(n_particles, "particles")
     return int(n_particles)
-
-
-def _require_count(value: Any, noun: str) -> None:
-    if not isinstance(value, Integral) or value < 1:
-        raise InputError(f"The number of {noun} must be a whole number of at least 1, not {value!r}.")

@@ -73,7 +73,7 @@ class ArrayCodec:
     ) -> Self:
         """`keep_units` is for the user's own networks, which expect the data as it was given."""
         values, is_images = data.reshape(len(data), -1), data.ndim > 2
-        white = _WHITE if is_images and data.dtype == np.uint8 and values.max() > 1 else 1.0
+        white = white_level(data)
         if likelihood == "auto":
             likelihood = _usual_likelihood(values, white, is_images)
         codec = cls(
@@ -170,6 +170,11 @@ class ArrayCodec:
                     f"The {self.likelihood} likelihood needs {family.support}, but row {row} has "
                     f"{values[row, column]:g} in column {name} (counting from 0).\n{_advice(values, self.likelihood)}"
                 )
+
+
+def white_level(data: np.ndarray) -> float:
+    """Return the value that stands for a certain 1."""
+    return _WHITE if data.ndim > 2 and data.dtype == np.uint8 and data.max() > 1 else 1.0
 
 
 def _blocks(values: np.ndarray) -> list[slice]:

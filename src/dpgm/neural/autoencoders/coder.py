@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from itertools import chain
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,7 +18,8 @@ from dpgm.neural.autoencoders.fitting import Network
 from dpgm.neural.autoencoders.network import Batch, PlainNetwork, VariationalNetwork
 from dpgm.neural.autoencoders.parts import Codec, Rows
 from dpgm.neural.autoencoders.row_seeds import settled
-from dpgm.neural.runtime import seeded, weights_as_arrays
+from dpgm.neural.holder import Holder
+from dpgm.neural.runtime import seeded
 
 _MOST_ROWS = 1024
 _WEIGHTS_AT_ONCE = 250_000
@@ -37,23 +38,10 @@ def codec_from_state(state: Mapping[str, Any]) -> Codec:
     return codec_class(state["kind"]).from_state(parts)
 
 
-class Coder:
+class Coder(Holder):
     """Call its methods inside `seeded`. None of them builds a graph, or holds more than a batch's work."""
 
-    def __init__(self, codec: Codec, network: Network, n_latents: int) -> None:
-        self.codec, self.network, self.n_latents = codec, network, n_latents
-        self.device = torch.device("cpu")
-
-    def to(self, device: torch.device) -> Self:
-        self.device, self.network = device, self.network.to(device)
-        return self
-
-    def state(self) -> dict[str, Any]:
-        codec = {f"codec.{name}": value for name, value in self.codec.state().items()}
-        return {"kind": self.codec.kind, "n_latents": self.n_latents} | codec | weights_as_arrays(self.network)
-
-    def rows(self, data: Any) -> Rows:
-        return self.codec.rows(data, self.device)
+    network: Network
 
     def encode(self, rows: Rows) -> np.ndarray:
         """Return each row's code, or the mean of its proposal."""

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from copy import deepcopy
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -35,6 +35,25 @@ _LEAST_PATIENCE = 10
 _MOST_ELBO_DRAWS = 8
 
 
+class Plan(NamedTuple):
+    """The numbers of the rows that are trained on and held out, and the options of the loop with their defaults."""
+
+    training: Tensor
+    held: Tensor
+    batch_size: int
+    max_epochs: int
+    patience: int
+
+
+def plan_fit(n_rows: int, options: Any, usual_batch_size: int) -> Plan:
+    n_held = min(int(options.validation_fraction * n_rows), _VALIDATION_ROWS[1])
+    held, training = torch.randperm(n_rows).tensor_split([n_held if n_held >= _VALIDATION_ROWS[0] else 0])
+    batch_size = options.batch_size or min(usual_batch_size, max(_LEAST_BATCH, len(training) // _BATCHES_WANTED))
+    wanted_epochs = round(_DEFAULT_STEPS / math.ceil(len(training) / batch_size))
+    max_epochs = options.max_epochs or min(max(wanted_epochs, _DEFAULT_EPOCHS[0]), _DEFAULT_EPOCHS[1])
+    return Plan(training, held, batch_size, max_epochs, max(_LEAST_PATIENCE, max_epochs // 4))
+
+
 def build_network(codec: Codec, options: Any, n_latents: int, **fixed: Any) -> Network:
     """`options` is an estimator, and `fixed` the part of the architecture that its class decides."""
     given = {name: getattr(options, name) for name in Shape._fields if hasattr(options, name)}
@@ -54,8 +73,7 @@ def build_network(codec: Codec, options: Any, n_latents: int, **fixed: Any) -> N
 
 def make_learner(network: Network, codec: Codec, rows: Rows, options: Any, device: torch.device) -> GradientLearner:
     """Start the network from the data, set rows aside for validation, and fill in the options' defaults."""
-    n_held = min(int(options.validation_fraction * len(rows)), _VALIDATION_ROWS[1])
-    held, training = torch.randperm(len(rows)).tensor_split([n_held if n_held >= _VALIDATION_ROWS[0] else 0])
+    training, held, batch_size, max_epochs, patience = plan_fit(len(rows), options, codec.batch_size)
     with torch.no_grad():
         sample = rows.take(training[: min(_STARTING_ROWS, max(2, _STARTING_CELLS // getattr(codec, "n_outputs", 1)))])
         network.decoder.start(sample)
@@ -64,9 +82,6 @@ def make_learner(network: Network, codec: Codec, rows: Rows, options: Any, devic
         if isinstance(network.decoder, MLPDecoder) and hasattr(options, "bayesian") and options.proposal != "binary":
             start_from_factors(network.encoder, network.decoder, sample)
 
-    batch_size = options.batch_size or min(codec.batch_size, max(_LEAST_BATCH, len(training) // _BATCHES_WANTED))
-    wanted_epochs = round(_DEFAULT_STEPS / math.ceil(len(training) / batch_size))
-    max_epochs = options.max_epochs or min(max(wanted_epochs, _DEFAULT_EPOCHS[0]), _DEFAULT_EPOCHS[1])
     if isinstance(network, PlainNetwork):
         losses, score = _plain_objective(network, rows, options.noise, codec.likelihood == "gaussian")
     else:
@@ -88,7 +103,7 @@ def make_learner(network: Network, codec: Codec, rows: Rows, options: Any, devic
         max_epochs=max_epochs,
         schedule=options.schedule,
         validate=validate if len(held) else None,
-        patience=max(_LEAST_PATIENCE, max_epochs // 4),
+        patience=patience,
         grace_epochs=getattr(options, "kl_warmup", 0),
         max_gradient_norm=codec.max_gradient_norm,
     )

@@ -1,0 +1,167 @@
+"""The restricted Boltzmann machine."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+
+from dpgm.errors import DivergenceError, InputError
+from dpgm.models import options
+from dpgm.models.generative_model import GenerativeModel, require_count
+from dpgm.models.observations import as_numbers, observe, observe_like
+from dpgm.models.options.energy import RBMOptions
+from dpgm.neural import require_torch
+
+if TYPE_CHECKING:
+    from dpgm.neural.energy.holder import MachineHolder
+    from dpgm.neural.energy.machine import Partition
+
+_HIDDEN_UNITS = 256
+_CHAINS, _ANNEALING_STEPS = 100, 3000
+
+
+class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GenerativeModel["MachineHolder"], RBMOptions):
+    """A model of rows of zeros and ones, or of black and white images, with binary hidden units.
+
+    >>> rbm = RBM(n_components=256).fit(x)
+    >>> rbm.transform(x), rbm.sample(64), rbm.score_samples(x)
+
+    A value between 0 and 1 is the chance of a 1. `RBMOptions` describes the options.
+
+    Attributes
+    ----------
+    components_, intercept_hidden_, intercept_visible_
+        The weights (hidden units x features) and the biases.
+    curves_
+        For each epoch, the mean "pseudo_likelihood" of up to 1,000 training rows, and that of the "validation" rows.
+    n_epochs_, history_, converged_
+        The epochs run, their pseudo-likelihoods, and whether validation ended the fit.
+    """
+
+    objective_ = "pseudo-likelihood"
+
+    def fit(self, X: Any, y: Any = None, *, times: Any = None) -> Self:
+        """Fit the model to `X` by contrastive divergence."""
+        options.check(self)
+        require_torch(type(self).__name__)
+        from dpgm.inference.learner import TOLERANCE
+        from dpgm.neural.energy.fitting import make_learner
+        from dpgm.neural.energy.holder import MachineHolder
+        from dpgm.neural.runtime import choose_device, seeded
+
+        data, device = observe(X, takes_texts=False, least_rows=2), choose_device(self.device)
+        n_hidden = int(self.n_components or min(_HIDDEN_UNITS, data.values[0].size))
+        holder = MachineHolder.for_data(data.values, data.names, n_hidden).to(device)
+        with seeded(self._seed(), self.n_jobs, device):
+            machine, learner = make_learner(holder.rows(data.values), n_hidden, self, device)
+            converged, failure = False, None
+            try:
+                converged = self._train(learner, TOLERANCE, learner.max_epochs)[1]
+            except DivergenceError as error:
+                failure = error
+            learner.finish()
+        holder.network = machine.plain()
+        self._keep(holder)
+        self.curves_ = {"pseudo_likelihood": learner.curves["bound"]}
+        if held_out := learner.curves["validation"]:
+            self.curves_["validation"] = held_out
+        self._record(learner.curves["bound"], converged)
+        if failure:
+            raise failure
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Return the chance that each hidden unit is on."""
+        with self._using() as holder:
+            return holder.encode(observe_like(X, self))
+
+    def inverse_transform(self, X: Any) -> np.ndarray:
+        """Return the mean row for each row of hidden units."""
+        with self._using() as holder:
+            hidden = as_numbers(X)
+            if hidden.shape[1:] != (self.n_components_,):
+                raise InputError(f"The hidden units must be N x {self.n_components_}, not {hidden.shape}.")
+            return holder.decode(hidden)
+
+    def reconstruct(self, X: Any) -> np.ndarray:
+        """Return each row as the model sees it: the decoding of its hidden units."""
+        return self.inverse_transform(self.transform(X))
+
+    def sample(self, n_samples: int = 1, random_state: Any = None, *, mean: bool = False, n_steps: int = 1000) -> Any:
+        """Draw new rows, each by `n_steps` Gibbs sweeps of its own chain. With `mean`, the last gives its chances."""
+        require_count(n_samples, "samples")
+        require_count(n_steps, "steps")
+        with self._using(random_state) as holder:
+            return holder.sample(int(n_samples), int(n_steps), mean=mean)
+
+    def gibbs(self, X: Any, n_steps: int = 1, random_state: Any = None) -> np.ndarray:
+        """Return the rows after `n_steps` Gibbs sweeps. Unless a seed is given, each call has new random numbers."""
+        require_count(n_steps, "steps")
+        # The model's own seed would repeat its tosses, so that a loop of calls would be no Markov chain.
+        with self._using(np.random.default_rng() if random_state is None else random_state) as holder:
+            return holder.gibbs(observe_like(X, self), int(n_steps))
+
+    def free_energy(self, X: Any) -> np.ndarray:
+        """Return each row's -log p(x) - log Z. It is exact and quick, and ranks rows as the likelihood does."""
+        with self._using() as holder:
+            return holder.free_energy(observe_like(X, self))
+
+    def log_partition(self, n_particles: int = _CHAINS, *, anneal: int = _ANNEALING_STEPS) -> Partition:
+        """Return log Z: exactly if a layer is small, and otherwise from `n_particles` chains of `anneal` steps."""
+        require_count(n_particles, "particles")
+        require_count(anneal, "annealing steps")
+        with self._using() as holder:
+            return holder.partition(int(n_particles), int(anneal))
+
+    def score_samples(self, X: Any, n_particles: int = _CHAINS, *, anneal: int = _ANNEALING_STEPS) -> np.ndarray:
+        """Return each row's log p(x) in nats; higher is better. Unless log Z is exact, it is too high on average."""
+        return -self.free_energy(X) - self.log_partition(n_particles, anneal=anneal).log_partition
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Return the mean of `score_samples`."""
+        return float(self.score_samples(X).mean())
+
+    def evaluate(self, X: Any, n_particles: int = _CHAINS, *, anneal: int = _ANNEALING_STEPS) -> dict[str, float]:
+        """Return a row's mean log-likelihood and log Z. The first's "standard_error" counts the rows' and log Z's."""
+        energies, partition = self.free_energy(X), self.log_partition(n_particles, anneal=anneal)
+        of_rows = energies.std(ddof=1) / math.sqrt(len(energies)) if len(energies) > 1 else 0.0
+        scores = {
+            "log_likelihood": -energies.mean() - partition.log_partition,
+            "standard_error": math.hypot(of_rows, partition.standard_error),
+            "log_partition": partition.log_partition,
+            "log_partition_error": partition.standard_error,
+            "exact": partition.is_exact,
+        }
+        if not partition.is_exact:
+            scores |= {"effective_sample_size": partition.effective_sample_size, "n_particles": n_particles}
+        return {name: float(value) for name, value in scores.items()}
+
+    @property
+    def components_(self) -> np.ndarray:
+        return self._coder.network.weights.T.cpu().double().numpy()
+
+    @property
+    def intercept_hidden_(self) -> np.ndarray:
+        return self._coder.network.hidden_bias.cpu().double().numpy()
+
+    @property
+    def intercept_visible_(self) -> np.ndarray:
+        return self._coder.network.visible_bias.cpu().double().numpy()
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_components_
+
+    def _rebuild(self, state: Mapping[str, Any]) -> MachineHolder:
+        from dpgm.neural.autoencoders.arrays import ArrayCodec
+        from dpgm.neural.autoencoders.coder import codec_from_state
+        from dpgm.neural.energy.holder import MachineHolder
+
+        codec = codec_from_state(state)
+        if not isinstance(codec, ArrayCodec) or state["network.hidden_bias"].shape != (state["n_latents"],):
+            raise ValueError("These are not the parts of an RBM.")
+        return MachineHolder(codec, state["n_latents"])
