@@ -17,7 +17,7 @@ def true_shares(years):
 
 
 def draw(seed, n_documents=720, length=60):
-    """Five themes with a block of words each. The first two give most of their tokens to a sixth block that they share."""
+    """Five themes with a block of words each. The first two take most of their tokens from a sixth block."""
     random = np.random.default_rng(seed)
     blocks = np.kron(np.eye(6), 1 / np.arange(1, BLOCK + 1) ** 0.7)
     themes = np.vstack([0.3 * blocks[:2] + 0.7 * blocks[5], blocks[2:5]]) + 1e-4

@@ -16,6 +16,7 @@ def topics(
     period: str | None = None,
     changes: Switch = False,
     trace: list[str] | None = None,
+    tree: Switch = False,
     json: Json = False,
 ) -> None:
     """List a fitted model's topics, or follow them through time.
@@ -32,6 +33,8 @@ def topics(
         List the words that rose and fell most in each topic.
     trace
         Give these words' probabilities in each period, within --topic or else the topic that uses them most.
+    tree
+        Show which topics are related, as a tree.
     """
     fit = reading.Fit(fitted)
     model = fit.model
@@ -42,9 +45,13 @@ def topics(
         raise fit.refuse(views[0], "For topics over time, fit with --time and without --model.")
     if len(views) > 1:
         raise InputError(f"Give either {views[0]} or {views[1]}.")
+    if tree and (views or topic is not None):
+        raise InputError(f"Give either --tree or {views[0] if views else '--topic'}.")
     if topic is not None:
         model.topic_index(topic)
-    if trace:
+    if tree:
+        _tree(model, json)
+    elif trace:
         _trace(model, topic, [word.strip() for given in trace for word in given.split(",") if word.strip()], json)
     elif changes:
         _changes(model, model.topic_numbers_.tolist() if topic is None else [topic], words, json)
@@ -54,6 +61,16 @@ def topics(
         display.print_json(display.topics_as_json(model, words, topic=topic, period=period))
     else:
         display.print_topics(model, words, topic=topic, period=period)
+
+
+def _tree(model: Any, json: bool) -> None:
+    from dpgm.analysis.tree import topic_tree
+
+    tree = topic_tree(model)
+    if json:
+        display.print_json({"branches": tree.table().to_dict("records")})
+    else:
+        print(*map(display.printable, str(tree).splitlines()), sep="\n")
 
 
 def _history(model: Any, topic: int, n_words: int, json: bool) -> None:

@@ -17,6 +17,8 @@ from dpgm.kernels.sparse import sampled_product
 PART_PRIOR = 0.1
 # A count of which a topic has less says nothing of its parts, and most counts are such.
 _LEAST_TOKEN = 0.01
+# Topics that are worth merging rise and fall together, and so do their errors. Real speeches give about this figure.
+_CORRELATION = 0.4
 _TINY = 1e-30
 
 Arrays = dict[int, np.ndarray]
@@ -120,9 +122,12 @@ class Merge(Reshape):
                 arrays[self.results[0]] = np.sum([arrays.pop(topic) for topic in self.topics], axis=0)
 
     def retrace(self, trends: dict[int, Trend]) -> None:
-        # If shares vary as a Dirichlet's do, a sum has its parts' variance in its angle.
         shares, variances = np.array([trends.pop(topic) for topic in self.topics]).swapaxes(0, 1)
-        trends[self.results[0]] = Trend(shares.sum(axis=0), np.average(variances, axis=0, weights=shares + _TINY))
+        whole = shares.sum(axis=0)
+        # If shares vary as a Dirichlet's do, a sum has its parts' mean variance in its angle.
+        errors = np.sqrt(variances * shares / np.maximum(whole, _TINY))
+        apart, as_one = (errors**2).sum(axis=0), errors.sum(axis=0) ** 2
+        trends[self.results[0]] = Trend(whole, apart + _CORRELATION * (1 - whole).clip(0) * (as_one - apart))
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,6 +21,8 @@ def name_topics(
         (columns,) = top_columns(topic[None] * (np.log(topic / frequencies) + 0.1), _CANDIDATES)
         words: list[str] = []
         for column in columns:
+            if len(words) == _WORDS_IN_A_NAME + 2:
+                break
             is_minor = topic[column] < 0.05 * topic[columns[0]]
             if not is_minor and not any(_share_a_stem(vocabulary[column], word) for word in words):
                 words.append(vocabulary[column])

@@ -1,6 +1,5 @@
 """The page of a topic model, static or dynamic."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,8 +9,10 @@ from dpgm.errors import InputError
 from dpgm.report import charts, provenance, text
 from dpgm.report.axis import Axis
 from dpgm.report.examples import Examples
+from dpgm.report.explained import explained
 from dpgm.report.findings import sections_of
 from dpgm.report.rendering import render
+from dpgm.report.request import Request
 from dpgm.report.search import search_index
 from dpgm.report.timeline import Timeline
 from dpgm.report.topics import Topics
@@ -21,14 +22,8 @@ _DATA_BUDGET = 8_000_000
 _WORDS_FRACTION, _DOCUMENTS_FRACTION = 0.4, 0.5
 
 
-def topic_page(
-    model: Any,
-    corpus: Corpus,
-    title: str | None,
-    excerpts: bool,
-    proportions: np.ndarray | None,
-    findings: Iterable[Any] = (),
-) -> str:
+def topic_page(model: Any, corpus: Corpus, request: Request) -> str:
+    title, excerpts, proportions = request.title, request.excerpts, request.proportions
     if not isinstance(corpus, Corpus):
         raise InputError("The report of a topic model needs a Corpus, such as dpgm.Corpus.from_texts(texts).")
     corpus = corpus.aligned(model.vocabulary_, model.tokenizer_)
@@ -41,8 +36,8 @@ def topic_page(
     timeline = Timeline(model, axis, topics) if axis is not None and len(axis) > 1 else None
     bubbles = charts.bubble_map(topics)
     overview = [topic | {"hue": bubbles["bubbles"][topic["number"]]["hue"]} for topic in topics.overview()]
-    found = sections_of(model, findings, topics, excerpts)
-    styles = ["topics", *(["time"] if timeline else []), "charts"]
+    found = sections_of(model, request.findings, topics, excerpts)
+    styles = ["topics", "charts", *(["time"] if timeline else [])]
     scripts = ["drawing", "topics", "search", "map", "joint", *(["time", "drift"] if timeline else [])]
     styles += dict.fromkeys(name for section in found.values() for name in section.styles)
     scripts += dict.fromkeys(name for section in found.values() for name in section.scripts)
@@ -68,6 +63,8 @@ def topic_page(
         curve=charts.curves(model.history_),
         diversity=topics.diversity,
         account=provenance.account(corpus, excerpts),
+        explained=explained(model, corpus, excerpts),
+        record=request.record,
         data=data,
     )
 
