@@ -107,16 +107,19 @@ class Periods:
     strays: np.ndarray | None = None
 
     @classmethod
-    def of(cls, times: Any, period: str | int | None = None) -> tuple[Self, np.ndarray]:
+    def of(cls, times: Any, period: "str | int | Periods | None" = None) -> tuple[Self, np.ndarray]:
         """Cut time into periods, and return them with each document's, which is -1 if it has no date.
 
-        Whole numbers are periods as they stand. A calendar `period` is chosen for dates, unless it is named.
+        Whole numbers are periods as they stand. A calendar `period` is chosen for dates, unless it is named, or is
+        the periods themselves.
         """
         times = as_times(times)
         dated = times[~np.isnan(times)]
         if not len(dated):
             raise InputError("No document has a date. Give --time (times=) years or dates, or fit a static model.")
-        if period is not None:
+        if isinstance(period, Periods):
+            periods = cls(period.starts, period.width, period.clock)
+        elif period is not None:
             periods = cls._regular(dated, *_read_period(period, dated))
         elif times.dtype.kind == "M":
             periods = cls._regular(dated, *_choose_unit(dated))
@@ -142,6 +145,25 @@ class Periods:
                 "Give a longer --period, or correct the times if that span is wrong."
             )
         return cls(np.union1d(usual, strays), width, clock)
+
+    def extended(self, times: Any, *, has_gaps: bool) -> Self:
+        """Return these periods, and as many more of their kind as the `times` need.
+
+        With `has_gaps`, whole numbers stay periods as they stand, and no empty ones are put between them.
+        """
+        times = self.comparable(times)
+        dated = times[~np.isnan(times)]
+        needed = self.of(dated)[0] if has_gaps and not self.clock else self._regular(dated, self.clock, self.width)
+        return replace(needed, starts=np.union1d(self.starts, needed.starts), strays=None)
+
+    def comparable(self, times: Any) -> np.ndarray:
+        """Return `times` as dates or as whole numbers, whichever the periods are."""
+        times = as_times(times)
+        result = np.full(len(times), np.datetime64("NaT", "s") if self.clock else np.nan)
+        is_dated = ~np.isnan(times)
+        if is_dated.any():
+            result[is_dated] = self._comparable(times[is_dated])
+        return result
 
     def __len__(self) -> int:
         return len(self.starts)

@@ -8,8 +8,8 @@ from dpgm.embeddings.spectral import Spectrum, unit_rows
 from dpgm.kernels.sparse import as_kernel_input
 from dpgm.parallel import Workers
 
-# The rest of a pool counts like a document's own tokens while it is small, and never for more than this many.
-_MOST_TOKENS = 20.0
+# The rest of a pool is worth up to this many tokens of a document's own. More would force unlike documents together.
+_MOST_TOKENS = 8.0
 
 
 class Pools:

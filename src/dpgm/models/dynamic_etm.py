@@ -1,7 +1,6 @@
 """The dynamic embedded topic model."""
 
 from collections.abc import Callable, Mapping
-from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Protocol, Self

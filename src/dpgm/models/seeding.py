@@ -127,28 +127,45 @@ def _leans_to(topic: int, shares: np.ndarray, uses: np.ndarray, baseline: np.nda
     return bool(excess[topic] > max(_LEAST_ERRORS * error, _LEAST_LEAD * excess.max(), 1e-6))
 
 
-def summarise(outcomes: Sequence[Outcome]) -> pd.DataFrame:
-    """A row for each list: whether it took hold, and its words that held, that did not, and that are missing."""
+def by_list(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """From a table of outcomes: each `list`'s name, its `topic`, whether it `took_hold`, and its `words` by status."""
+    lists = []
+    for name, own in table.groupby("list", sort=False):
+        words = own.groupby("status", sort=False)["word"].agg(list).to_dict()
+        topic = own["topic"].iloc[0]
+        verdict = _verdict(len(words.get(HELD, ())), int((own["documents"] > 0).sum()), len(own))
+        ordered = dict(sorted(words.items(), key=lambda pair: pair[0] != HELD))
+        lists.append(
+            {"list": name, "topic": None if pd.isna(topic) else int(topic), "took_hold": verdict, "words": ordered}
+        )
+    return lists
+
+
+def _verdict(n_held: int, n_found: int, n_seeds: int) -> str:
+    if 2 * n_held > n_found and n_held >= min(2, n_seeds):
+        return "yes"
+    return "partly" if n_held >= max(1, min(2, n_found), n_found / 4) else "no"
+
+
+def summarise(table: pd.DataFrame) -> pd.DataFrame:
+    """The same as a table, with the words that held, that did not, and that are missing."""
     rows = []
-    for name in dict.fromkeys(outcome.list for outcome in outcomes):
-        own = [outcome for outcome in outcomes if outcome.list == name]
-        held = [outcome.word for outcome in own if outcome.status == HELD]
-        loose = [outcome.word for outcome in own if outcome.documents and outcome.status != HELD]
-        missing = [outcome.word for outcome in own if not outcome.documents]
-        verdict = "no" if len(held) < min(2, len(held) + len(loose)) or 3 * len(held) < len(loose) else "partly"
-        if held and len(held) > len(loose) and len(held) >= min(2, len(own)):
-            verdict = "yes"
-        rows.append((name, own[0].topic, verdict if held else "no", held, loose, missing))
-    table = pd.DataFrame(rows, columns=["list", "topic", "took_hold", "held", "not_held", "missing"])
-    return table.astype({"topic": "Int64"})
+    for row in by_list(table):
+        own = table[table["list"] == row["list"]]
+        is_held, is_missing = own["status"] == HELD, own["documents"] == 0
+        groups = (own["word"][mask].tolist() for mask in (is_held, ~is_held & ~is_missing, is_missing))
+        rows.append((row["list"], row["topic"], row["took_hold"], *groups))
+    columns = ["list", "topic", "took_hold", "held", "not_held", "missing"]
+    return pd.DataFrame(rows, columns=columns).astype({"topic": "Int64"})
 
 
-def cautions(account: pd.DataFrame) -> list[str]:
-    """A sentence for each list of a summary that a reader must not take at its name."""
+def cautions(table: pd.DataFrame) -> list[str]:
+    """A sentence for each list that a reader must not take at its name."""
     return [
-        f"No word of the seed list {name!r} is in the vocabulary, so it has no topic."
-        if pd.isna(topic)
-        else f"The seed list {name!r} did not take hold: the documents do not support it. "
-        f"Read the words of topic {topic} before you trust its name."
-        for name, topic in account.loc[account["took_hold"] == "no", ["list", "topic"]].itertuples(index=False)
+        f"No word of the seed list {row['list']!r} is in the vocabulary, so it has no topic."
+        if row["topic"] is None
+        else f"The seed list {row['list']!r} did not take hold: the documents do not support it. "
+        f"Read the words of topic {row['topic']} before you trust its name."
+        for row in by_list(table)
+        if row["took_hold"] == "no"
     ]

@@ -1,7 +1,8 @@
 """What the models that are fitted by EM can be told: where to start, seed words, pools and covariates."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any, Self
@@ -22,8 +23,8 @@ from dpgm.errors import InputError
 from dpgm.kernels.sparse import as_kernel_input
 from dpgm.models import seeding
 from dpgm.models.documents import as_corpus, choose_topics
-from dpgm.models.named_topics import NamedTopics
 from dpgm.models.options.topics import SteeringOptions
+from dpgm.models.updating import Updating
 from dpgm.parallel import Workers, serial_blas
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ class Plan:
         return replace(recipe, start=self.start, steering=self.steering)
 
 
-class Steered(NamedTopics):
+class Steered(Updating):
     """A topic model with `SteeringOptions`. This comes before the static or dynamic model among its bases.
 
     Attributes
@@ -67,11 +68,17 @@ class Steered(NamedTopics):
 
     def fit_from(self, X: Any, start: Start, *, times: Any = None) -> Self:
         """Fit by EM from a `start`, such as the topics of another fit. Its words are the columns of `X`."""
+        with self.starting_at(start):
+            return self.fit(X, times=times)
+
+    @contextmanager
+    def starting_at(self, start: Start) -> Iterator[None]:
+        """Give the `start` to any fit within the block."""
         if self.inference != "em":
             raise InputError('Only a fit by EM can be given its start. Set inference="em".')
         self._given = start
         try:
-            return self.fit(X, times=times)
+            yield
         finally:
             del self._given
 
@@ -98,8 +105,7 @@ class Steered(NamedTopics):
 
     @property
     def seed_account_(self) -> pd.DataFrame:
-        check_is_fitted(self)
-        return seeding.summarise(self._outcomes)
+        return seeding.summarise(self.seed_table())
 
     def _tilts(self, corpus: Corpus) -> np.ndarray | None:
         return None if self._prevalence is None else self._prevalence.tilts(corpus)
@@ -144,8 +150,18 @@ class Steered(NamedTopics):
             self._outcomes = seeding.judge(plan.lists, plan.seeded, corpus.counts, infer, random, workers)
         others = list(enumerate(self._fitted_names))[len(plan.seeded) :]
         self._fitted_names = plan.seeded + [f"{name} ({n})" if name in plan.seeded else name for n, name in others]
-        for caution in seeding.cautions(seeding.summarise(self._outcomes)):
+        for caution in seeding.cautions(self.seed_table()):
             warnings.warn(caution, stacklevel=5)
+
+    def _continued(self, corpus: Corpus, start: Start, **options: Any) -> Self:
+        """A list that has no topic gets none, even if its words have come."""
+        left_out = [outcome for outcome in self._outcomes if outcome.topic is None]
+        lists = self._typed_seeds()
+        for outcome in left_out:
+            lists.pop(outcome.list, None)
+        updated = super()._continued(corpus, start, seed_words=lists or None, **options)
+        updated._outcomes = [*updated._outcomes, *left_out]
+        return updated
 
     def _stored_options(self) -> dict[str, Any]:
         """Seeds are stored as their words, not as a path. Unused options stay out, for older releases' sake."""

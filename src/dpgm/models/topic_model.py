@@ -12,11 +12,11 @@ from dpgm.data.corpus import Corpus
 from dpgm.errors import InputError
 from dpgm.metrics.completion import Average
 from dpgm.models.documents import as_corpus, number_of_topics
-from dpgm.models.named_topics import NamedTopics
 from dpgm.models.posteriors import POSTERIORS, EncodedProduct, LeaveOneOut, Posterior
+from dpgm.models.updating import Updating
 
 
-class TopicModel(NamedTopics):
+class TopicModel(Updating):
     """Topics that do not change over time. Documents are strings, lists of tokens, a `Corpus` or a count matrix.
 
     Attributes

@@ -1,0 +1,170 @@
+"""Adding documents to a corpus: those that it does not have yet, and the words that they bring."""
+
+from collections import Counter
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array, vstack
+
+from dpgm.data.account import Account
+from dpgm.data.corpus import Corpus
+from dpgm.data.periods import as_times
+from dpgm.data.sources.table import strings
+from dpgm.data.text.extending import extend
+from dpgm.errors import InputError
+
+# A text of fewer characters, or counts of fewer words, may well recur by chance, as "Thank you" does.
+_SHORT_TEXT, _FEW_WORDS = 60, 8
+
+
+class Growth(NamedTuple):
+    """All documents, and how many records were added, were there already, and were added under an id in use."""
+
+    corpus: Corpus
+    n_added: int
+    n_repeated: int
+    n_reused_ids: int
+
+
+def grow(earlier: Corpus, new: Corpus, n_jobs: int | None = None) -> Growth:
+    """Append the records of `new` that `earlier` lacks. Its words keep their columns, and new ones follow them."""
+    is_text = earlier.texts is not None and earlier.tokenizer is not None
+    if is_text and new.texts is None:
+        raise InputError("The model was fitted on texts, and the new documents are counts. Give their texts.")
+    if not is_text:
+        used = np.flatnonzero(new.counts.sum(axis=0)) if earlier.has_vocabulary and new.has_vocabulary else ()
+        known = set(earlier.vocabulary)
+        vocabulary = [*earlier.vocabulary, *(new.vocabulary[n] for n in used if new.vocabulary[n] not in known)]
+        new = new.aligned(vocabulary, None, n_jobs)
+    times = _joined_times(earlier, new)
+
+    n_earlier = len(earlier)
+    is_fresh, n_reused = _fresh(earlier, new, times, is_text)
+    n_added, rows = int(is_fresh.sum()), np.flatnonzero(is_fresh[_records(new)])
+    if not n_added:
+        return Growth(earlier, 0, len(is_fresh), 0)
+    added, n_records = new[rows], len(_firsts(earlier))
+    facts = {label: value for label, value in earlier.notes.facts.items() if label != "Files"}
+    corpus = Corpus(
+        csr_array((n_earlier + len(rows), 0)) if is_text else _stacked(earlier.counts, added.counts),
+        None if is_text or not earlier.has_vocabulary else new.vocabulary,
+        None if earlier.texts is None else [*earlier.texts, *(added.texts or [""] * len(added))],
+        _joined_tables(earlier.metadata, added.metadata),
+        ids=[*earlier.ids, *(n_records + 1 + _records(added) if _is_numbered(new) else added.ids)],
+        times=None if times is None else np.append(times[:n_earlier], times[n_earlier:][rows]),
+        tokenizer=earlier.tokenizer,
+        status=np.append(earlier.status, added.status),
+        parents=None
+        if earlier.parents is None and new.parents is None
+        else np.append(_records(earlier), n_records + _records(added)),
+        columns=earlier.columns,
+        notes=Account(facts, list(dict.fromkeys(earlier.notes.warnings + new.notes.warnings))),
+    )
+    corpus = _recounted(corpus, earlier, n_jobs) if is_text else corpus
+    return Growth(corpus, n_added, len(is_fresh) - n_added, n_reused)
+
+
+def _recounted(corpus: Corpus, earlier: Corpus, n_jobs: int | None) -> Corpus:
+    assert corpus.texts is not None
+    assert earlier.tokenizer is not None
+    drops = "reprint" in earlier.status
+    counted = extend(
+        corpus.texts, len(earlier), earlier.tokenizer, earlier.vocabulary, drop_reprints=drops, n_jobs=n_jobs
+    )
+    return corpus._counted(corpus.texts, counted)
+
+
+def _fresh(earlier: Corpus, new: Corpus, times: np.ndarray | None, is_text: bool) -> tuple[np.ndarray, int]:
+    """Mark the new records that are not there yet, and count those of them whose id is in use.
+
+    A record is its content and its time. Ids tell equal ones apart, unless they prove to start afresh in each file.
+    Without ids, the other columns do so for short ones, and a record that is there once accounts for one copy.
+    """
+    n_earlier, firsts = len(_firsts(earlier)), np.append(_firsts(earlier), len(earlier) + _firsts(new))
+    if is_text:
+        contents: list[Any] = [" ".join(text.split()) for part in (earlier, new) for text in part.whole_texts()]
+        is_short = np.array([len(text) < _SHORT_TEXT for text in contents])
+    else:
+        weights = np.random.default_rng(0).random(earlier.shape[1])
+        rows = [part.counts @ np.pad(weights, (0, part.shape[1] - len(weights))) for part in (earlier, new)]
+        sums = [np.bincount(_records(part), own) for part, own in zip((earlier, new), rows, strict=True)]
+        contents = np.concatenate(sums).round(9).tolist()
+        is_short = np.append(np.diff(earlier.counts.indptr), np.diff(new.counts.indptr))[firsts] < _FEW_WORDS
+    moments = np.zeros(len(firsts)) if times is None else pd.factorize(times[firsts])[0]
+    keys = list(zip(contents, moments.tolist(), strict=True))
+
+    n_reused, is_named = 0, np.zeros(len(keys), bool)
+    if _has_ids(earlier) and _has_ids(new):
+        ids = np.array([*earlier.ids, *new.ids], object)[firsts].tolist()
+        named = list(zip(ids, keys, strict=True))
+        taken, known = set(ids[:n_earlier]), set(named[:n_earlier])
+        is_named = pd.Series(named, dtype=object).duplicated().to_numpy()
+        is_reused = np.array([pair[0] in taken and pair not in known for pair in named[n_earlier:]])
+        n_reused = int(is_reused.sum())
+        if 2 * n_reused <= len(taken.intersection(ids[n_earlier:])):
+            return ~is_named[n_earlier:], n_reused
+
+    shared = _joined_tables(earlier.metadata, new.metadata, join="inner").iloc[firsts[is_short]]
+    details = zip(*(strings(cells) for _, cells in shared.items()), strict=True)
+    for record, cells in zip(np.flatnonzero(is_short), details, strict=False):
+        keys[record] += cells
+    unmatched, is_fresh = Counter(keys[:n_earlier]), ~is_named[n_earlier:]
+    for record, key in enumerate(keys[n_earlier:]):
+        if unmatched[key]:
+            unmatched[key] -= 1
+            is_fresh[record] = False
+    return is_fresh, int((is_reused & is_fresh).sum()) if n_reused else 0
+
+
+def _records(corpus: Corpus) -> np.ndarray:
+    return np.arange(len(corpus)) if corpus.parents is None else corpus.parents
+
+
+def _firsts(corpus: Corpus) -> np.ndarray:
+    return np.unique(_records(corpus), return_index=True)[1]
+
+
+def _is_numbered(corpus: Corpus) -> bool:
+    """Whether its ids are only the numbers of its records."""
+    return not corpus.columns.get("id") and corpus.ids == list(map(str, (_records(corpus) + 1).tolist()))
+
+
+def _has_ids(corpus: Corpus) -> bool:
+    """The path of a file is no id here, since files are moved."""
+    return bool(corpus.columns.get("id")) if corpus.columns else not _is_numbered(corpus)
+
+
+def _stacked(earlier: csr_array, added: csr_array) -> csr_array:
+    wider = csr_array((earlier.data, earlier.indices, earlier.indptr), shape=(earlier.shape[0], added.shape[1]))
+    return vstack([wider, added], format="csr")
+
+
+def _joined_times(earlier: Corpus, new: Corpus) -> np.ndarray | None:
+    """The times of all rows. A part that has none is undated."""
+    given = [None if part.times is None else as_times(part.times) for part in (earlier, new)]
+    dated = [times for times in given if times is not None and not np.isnan(times).all()]
+    if not dated:
+        return None if given[0] is None else np.full(len(earlier) + len(new), np.nan)
+    if len({times.dtype for times in dated}) > 1:
+        kinds = ["dates" if times.dtype.kind == "M" else "whole numbers" for times in dated]
+        raise InputError(f"The earlier times are {kinds[0]}, but the new ones are {kinds[1]}. Give {kinds[0]}.")
+    joined = np.full(len(earlier) + len(new), "NaT" if dated[0].dtype.kind == "M" else np.nan, dated[0].dtype)
+    for rows, times in zip((slice(len(earlier)), slice(len(earlier), None)), given, strict=True):
+        if times is not None and times.dtype == joined.dtype:
+            joined[rows] = times
+    return joined
+
+
+def _joined_tables(earlier: pd.DataFrame, new: pd.DataFrame, join: Any = "outer") -> pd.DataFrame:
+    """Columns are matched by their names, in any case, and in order where a name repeats."""
+    names: dict[str, Any] = {}
+
+    def keyed(table: pd.DataFrame) -> pd.DataFrame:
+        folded = [str(name).strip().casefold() for name in table.columns]
+        keys = [f"{folded[:place].count(name)} {name}" for place, name in enumerate(folded)]
+        names.update({key: name for key, name in zip(keys, table.columns, strict=True) if key not in names})
+        return table.set_axis(keys, axis=1)
+
+    joined = pd.concat([keyed(earlier), keyed(new)], join=join, ignore_index=True)
+    return joined.rename(columns=names).reindex(range(len(earlier) + len(new)))
