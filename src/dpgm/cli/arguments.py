@@ -51,13 +51,22 @@ class Scoring:
     Parameters
     ----------
     particles
-        VAE, EF-PCA, GAN and PresGAN: the draws from which each row's log-likelihood is estimated. RBM: the chains
+        VAE, EF-PCA and PresGAN: the draws from which each row's log-likelihood is estimated. RBM: the chains
         that estimate its partition function.
+    anneal
+        The steps of annealed importance sampling: slower, and nearer the truth. An RBM always anneals.
+    proposal
+        PresGAN: where those draws come from: laplace (the default), map, encoder or hmc.
+    start
+        PresGAN: the first guess at a row's latents: nearest, elbo, inverse or joint.
     rows
         Models of arrays, tables and images: score only so many rows, chosen at random.
     """
 
     particles: Particles = number(None, Integral, 1)
+    anneal: int | None = number(None, Integral, 1)
+    proposal: str | None = None
+    start: str | None = None
     rows: int | None = number(None, Integral, 1)
 
 
@@ -74,6 +83,8 @@ class Sampling:
         Another seed gives other samples.
     mean
         Draw only the latents, and give the mean or most probable row for each. Images are then smooth.
+    steps
+        RBM: the Gibbs sweeps before a sample is taken.
     prompt
         TopicRNN: the words that each text starts with.
     document
@@ -89,6 +100,7 @@ class Sampling:
     count: Annotated[int | None, Parameter(alias="-n")] = number(None, Integral, 1)
     seed: int = number(0, Integral, 0)
     mean: Switch = False
+    steps: int | None = number(None, Integral, 1)
     prompt: str | None = None
     document: str | None = None
     topic: int | None = number(None, Integral, 0)

@@ -21,6 +21,7 @@ from dpgm.cli.arguments import (
 from dpgm.cli.families import family_named
 from dpgm.cli.fitting import Fitting
 from dpgm.cli.flags import MODEL_GROUP, ModelFlags
+from dpgm.cli.refitting import Refits
 from dpgm.models import catalog
 
 _ABSENT = Annotated[Any, Parameter(parse=False)]
@@ -55,14 +56,16 @@ def command(chosen: ModelFlags) -> Callable[..., None]:
         source: Source = None,
         words: Words = None,
         numbers: Numbers = None,
+        refits: Refits = None,
     ) -> None:
         estimator = chosen.build(**vars(flags) if flags else {})
         outputs: dict[str, Any] = {"overwrite": overwrite, "excerpts": excerpts, "title": title, "parquet": parquet}
-        Fitting(estimator, inputs, out, source, words, numbers, resume=resume, quiet=quiet, **outputs).run(json=json)
+        fitting = Fitting(estimator, inputs, out, source, words, numbers, refits, resume=resume, quiet=quiet, **outputs)
+        fitting.run(json=json)
 
     entry = catalog.MODELS[chosen.name]
     readers = family_named(entry.family).readers
-    fit.__annotations__ |= {name: _ABSENT for name in ("words", "numbers") if name not in readers}
+    fit.__annotations__ |= {name: _ABSENT for name in ("words", "numbers", "refits") if name not in readers}
     fit.__annotations__ |= {"flags": chosen.annotation(), "source": Source if "time" in readers else UndatedSource}
     fit.__doc__ = (
         "Find the topics in some documents, or fit another model, and write a report, tables and the model.\n\n"

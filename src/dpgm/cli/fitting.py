@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import KW_ONLY, dataclass
 from itertools import count
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from dpgm.cli import display, reading
 from dpgm.cli.families import family_named
+from dpgm.cli.refitting import RefitOptions, Refitting
 from dpgm.data.records import NumberOptions, SourceOptions
 from dpgm.data.text.options import TextOptions
 from dpgm.errors import DivergenceError, InputError
@@ -29,7 +30,7 @@ _HOW_TO_RESUME = "To go on from the checkpoint, run the same command with --resu
 class Fitting:
     """The arguments of `dpgm fit`. Of several processes, the first alone touches the folder and prints.
 
-    `data` stand in for the inputs, and `approve` may refuse what was read before it is fitted.
+    `data` that have been read already, from the `files`, may stand in for the inputs, and bring `findings` along.
     """
 
     model: Any
@@ -38,6 +39,7 @@ class Fitting:
     source: SourceOptions | None = None
     words: TextOptions | None = None
     numbers: NumberOptions | None = None
+    refits: RefitOptions | None = None
     _: KW_ONLY
     overwrite: bool = False
     resume: bool = False
@@ -46,13 +48,15 @@ class Fitting:
     parquet: bool | None = None
     quiet: bool = False
     data: Any = None
-    approve: Callable[[Step], object] = lambda step: None
+    files: Sequence[Path] = ()
+    findings: Sequence[Any] = ()
 
     def __post_init__(self) -> None:
         from dpgm.results.unfinished import Unfinished
 
         self._name, self._family_name = catalog.name_of(self.model), catalog.family_of(self.model)
         self._family, self._unfinished = family_named(self._family_name), Unfinished(self.out)
+        self._refitting = Refitting(self.model, self.refits) if "refits" in self._family.readers else None
         self._seconds = 0.0
         self.resume |= os.environ.get("TORCHELASTIC_RESTART_COUNT", "0") != "0"
         if self.title is None and len(self.inputs) == 1 and isinstance(self.inputs[0], str) and self.inputs[0] != "-":
@@ -68,9 +72,12 @@ class Fitting:
         if json:
             facts = {"report": str(report), "model": self._name, "records": results.count_records(self.data)}
             facts |= {"epochs": model.n_epochs_, "converged": model.converged_, "seconds": self._seconds}
-            display.print_json(facts | {"warnings": self.data.account.warnings} | self._family.summary(model))
+            facts |= {"warnings": self.data.account.warnings} | self._family.summary(model)
+            display.print_json(facts | (self._refitting.summary() if self._refitting else {}))
         else:
             self._family.print_summary(model)
+            if self._refitting:
+                self._refitting.print_summary(self.out)
             print(f"\nOpen the report: {report}")
 
     def finish(self) -> bool:
@@ -79,7 +86,8 @@ class Fitting:
         from dpgm.models.loading import load
         from dpgm.neural import distributed
 
-        self._family.check(self._name, self.source)
+        if self.data is None:
+            self._family.check(self._name, self.source)
         with ExitStack() as stack:
             with distributed() as team:
                 self._narrator = display.Narrator(self.quiet, silent=team.rank > 0)
@@ -88,7 +96,7 @@ class Fitting:
                 reader = reading.Reader(self._narrator, self.source, self.model.n_jobs)
                 if self.data is None:
                     self.data = self._family.read(reader, self.inputs, self.numbers or self.words)
-                step = _by_the_first(team, lambda: self._begin(reader.files))
+                step = _by_the_first(team, lambda: self._begin([*self.files, *reader.files]))
                 if step is not None:
                     self._family.announce(self.model, self.data, self._narrator)
                     self._fit(team)
@@ -96,9 +104,13 @@ class Fitting:
                 return False
             if step is None:
                 self._narrator.say("This fit has finished already. Its results are left as they are.")
-                self.model = load(self.out)
+                self.model, self._refitting = load(self.out), None
                 return True
             outputs: dict[str, Any] = {name: getattr(self, name) for name in ("excerpts", "title", "parquet")}
+            outputs["findings"] = list(self.findings)
+            if self._refitting:
+                self._refitting.check(self.data, self._narrator)
+                outputs["findings"] += self._refitting.findings
             results.write_results(self.model, self.data, self.out, overwrite=self.overwrite, step=step, **outputs)
             self._unfinished.clear()
         return True
@@ -122,10 +134,9 @@ class Fitting:
 
     def _check_folder(self, files: list[Path], *, overwrite: bool) -> None:
         from dpgm import results
-        from dpgm.embeddings.files import holder
+        from dpgm.results.record import named_files
 
-        embeddings = getattr(self.model, "embeddings", None)
-        inputs = [*files, *filter(None, [holder(Path(embeddings))] if embeddings else [])]
+        inputs = [*files, *named_files([self.model.get_params(deep=False), self.source, self.words, self.numbers])]
         results.check_folder(
             self.out, self._family_name, overwrite=overwrite, inputs=inputs, parquet=bool(self.parquet)
         )
@@ -135,10 +146,9 @@ class Fitting:
         from dpgm import results
 
         self.parquet = results.takes_parquet(self.parquet, results.count_records(self.data))
-        reading = {"source": self.source, "words": self.words, "numbers": self.numbers}
-        settings = {name: options for name, options in reading.items() if options is not None}
+        groups = {"source": self.source, "words": self.words, "numbers": self.numbers, "refits": self.refits}
+        settings = {name: options for name, options in groups.items() if options is not None}
         step = results.Step.of_fit(self.model, settings, inputs=self.inputs or None, files=files).on(self.data)
-        self.approve(step)
         if self.resume and self._has_finished(step):
             if self._unfinished.is_of(step):
                 self._unfinished.clear()
@@ -162,8 +172,9 @@ class Fitting:
 
     def _fit(self, team: Team) -> None:
         model, start = self.model, time.perf_counter()
+        prepared = self._refitting.prepared(self.data, self._narrator) if self._refitting else nullcontext()
         try:
-            with self._narrator.passing_on_warnings(), self._narrator.fitting() as show_progress:
+            with self._narrator.passing_on_warnings(), prepared, self._narrator.fitting() as show_progress:
                 model.set_params(callbacks=[show_progress])
                 model.fit_resumably(self._family.to_fit(self.data), self._unfinished.checkpoint, keep=True)
         except DivergenceError as error:

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, get_type_hints
 from cyclopts import Group, Parameter
 
 from dpgm.cli.families import family_named
+from dpgm.cli.refitting import RefitOptions
 from dpgm.data.records import NO_TIME, NumberOptions, SourceOptions
 from dpgm.data.text.options import TextOptions
 from dpgm.errors import InputError
@@ -18,7 +19,12 @@ from dpgm.models.options import check, flag
 
 MODEL_GROUP = Group("Model", sort_key=1)
 _GROUPS = {"embeddings": Group("Word embeddings", sort_key=4), "gradients": Group("Networks", sort_key=5)}
-_READERS: dict[str, Any] = {"time": SourceOptions, "words": TextOptions, "numbers": NumberOptions}
+_READERS: dict[str, Any] = {
+    "time": SourceOptions,
+    "words": TextOptions,
+    "numbers": NumberOptions,
+    "refits": RefitOptions,
+}
 _SHORT_FLAGS = {"n_particles": ["--particles"]}
 _PARAMETER = re.compile(r"^(\w[\w, ]*)\n((?: {4}.*\n?)+)", re.M)
 

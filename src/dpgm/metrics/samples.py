@@ -77,7 +77,7 @@ def compare_samples(
     if min(real.ndim, generated.ndim) < 2 or not real.size or not generated.size or real[0].size != generated[0].size:
         raise InputError(f"The sets must be rows of one size, not of the shapes {real.shape} and {generated.shape}.")
     if features is None and name is None:
-        features, name = _plain_features(real)
+        features, name = plain_features(real)
     a, b = (rows if features is None else _in_batches(features, rows, batch_size) for rows in (real, generated))
     name = name or getattr(features, "__name__", type(features).__name__)
     if name == INCEPTION and a[0].size != _INCEPTION_WIDTH:
@@ -90,7 +90,8 @@ def compare_samples(
     )
 
 
-def _plain_features(real: np.ndarray) -> tuple[Callable[[np.ndarray], Any], str]:
+def plain_features(real: np.ndarray) -> tuple[Callable[[np.ndarray], Any], str]:
+    """Return the default features for rows like these, and their name."""
     if real.ndim > 2:
         low, span = float(real.min()), float(real.max()) - float(real.min())
         return lambda rows: ((rows - low) / (span or 1)).astype(np.float32), "pixels"
@@ -122,4 +123,4 @@ def _coverage(
         raise InputError("The classifier must return probabilities. For labels, use mode_coverage.")
     reference = np.bincount(labels, minlength=n_modes) + smoothing
     found = mode_coverage(_in_batches(predict, generated, batch_size), None, reference, confidence, smoothing)
-    return replace(found, reference="real")
+    return replace(found, reference="real", n_real=len(real))

@@ -30,13 +30,13 @@ def latent_space(latents: np.ndarray, labels: np.ndarray | None, *, as_density: 
             views["neighbours"] = neighbour_map(latents)
     drawn = {}
     for kind, points in views.items():
-        places = _fit(points, same_scale=kind != "line")
+        places = in_a_square(points, same_scale=kind != "line")
         drawn[kind] = {"cells": _cells(places)} if as_density else {"dots": np.column_stack([places, classes]).tolist()}
     legend = [] if labels is None else names
     return {"views": drawn, "legend": legend, "is_ordered": is_ordered, "kept": kept, "n_rows": n_rows}
 
 
-def _fit(points: np.ndarray, *, same_scale: bool) -> np.ndarray:
+def in_a_square(points: np.ndarray, *, same_scale: bool) -> np.ndarray:
     """Fill the square. The farthest few points, which would crowd the rest together, go to its edge."""
     low, high = np.quantile(points, [0.002, 0.998], axis=0)
     spans = np.maximum((high - low).max() if same_scale else high - low, 1e-12)

@@ -76,8 +76,7 @@ def write_report(
     told = provenance.told(account, warnings, withheld=() if excerpts else warnings)
     steps = None if record is None else steps_of(record, excerpts)
     request = Request(title, excerpts, told, steps, findings, proportions, labels, latents, scores)
-    arguments = (title, excerpts, proportions, findings) if name == "topic_page" else (request,)
-    page = resolve_name(f"dpgm.report.{name}:{name}")(model, corpus, *arguments)
+    page = resolve_name(f"dpgm.report.{name}:{name}")(model, corpus, request)
     with replacing(path) as draft:
         draft.write_bytes(text.to_bytes(page))
     return Path(path)

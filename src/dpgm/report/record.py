@@ -36,7 +36,7 @@ def _flat(settings: Mapping[str, Any]) -> list[tuple[str, Any]]:
     """Name each of a group's settings, as in words.min_df, and give each file of a list by itself."""
     flat = []
     for name, value in settings.items():
-        is_group = name in ("options", "source", "words", "numbers") and isinstance(value, dict)
+        is_group = name in ("options", "source", "words", "numbers", "refits") and isinstance(value, dict)
         for label, part in [(f"{name}.{key}", part) for key, part in value.items()] if is_group else [(name, value)]:
             has_files = isinstance(part, list) and any(isinstance(item, dict) for item in part)
             flat += [(label, item) for item in part] if has_files else [(label, part)]

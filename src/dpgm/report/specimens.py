@@ -1,4 +1,4 @@
-"""A latent-variable model's samples and reconstructions, as pictures, texts or tables.
+"""A model's samples and reconstructions, as pictures, texts or tables.
 
 A model can repeat the rows that it learned from, so a page without excerpts has no samples either.
 """
@@ -38,12 +38,15 @@ def of(model: Any, rows: Any, latents: np.ndarray, excerpts: bool, *, is_costly:
     if is_text:
         samples, originals, copies = ([clip(text, _TEXT_LENGTH) for text in part] for part in parts)
     else:
-        levels = _levels(rows)
-        samples, originals, copies = ([_picture(row, model.input_shape_, *levels) for row in part] for part in parts)
+        samples, originals, copies = (pictures(part, model.input_shape_, levels(rows)) for part in parts)
     return {"samples": samples, "pairs": list(zip(originals, copies, strict=True)), "columns": [], "as_mean": as_mean}
 
 
-def _levels(images: np.ndarray) -> tuple[float, float]:
+def pictures(images: Any, shape: tuple[int, ...], black_and_white: tuple[float, float]) -> list[str]:
+    return [_picture(image, shape, *black_and_white) for image in images]
+
+
+def levels(images: np.ndarray) -> tuple[float, float]:
     """Return the values that are drawn as black and as white."""
     low, high = float(images.min()), float(images.max())
     return (0, 1) if 0 <= low <= high <= 1 else (low, high if high > low else low + 1)
@@ -62,24 +65,31 @@ def _picture(row: np.ndarray, shape: tuple[int, ...], black: float, white: float
 
 
 def _of_table(model: Any, rows: np.ndarray, latents: np.ndarray, excerpts: bool) -> dict[str, Any]:
-    """Describe the first columns that vary."""
     rows = rows.reshape(len(rows), -1).astype(np.float64)
-    shown = np.argsort(np.ptp(rows, axis=0) == 0, kind="stable")[:_COLUMNS_SHOWN]
-    names = getattr(model, "feature_names_in_", [f"column {number}" for number in range(rows.shape[1])])
-    rows, copies = rows[:, shown], model.inverse_transform(latents)[:, shown].astype(np.float64)
-    samples = model.sample(rows_that_fit(model, 2000), 0)[:, shown] if hasattr(model, "sample") else rows[:0]
+    samples = model.sample(rows_that_fit(model, 2000), 0) if hasattr(model, "sample") else rows[:0]
+    found, shown = beside(model, rows, samples, excerpts), shown_columns(model, rows)
+    rows, copies = rows[:, list(shown)], model.inverse_transform(latents)[:, list(shown)].astype(np.float64)
     with np.errstate(divide="ignore", invalid="ignore"):
         kept = np.nan_to_num(1 - ((rows - copies) ** 2).mean(axis=0) / rows.var(axis=0)).clip(0, 1)
-    columns = [
-        {"name": clip(names[column]), "kept": kept[at]} | _histograms(rows[:, at], samples[:, at])
-        for at, column in enumerate(shown)
-    ]
+    columns = [column | {"kept": share} for column, share in zip(found["columns"], kept, strict=True)]
     n = _ROWS_SHOWN if excerpts else 0
-    return {
-        "samples": _cells(samples[:n]),
-        "pairs": list(zip(_cells(rows[:n]), _cells(copies[:n]), strict=True)),
-        "columns": columns,
-    }
+    return found | {"pairs": list(zip(_cells(rows[:n]), _cells(copies[:n]), strict=True)), "columns": columns}
+
+
+def beside(model: Any, rows: np.ndarray, samples: np.ndarray, excerpts: bool) -> dict[str, Any]:
+    """Return the histograms of a table's `columns` in the data and in the samples, and a few of the `samples`."""
+    if not excerpts and len(rows) < _FEWEST_TO_HIDE_AMONG:
+        return {"samples": [], "columns": []}
+    shown = shown_columns(model, rows)
+    columns = [{"name": name} | _histograms(rows[:, at].astype(float), samples[:, at]) for at, name in shown.items()]
+    return {"samples": _cells(samples[: _ROWS_SHOWN if excerpts else 0, list(shown)]), "columns": columns}
+
+
+def shown_columns(model: Any, rows: np.ndarray) -> dict[int, str]:
+    """Return the names of the first columns that vary, by their places."""
+    names = getattr(model, "feature_names_in_", [f"column {number}" for number in range(rows.shape[1])])
+    places = np.argsort(np.ptp(rows, axis=0) == 0, kind="stable")[:_COLUMNS_SHOWN]
+    return {int(place): clip(names[place]) for place in places}
 
 
 def _cells(rows: np.ndarray) -> list[list[str]]:

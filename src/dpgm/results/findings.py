@@ -123,9 +123,9 @@ def _recomputed(finding: Any, model: Any, corpus: Any, notes: list[str]) -> Find
     try:
         fresh: Finding = finding.recomputed(model, corpus)
     except InputError as error:
-        notes.append(f"The {finding.KIND} could not be worked out again. {error}")
+        notes.append(f"The results of dpgm {finding.KIND} could not be worked out again. {error}")
         return None
-    notes.append(f"The {finding.KIND} have been worked out again.")
+    notes.append(f"The results of dpgm {finding.KIND} have been worked out again.")
     return fresh
 
 

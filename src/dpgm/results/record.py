@@ -5,7 +5,7 @@ import json
 import os
 import platform
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
 from pathlib import Path, PureWindowsPath
@@ -14,7 +14,10 @@ from typing import Any, Self
 import numpy as np
 
 from dpgm import store
+from dpgm.data.records import SourceOptions
+from dpgm.data.sources.folders import folder_members
 from dpgm.data.sources.inputs import expanded
+from dpgm.data.sources.job import Job
 from dpgm.embeddings.files import holder
 from dpgm.errors import InputError
 from dpgm.models import catalog
@@ -29,9 +32,9 @@ UNRECORDED = "unrecorded"
 
 _KIND = "dpgm record"
 _LIBRARIES = ("dpgm", "numpy", "scipy", "numba", "sklearn", "pandas", "pyarrow", "torch")
-_MAY_NAME_FILES = {"stop_words", "keep_words", "variants", "seed_words", "embeddings", "labels"}
+MAY_NAME_FILES = {"stop_words", "keep_words", "variants", "seed_words", "embeddings", "labels"}
 # They belong to a machine or a person, and do not bear on the result.
-_OF_THE_RUN = {"n_jobs", "callbacks", "device", "download"}
+OF_THE_RUN = {"n_jobs", "callbacks", "device", "download"}
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,8 @@ class Step:
     command, settings
         "fit", "edit" or "update", and its keywords. `UNRECORDED` stands for whatever else was done to the model.
     inputs
-        Each one's `name`, `bytes` and `sha256`, and for a folder its number of `files`. None if they were not files.
+        Each one's `name`, `bytes` and `sha256`, and for a folder the number of its `files` that have the `suffixes`
+        that were read. None if the inputs were not files.
     data, model
         Checksums of the data as they were read, and of what the model had learned, after the step.
     """
@@ -62,8 +66,9 @@ class Step:
         """Describe a command. `inputs` are as the user named them, and `files` are all that were read from those."""
         named = [source for name in inputs or () for source in expanded(name)]
         are_files = inputs is not None and all(map(_is_on_disk, named))
-        read = list(files)
-        return cls(command, _encoded(settings), [describe(path, read) for path in named] if are_files else None)
+        suffixes = {file.suffix for file in files}
+        described = [describe(path, suffixes) for path in named] if are_files else None
+        return cls(command, _encoded(settings, "", describe), described)
 
     @classmethod
     def of_fit(cls, model: Any, settings: Mapping[str, Any] | None = None, **read: Any) -> Self:
@@ -134,9 +139,11 @@ class Record:
         files = [file for step in self.steps for file in (*(step.inputs or ()), *files_in(step.settings))]
         typed: list[tuple[Any, Any]] = [(self.title, str | None), (self.excerpts, bool), (self.parquet, bool)]
         typed += [(file[key], kind) for file in files for key, kind in [("name", str), ("sha256", str), ("bytes", int)]]
+        typed += [(part, str) for file in files for part in file.get("suffixes", ())]
         for step in self.steps:
             typed += [(step.command, str), (step.settings, dict), (step.versions, dict)]
             typed += [(step.data, str | None), (step.model, str | None)]
+            typed += [(version, str) for version in step.versions.values()]
         if not (self.steps and all(isinstance(value, kind) for value, kind in typed)):
             raise ValueError("A part has the wrong type.")
 
@@ -146,15 +153,16 @@ def versions() -> dict[str, str]:
     return libraries | {"python": platform.python_version(), "system": f"{platform.system()} {platform.machine()}"}
 
 
-def describe(path: Path, read: Sequence[Path] | None = None) -> dict[str, Any]:
-    """Describe a file, or a folder by those of its files that were `read`: by default, all that are not hidden."""
+def describe(path: Path, suffixes: Collection[str] | None = None) -> dict[str, Any]:
+    """Describe a file, or a folder by its files. With `suffixes`, only those that end so are looked at."""
     if not path.is_dir():
-        return {"name": _public_name(path), "bytes": path.stat().st_size, "sha256": checksums.of_file(path)}
-    if read is None:
-        read = [file for file in path.rglob("*") if "/." not in f"/{file.relative_to(path).as_posix()}"]
-    files = {file for file in read if file.is_relative_to(path) and file.is_file()}
+        sha256 = checksums.of_file(path)
+        return {"name": _public_name(path), "bytes": path.stat().st_size, "sha256": sha256}
+    members = (path / name for name in folder_members(path, Job(SourceOptions())))
+    files = [file for file in members if (suffixes is None or file.suffix in suffixes) and os.access(file, os.R_OK)]
     sizes = {"files": len(files), "bytes": sum(file.stat().st_size for file in files)}
-    return {"name": _public_name(path), **sizes, "sha256": checksums.of_folder(path, files)}
+    kinds = {} if suffixes is None else {"suffixes": sorted(suffixes)}
+    return {"name": _public_name(path), **sizes, **kinds, "sha256": checksums.of_folder(path, files)}
 
 
 def files_in(setting: Any) -> list[dict[str, Any]]:
@@ -181,31 +189,38 @@ def _public_name(path: Path) -> str:
     return whole.name
 
 
-def _encoded(value: Any, name: str = "") -> Any:
+def named_files(settings: Any) -> list[Path]:
+    """Return the files and folders that these settings name, such as lists of words."""
+    found: list[Path] = []
+    _encoded(settings, "", found.append)
+    return found
+
+
+def _encoded(value: Any, name: str, on_file: Callable[[Path], Any]) -> Any:
+    """Return the setting `name` as JSON values, with what `on_file` makes of each file that it names."""
     if is_dataclass(value) and not isinstance(value, type):
         value = {option.name: getattr(value, option.name) for option in fields(value)}
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, Mapping):
-        return {str(key): _encoded(part, key) for key, part in value.items() if _bears(name, key)}
+        left_out = OF_THE_RUN if name in ("", "options") else ()
+        return {str(key): _encoded(part, key, on_file) for key, part in value.items() if key not in left_out}
     if isinstance(value, list | tuple | set | frozenset):
         parts = value if isinstance(value, list | tuple) else sorted(value, key=str)
-        return [_encoded(part, name if len(parts) == 1 or Path(str(part)).suffix else "") for part in parts]
-    if isinstance(value, os.PathLike) or (isinstance(value, str) and name in _MAY_NAME_FILES):
-        return _as_file(value, name)
+        # Among several words, a bare one is never a file's name.
+        is_alone = len(parts) == 1 or name == "seed_words"
+        return [_encoded(part, name if is_alone or set(str(part)) & set("./\\") else "", on_file) for part in parts]
+    if isinstance(value, os.PathLike) or (isinstance(value, str) and name in MAY_NAME_FILES):
+        return _as_file(value, name, on_file)
     return value if value is None or isinstance(value, bool | int | float | str) else {OBJECT: type(value).__name__}
 
 
-def _bears(owner: str, key: str) -> bool:
-    return owner not in ("", "options") or key not in _OF_THE_RUN
-
-
-def _as_file(value: Any, name: str) -> Any:
-    path = Path(value)
-    with suppress(OSError, ValueError):  # A list of words may be too long for a file's name.
-        if (file := holder(path)) and (name != "labels" or path.suffix):
-            return {FILE: describe(file)} | ({} if file == path else {"member": path.relative_to(file).as_posix()})
+def _as_file(value: Any, name: str, on_file: Callable[[Path], Any]) -> Any:
+    path, on_any_system = Path(value), PureWindowsPath(value)
+    with suppress(OSError):  # A list of words may be too long for a file's name.
+        if (file := holder(path)) and file.is_file() and (name != "labels" or path.suffix):
+            return {FILE: on_file(file)} | ({} if file == path else {"member": path.relative_to(file).as_posix()})
         if name == "embeddings" and (path / "config.json").is_file():
-            return {FILE: describe(path)}
-    is_path = isinstance(value, os.PathLike) or bool(PureWindowsPath(value).anchor)
+            return {FILE: on_file(path)}
+    is_path = isinstance(value, os.PathLike) or (on_any_system.root and len(on_any_system.parts) > 2)
     return {OBJECT: "file"} if is_path else value

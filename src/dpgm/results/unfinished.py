@@ -22,6 +22,7 @@ class Unfinished:
         given up. With `resume` it is left for the model, which can say how the two fits differ.
         """
         if self.checkpoint.exists() and (resume or self.is_of(step)):
+            self._check_start(step)
             for draft in set(self._folder.iterdir()) - {self.checkpoint, self._note}:
                 draft.unlink()
             return True
@@ -38,6 +39,12 @@ class Unfinished:
 
     def is_of(self, step: Step) -> bool:
         return self._note.is_file() and self._note.read_bytes() == step.task().encode()
+
+    def _check_start(self, step: Step) -> None:
+        """The model cannot tell where its checkpoint started from."""
+        mark = b'"consensus": true'
+        if self._note.is_file() and (mark in self._note.read_bytes()) != (mark in step.task().encode()):
+            raise InputError(f"The unfinished fit in {self._results} differs in --consensus. Run it as it was begun.")
 
     def clear(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)

@@ -25,7 +25,7 @@ class Family(ABC):
     Attributes
     ----------
     readers
-        The reader's flags that apply, besides those for any input: "time", "words" and "numbers".
+        The groups of flags that apply, besides those for any input: "time", "words", "numbers" and "refits".
     scoring, sampling
         The fields of `Scoring` and of `Sampling` that apply. Without the latter, the family draws no samples.
     title

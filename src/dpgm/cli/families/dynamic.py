@@ -36,9 +36,9 @@ class TopicsOverTime(Topics):
         return corpus
 
     def announce(self, model: Any, data: Corpus, narrator: Narrator) -> None:
-        how_many = self._how_many(model, data)
+        task = self._task(model, data, " over time")
         periods.announce(data, model.period, narrator)
-        narrator.say(f"Fitting {how_many} over time:")
+        narrator.say(task)
 
     def _score_parts(self, model: Any, corpus: Corpus, reference: Corpus | None, json: bool) -> dict[str, Any]:
         by_period = periods.scores(model, corpus, reference)

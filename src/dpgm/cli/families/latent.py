@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from dpgm.cli import display
-from dpgm.cli.families.rows import Rows, flattery, forecast
+from dpgm.cli.families.rows import LIKELIHOOD, Rows, flattery, forecast, reliability
 from dpgm.cli.scores import print_scores
 
 if TYPE_CHECKING:
@@ -20,30 +20,26 @@ if TYPE_CHECKING:
 
 _MEANINGS = {
     "bound": (".2f", "nats a row: the last pass's mean bound on log p(x); higher is better"),
-    "log_likelihood": (".2f", "nats a row: log p(x), from {n_particles:,.0f} particles; higher is better"),
     "reconstruction_log_likelihood": (".2f", "nats a row, given its own code; higher is better. It is not log p(x)"),
     "validation": (".2f", "the same, at its best, on the rows that were set aside"),
-    "standard_error": (".2f", "of that mean over the rows"),
-    "elbo": (".2f", "nats a row: the evidence lower bound"),
+    **LIKELIHOOD,
     "perplexity": (".1f", "for each word; lower is better"),
-    "effective_sample_size": (".1f", "what the median row's particles are worth"),
-    "pareto_k": (".2f", "of the median row; above 0.7, as in {unreliable_share:.0%} of them, the estimate is too low"),
     "kl": (".2f", "nats a row, from the proposal to the prior"),
     "mutual_information": (".2f", "nats between a row and its latents; at most {mutual_information_ceiling:.2f} here"),
     "active_units": (".0f", "of {n_latents}: the latents that vary from row to row"),
 }
 _COUNTS = ("n_particles", "active_units")
-_MOST_UNRELIABLE = 0.25
 # The default particles, and fitted rows. A decoder of one pixel or word at a time takes some hundred times as long.
 _USUAL_EFFORT, _AUTOREGRESSIVE_EFFORT = 1000, 100
+_CHAINS = 16
 
 
 class Latents(Rows):
-    scoring = ("particles", "rows")
+    scoring = ("particles", "anneal", "rows")
     title = "Latents of"
 
     def takes(self, fit: Fit, option: str) -> bool:
-        return hasattr(fit.model, "evidence") if option == "particles" else super().takes(fit, option)
+        return hasattr(fit.model, "evidence") if option in ("particles", "anneal") else super().takes(fit, option)
 
     def summary(self, model: Any) -> dict[str, Any]:
         facts = {"kind": model.kind_, "latents": model.n_components_, "likelihood": model.likelihood_}
@@ -59,13 +55,14 @@ class Latents(Rows):
         is_slow = data.kind == "texts" or getattr(model, "network", None) == "pixelcnn"
         effort = _AUTOREGRESSIVE_EFFORT if is_slow else _USUAL_EFFORT
         values = data.some(asked.rows or (len(data.values) if held_out else effort))
-        particles = asked.particles or effort
+        particles = asked.particles or (_CHAINS if asked.anneal else effort)
+        anneal = asked.anneal or 0
         if hasattr(model, "evidence"):
             sizes = display.counted(len(values), "row"), display.counted(particles, "particle")
             narrator.say("Scoring {} with {} each:".format(*sizes))
             remedy = "Fewer --rows or --particles are quicker."
-            forecast(lambda rows: model.evidence(rows, particles), values, narrator, remedy)
-            found = model.evaluate(values, n_particles=particles)
+            forecast(lambda rows: model.evidence(rows, particles, anneal=anneal), values, narrator, remedy)
+            found = model.evaluate(values, n_particles=particles, anneal=anneal)
         else:
             found = model.evaluate(values)
         remarks = _remarks(model, found)
@@ -92,9 +89,7 @@ def _remarks(model: Any, scores: Mapping[str, float]) -> list[str]:
     found = [model.collapse_.remark] if model.collapse_ is not None and model.collapse_.remark else []
     if "log_likelihood" in scores:
         found = [f"At the fit: {remark}" for remark in found]
-    if scores.get("unreliable_share", 0) > _MOST_UNRELIABLE:
-        found.append("Read the log-likelihood as a lower bound: more --particles would raise it.")
-    return found
+    return found + reliability(scores)
 
 
 def _of_fit(model: Any) -> dict[str, float]:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from dpgm.cli import display, drawing
 from dpgm.cli.families.base import Family
@@ -19,13 +19,22 @@ if TYPE_CHECKING:
     from dpgm.cli.reading import Fit, Reader
     from dpgm.data.dataset import Dataset
 
+LIKELIHOOD = {
+    "log_likelihood": (".2f", "nats a row: log p(x), from {n_particles:,.0f} particles; higher is better"),
+    "standard_error": (".2f", "of that mean over the rows"),
+    "elbo": (".2f", "nats a row: the evidence lower bound"),
+    "effective_sample_size": (".1f", "what the median row's particles are worth"),
+    "pareto_k": (".2f", "of the median row; above 0.7, as in {unreliable_share:.0%} of them, the estimate is too low"),
+}
+
+_MOST_UNRELIABLE = 0.25
 _COUNTS = {"images": 64, "table": 100, "texts": 10}
 _TRIAL_SHARE, _MOST_TRIAL_ROWS = 0.02, 32
 
 
 class Rows(Family):
     readers = ("numbers",)
-    sampling = ("count", "seed", "mean")
+    sampling: ClassVar[tuple[str, ...]] = ("count", "seed", "mean")
 
     def read(self, reader: Reader, inputs: Sequence[Any], how: Any) -> Dataset:
         return reader.dataset(inputs, how, split="train")
@@ -72,6 +81,11 @@ def forecast(score: Callable[[Any], object], values: Any, narrator: Narrator, re
         score(values[:: len(values) // n_tried][:n_tried])
         seconds = (time.perf_counter() - start) * len(values) / n_tried
         narrator.say(f"  About {display.duration(seconds)}. {remedy}")
+
+
+def reliability(scores: Mapping[str, float]) -> list[str]:
+    is_low = scores.get("unreliable_share", 0) > _MOST_UNRELIABLE
+    return ["Read the log-likelihood as a lower bound: more --particles would raise it."] if is_low else []
 
 
 def flattery(n_rows: int) -> str:

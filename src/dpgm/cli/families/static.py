@@ -26,7 +26,7 @@ _MEANINGS = {
 
 
 class Topics(Family):
-    readers = ("time", "words")
+    readers = ("time", "words", "refits")
     title = "Topics in"
     needs_torch = False
 
@@ -37,7 +37,7 @@ class Topics(Family):
         return reader.corpus(inputs, like=fit)
 
     def announce(self, model: Any, data: Corpus, narrator: Narrator) -> None:
-        narrator.say(f"Fitting {self._how_many(model, data)}:")
+        narrator.say(self._task(model, data, ""))
 
     def account(self, model: Any, narrator: Narrator) -> None:
         for label, value in getattr(model, "embedding_account_", []):
@@ -69,12 +69,12 @@ class Topics(Family):
 
         return document_table(fit.model, data)
 
-    def _how_many(self, model: Any, corpus: Corpus) -> str:
+    def _task(self, model: Any, corpus: Corpus, kind: str) -> str:
         from dpgm.models.documents import choose_topics
 
         if model.n_components == "auto":
-            return "as many topics as the documents bear out"
-        return display.counted(choose_topics(corpus.counts, model.n_components), "topic")
+            return "Choosing the number of topics:"
+        return f"Fitting {display.counted(choose_topics(corpus.counts, model.n_components), 'topic')}{kind}:"
 
     def _score_parts(self, model: Any, corpus: Corpus, reference: Corpus | None, json: bool) -> dict[str, Any]:
         """Return the scores of parts of the corpus, and print them unless `json`."""
