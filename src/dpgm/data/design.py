@@ -144,19 +144,32 @@ class Design:
         n_rows = len(table)
         if not n_rows:
             return csr_array((0, self.n_columns))
-        blocks = {coding.factor: coding.block(table[coding.factor.variable]) for coding in self.codings}
-        constant = np.zeros((n_rows, 1), np.int64), np.ones((n_rows, 1))
-        parts, start = [constant], 1
-        for term, width in zip(self.terms, self.widths, strict=True):
-            columns, values = constant
-            for coding in self._codings_of(term):
-                own_columns, own_values = blocks[coding.factor]
-                columns = (coding.width * columns[:, :, None] + own_columns[:, None]).reshape(n_rows, -1)
-                values = (values[:, :, None] * own_values[:, None]).reshape(n_rows, -1)
-            parts.append((start + columns, values))
-            start += width
-        columns, values = (np.hstack(part) for part in zip(*parts, strict=True))
-        return csr_array((values.ravel(), columns.ravel(), np.arange(n_rows + 1) * values.shape[1]), (n_rows, start))
+        blocks = {coding: coding.block(table[coding.factor.variable]) for coding in self.codings}
+        parts = [_product(self._codings_of(term), blocks, n_rows) for term in ((), *self.terms)]
+        starts = np.cumsum([0, 1, *self.widths])
+        columns = np.hstack([start + part[0] for start, part in zip(starts, parts, strict=False)])
+        values = np.hstack([part[1] for part in parts])
+        pointers = np.arange(n_rows + 1) * values.shape[1]
+        return csr_array((values.ravel(), columns.ravel(), pointers), (n_rows, self.n_columns))
+
+    def means(self, table: pd.DataFrame, weights: np.ndarray, settings: pd.DataFrame) -> np.ndarray:
+        """For each row of `settings`, return the weighted mean row of the matrix if all of `table` had those values."""
+        is_set = {coding: coding.factor.variable in settings for coding in self.codings}
+        blocks = {
+            coding: coding.block((settings if is_set[coding] else table)[coding.factor.variable]) for coding in is_set
+        }
+        n_rows, shares, parts = len(settings), weights[:, None] / weights.sum(), []
+        for codings in map(self._codings_of, ((), *self.terms)):
+            free_shape = [1 if is_set[coding] else coding.width for coding in codings]
+            columns, values = _product([coding for coding in codings if not is_set[coding]], blocks, len(table))
+            free = np.bincount(columns.ravel(), (shares * values).ravel(), prod(free_shape))
+            set_shape = [coding.width if is_set[coding] else 1 for coding in codings]
+            fixed = np.zeros((n_rows, prod(set_shape)))
+            np.put_along_axis(
+                fixed, *_product([coding for coding in codings if is_set[coding]], blocks, n_rows), axis=1
+            )
+            parts.append((fixed.reshape(n_rows, *set_shape) * free.reshape(free_shape)).reshape(n_rows, -1))
+        return np.hstack(parts)
 
     def to_json(self) -> dict[str, Any]:
         factors = [coding.factor for coding in self.codings]
@@ -198,6 +211,16 @@ class Design:
         if n_entries > _MOST_ROW_ENTRIES:
             raise InputError("The formula multiplies too many curves with each other. Leave out an interaction.")
         return self
+
+
+def _product(codings: list[Coding], blocks: Mapping[Coding, Block], n_rows: int) -> Block:
+    """Multiply the factors of a term, row by row."""
+    columns, values = np.zeros((n_rows, 1), np.int64), np.ones((n_rows, 1))
+    for coding in codings:
+        own_columns, own_values = blocks[coding]
+        columns = (coding.width * columns[:, :, None] + own_columns[:, None]).reshape(n_rows, -1)
+        values = (values[:, :, None] * own_values[:, None]).reshape(n_rows, -1)
+    return columns, values
 
 
 def _wish(factor: Factor, kind: str | None = None) -> Wish:

@@ -1,0 +1,41 @@
+"""One sweep of collapsed Gibbs sampling for a mixture of topics."""
+
+import numpy as np
+
+from dpgm.kernels.compiling import kernel
+
+
+@kernel
+def sweep(
+    documents: np.ndarray,
+    words: np.ndarray,
+    topics: np.ndarray,
+    document_counts: np.ndarray,
+    word_counts: np.ndarray,
+    document_prior: np.ndarray,
+    word_prior: np.float32,
+    scales: np.ndarray,
+    uniforms: np.ndarray,
+) -> None:
+    """Draw each token's topic anew, and keep the counts in step. `scales` are one over the topics' sizes.
+
+    Tokens should come in random order: neighbours then share no counts, and the processor works on several at once.
+    """
+    n_topics = len(document_prior)
+    running = np.empty(n_topics, np.float32)
+    for token in range(len(words)):
+        document, word, topic = documents[token], words[token], topics[token]
+        document_counts[document, topic] -= 1
+        word_counts[word, topic] -= 1
+        total = np.float32(0)
+        for k in range(n_topics):
+            total += (
+                (document_counts[document, k] + document_prior[k]) * (word_counts[word, k] + word_prior) * scales[k]
+            )
+            running[k] = total
+        drawn = 0
+        for k in range(n_topics - 1):
+            drawn += running[k] < total * uniforms[token]
+        topics[token] = drawn
+        document_counts[document, drawn] += 1
+        word_counts[word, drawn] += 1
