@@ -15,23 +15,24 @@ _HOMES = {
     "InputError": "dpgm.errors",
     "WordVectors": "dpgm.embeddings.vectors",
     "consensus": "dpgm.analysis.consensus",
+    "distributed": "dpgm.neural",
+    "document_fit": "dpgm.analysis.reading",
     "document_table": "dpgm.results",
     "effects": "dpgm.analysis.effects",
     "embed": "dpgm.models.word_vectors",
-    "distributed": "dpgm.neural",
-    "document_fit": "dpgm.analysis.reading",
     "figures": "dpgm.report.figures",
     "inference": "dpgm.inference",
-    "representative_documents": "dpgm.analysis.reading",
-    "save_figures": "dpgm.report.figures",
-    "similar_documents": "dpgm.analysis.reading",
-    "tidy_documents": "dpgm.analysis.tidy",
-    "tidy_words": "dpgm.analysis.tidy",
     "load": "dpgm.models.loading",
     "metrics": "dpgm.metrics",
     "read_corpus": "dpgm.data.reader",
+    "repeat": "dpgm.cli.repeating",
+    "representative_documents": "dpgm.analysis.reading",
+    "save_figures": "dpgm.report.figures",
+    "similar_documents": "dpgm.analysis.reading",
     "stability": "dpgm.analysis.stability",
     "sweep": "dpgm.analysis.sweep",
+    "tidy_documents": "dpgm.analysis.tidy",
+    "tidy_words": "dpgm.analysis.tidy",
     "write_report": "dpgm.report",
     "write_results": "dpgm.results",
 }
@@ -39,8 +40,10 @@ _HOMES = {
 __all__ = [
     "EFPCA",
     "ETM",
+    "GAN",
     "LDA",
     "NVDM",
+    "RBM",
     "VAE",
     "AutoEncoder",
     "Corpus",
@@ -48,13 +51,28 @@ __all__ = [
     "DynamicETM",
     "DynamicLDA",
     "InputError",
+    "PresGAN",
     "ProdLDA",
+    "TopicRNN",
     "WordVectors",
+    "consensus",
+    "distributed",
+    "document_fit",
     "document_table",
+    "effects",
     "embed",
+    "figures",
     "load",
     "metrics",
     "read_corpus",
+    "repeat",
+    "representative_documents",
+    "save_figures",
+    "similar_documents",
+    "stability",
+    "sweep",
+    "tidy_documents",
+    "tidy_words",
     "write_report",
     "write_results",
 ]
@@ -62,6 +80,13 @@ __all__ = [
 if TYPE_CHECKING:
     from dpgm import inference as inference
     from dpgm import metrics
+    from dpgm.analysis.consensus import consensus
+    from dpgm.analysis.effects import effects
+    from dpgm.analysis.reading import document_fit, representative_documents, similar_documents
+    from dpgm.analysis.stability import stability
+    from dpgm.analysis.sweep import sweep
+    from dpgm.analysis.tidy import tidy_documents, tidy_words
+    from dpgm.cli.repeating import repeat
     from dpgm.data.corpus import Corpus
     from dpgm.data.reader import read_corpus
     from dpgm.embeddings.vectors import WordVectors
@@ -71,13 +96,19 @@ if TYPE_CHECKING:
     from dpgm.models.dynamic_lda import DynamicLDA
     from dpgm.models.efpca import EFPCA
     from dpgm.models.etm import ETM
+    from dpgm.models.gan import GAN
     from dpgm.models.lda import LDA
     from dpgm.models.loading import load
     from dpgm.models.nvdm import NVDM
+    from dpgm.models.presgan import PresGAN
     from dpgm.models.prodlda import ProdLDA
+    from dpgm.models.rbm import RBM
+    from dpgm.models.topic_rnn import TopicRNN
     from dpgm.models.vae import VAE
     from dpgm.models.word_vectors import embed
+    from dpgm.neural import distributed
     from dpgm.report import write_report
+    from dpgm.report.figures import figures, save_figures
     from dpgm.results import document_table, write_results
 
 
