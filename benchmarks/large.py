@@ -33,7 +33,7 @@ def watch_memory(peaks):
     while True:
         memory = process.memory_info()
         peaks[:] = np.maximum(peaks, [memory.rss, memory.rss - memory.shared])
-        time.sleep(0.02)
+        time.sleep(0.1)
 
 
 def time_checkpoints(seconds):

@@ -30,6 +30,8 @@ _PRIOR_EVERY = 4
 # Given topics without vectors get them by this many Newton steps.
 _FIRST_PRIOR_STEPS = 3
 _MOMENTUM = 0.5
+# Given topics often settle within so many epochs. Without extrapolation in those, the fit needs no last pass.
+_PLAIN_EPOCHS_OF_GIVEN = 2
 _MAX_REPAIR_ROUNDS = 2
 
 
@@ -107,7 +109,8 @@ class TopicLearner:
             self._merge_spare_topics()
         self._maximize(update_prior=self._age < 2 or self._age % _PRIOR_EVERY == 0)
         # Only a count that EM itself produced tells in which direction EM is going.
-        step = self._steps.expect(_MOMENTUM if self._age else 0)
+        n_plain = 1 if self.recipe.start.topics is None else _PLAIN_EPOCHS_OF_GIVEN
+        step = self._steps.expect(_MOMENTUM if self._age >= n_plain else 0)
         self.epoch += 1
         self._age += 1
         return step
@@ -138,8 +141,7 @@ class TopicLearner:
         """Make a last pass with no extrapolation, and return the topics."""
         self._merge_spare_topics()
         steps, n_topics = self._steps, self.recipe.n_topics
-        # Given topics that settled at once have had no other passes.
-        if self._age != 1 or self.recipe.start.topics is None:
+        if self.recipe.start.topics is None or not 0 < self._age <= _PLAIN_EPOCHS_OF_GIVEN:
             self._maximize(update_prior=self._age == 0)
             steps.expect(momentum=0)
         # The seeds have done their work. The topics' words are those that the documents gave them.

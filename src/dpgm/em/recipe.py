@@ -29,7 +29,7 @@ class Start:
     word_vectors, topic_vectors
         The embeddings of an earlier fit of the `topics`, which spare it too.
     in_period, mean_prior
-        From an earlier dynamic fit: the topics and the background in a period, and a topic's pseudo-count in a document.
+        Of an earlier dynamic fit: the topics and background in a period, and a topic's pseudo-count in a document.
     """
 
     topics: np.ndarray | None = None

@@ -34,8 +34,8 @@ _RUNS_AT_ONCE = 32
 # float32 in one process.
 _CELLS_PER_ENTRY, _MOST_BATCHES, _MOST_ENTRIES_A_PROCESS = 6, 32, 1 << 24
 _PRIOR_UPDATES = 2
-# The weight of what was read after n entries grows as n to this power less one.
-_FORGETTING = 2
+# A batch replaces this many times its share of all that has been read, which never counts as more than so many epochs.
+_FORGETTING, _LONGEST_MEMORY = 3, 2
 # A document is read among this many topics, or twice as many if documents are long.
 _ACTIVE, _LONG = 32, 400
 
@@ -192,7 +192,8 @@ class StepwiseLearner:
 
         # The counts stand for as many entries as have been read, up to the whole corpus.
         n_new = sum(int(self.counts.indptr[rows.stop] - self.counts.indptr[rows.start]) for rows in runs)
-        before, self._n_read = self._n_read, self._n_read + n_new
+        before = min(self._n_read, _LONGEST_MEMORY * self.counts.nnz)
+        self._n_read = before + n_new
         kept, scale = (before / self._n_read) ** _FORGETTING, min(self._n_read, self.counts.nnz)
         old, new = kept * scale / min(before, self.counts.nnz), (1 - kept) * scale / max(n_new, 1)
         self._sizes = old * self._sizes + new * self._team.sum(sizes)

@@ -10,7 +10,8 @@ _SCOUTING_PASSES = 3
 _MAX_PASSES, _TOLERANCE = 20, np.float32(0.004)
 _LOOK_AHEAD = 3
 # A smaller share of a token is not worth a visit to memory.
-_LEAST_SHARE = np.float32(1e-5)
+_LEAST_SHARE = np.float32(1e-4)
+_QUEUE = 1024
 _ZERO, _TINY = np.float32(0), np.float32(1e-30)
 
 
@@ -53,10 +54,12 @@ def expect_active(
             own_scales[0, place], own_prior[0, place] = scales[0, topics[place]], prior[0, topics[place]]
             found[0, place] = scouted[0, topics[place]]
         for entry in range(len(words)):
-            word = words[entry]
+            word, coming = words[entry], words[min(entry + _LOOK_AHEAD, len(words) - 1)]
+            for k in range(0, floors.shape[1], WIDTH):
+                prefetch(floors, coming, k)
             for place in range(n_active):
-                own_weights[entry, place] = weights[word, topics[place]]
-                own_floors[entry, place] = floors[word, topics[place]]
+                topic = np.uint32(topics[place])
+                own_weights[entry, place], own_floors[entry, place] = weights[word, topic], floors[word, topic]
 
         ends[1] = len(words)
         reading = ends, places, own_counts, own_weights, own_floors, own_scales, own_prior, background, odds, found
@@ -78,13 +81,21 @@ def scatter(
     stop: int,
 ) -> None:
     """Add what `expect_active` found to the counts of the words from `start` to `stop`, in the documents' order."""
+    n_active = active.shape[1]
+    places, values = np.empty(_QUEUE + n_active, np.uint64), np.empty(_QUEUE + n_active, np.float32)
+    cells, n_queued = word_counts.reshape(-1), 0
     for document in range(len(indptr) - 1):
         for entry in range(indptr[document], indptr[document + 1]):
-            word = indices[entry]
-            if start <= word < stop:
-                for place in range(active.shape[1]):
-                    if shares[entry, place] > _LEAST_SHARE:
-                        word_counts[word, active[document, place]] += shares[entry, place]
+            if start <= indices[entry] < stop:
+                row = np.int64(indices[entry]) * word_counts.shape[1]
+                # A queue with no branches lets the processor wait for many cells at once.
+                for place in range(n_active):
+                    places[n_queued], values[n_queued] = row + active[document, place], shares[entry, place]
+                    n_queued += shares[entry, place] > _LEAST_SHARE
+            if n_queued >= _QUEUE or entry == indptr[-1] - 1:
+                for number in range(n_queued):
+                    cells[places[number]] += values[number]
+                n_queued = 0
 
 
 @kernel

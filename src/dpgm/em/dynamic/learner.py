@@ -27,6 +27,8 @@ _ROUND_EPOCHS = 3
 _MOST_DISTINCTNESS, _FULL_GAIN = 1.35, 0.06
 # A model does not keep that gain. It is about this share of how far the eras' topics are from their means.
 _GAIN_OF_DIVERGENCE = 0.6
+# A fit ends before its topics are as distinct as they have earned. This share of the gain keeps them as they are.
+_STEADY_SHARE = 0.55
 _LEAST_TREND = 0.02
 # Left static for longer, topics that change much would part into early and late ones.
 _FOLLOWED_STATIC_EPOCHS = 3
@@ -194,7 +196,8 @@ class DynamicLearner(TopicLearner):
             np.divide(in_period(periods[len(periods) // 2])[pairs], means, out=factors, where=means > 0)
         sizes, counts = steps.era_tokens().sum(axis=1), steps.word_counts[steps.pair_words, steps.pair_topics]
         divergences = xlogy(steps.factors, steps.factors) - steps.factors + 1
-        self._earn(steps, _GAIN_OF_DIVERGENCE * float(sizes @ divergences @ counts / (sizes.sum() * counts.sum() + 1)))
+        gain = _GAIN_OF_DIVERGENCE * float(sizes @ divergences @ counts / (sizes.sum() * counts.sum() + 1))
+        self._earn(steps, _STEADY_SHARE * min(gain, _FULL_GAIN))
 
     def _fit_changes(self, steps: DatedSteps) -> Changes:
         changes = fit_changes(steps, self._word_vectors, self._positions, self._drift)
