@@ -225,3 +225,19 @@ def test_any_course_of_edits_leaves_a_whole_model_of_the_same_text(fit, corpus, 
     np.testing.assert_allclose(text(model), text(fit("ETM")), rtol=1e-6)
     np.testing.assert_allclose(model.transform(some).sum(axis=1), 1)
     assert len(set(model.topic_names_)) == len(model.components_) == len(model.topic_embeddings_)
+
+
+@BOTH
+def test_edits_survive_an_update_and_a_split_learns_the_new_words(fit, corpus, fresh, topic_of, name):
+    model, (new, _, proportions) = fit(name), fresh
+    model.split_topic(topic_of(model, "water"), corpus).rename_topic(4, "Part").hide_topics(topic_of(model, "law"))
+    numbers, names, sea = model.topic_numbers_, model.topic_names_, topic_of(model, "sea")
+    counts = np.column_stack([new.counts.toarray(), np.rint(6 * proportions[:, 0])])[:300]
+    ids, times = [f"new {row}" for row in range(300)], np.full(300, 2002)
+    later = dpgm.Corpus(counts, [*new.vocabulary, "steamer"], ids=ids, times=times)
+    model.update(later, dpgm.Corpus(corpus.counts, corpus.vocabulary, times=corpus.times))
+    assert (model.topic_numbers_.tolist(), model.topic_names_) == (numbers.tolist(), names)
+    assert topic_of(model, "sea") == topic_of(model, "steamer") == sea
+    if name == "DynamicETM":
+        assert model.shares_.shape == (13, 4)
+    assert model.undo_all_edits().components_.shape[-2:] == (4, 181)

@@ -15,6 +15,7 @@ from scipy.sparse import csr_array
 from dpgm.analysis import selection
 from dpgm.analysis.documents import Contenders
 from dpgm.data.corpus import Corpus
+from dpgm.em.words import Census
 from dpgm.errors import InputError
 from dpgm.metrics.words import DIVERSITY_WORDS, top_columns
 from dpgm.models.explaining import log_likelihoods
@@ -171,9 +172,7 @@ def _query(model: Any, corpus: Corpus, id: Any, text: str | None) -> tuple[Corpu
 
 def _rarities(counts: csr_array) -> np.ndarray:
     """Each word's inverse document frequency."""
-    pieces = np.array_split(counts.indices, 1 + counts.nnz // 2**22)
-    holders = np.sum([np.bincount(piece, minlength=counts.shape[1]) for piece in pieces], axis=0)
-    return np.log1p(counts.shape[0] / (holders + 1))
+    return np.log((counts.shape[0] + 1) / (Census.of(counts).holders + 0.5))
 
 
 def _directions(counts: csr_array, weights: np.ndarray) -> csr_array:

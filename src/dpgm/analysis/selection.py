@@ -79,7 +79,8 @@ def labelled(
         columns["passage"] = pd.Series(corpus.parents).groupby(corpus.parents).cumcount().to_numpy()[rows] + 1
     columns |= found
     if corpus.times is not None:
-        if corpus.columns.get("time") not in corpus.metadata.columns:
+        own = corpus.metadata.get(corpus.columns.get("time"))
+        if not (isinstance(own, pd.Series) and own.dtype.kind in "iufM"):
             columns["time"] = corpus.times[rows]
         if hasattr(model, "period_labels_"):
             labels = np.array([*model.period_labels_, None], object)

@@ -40,6 +40,8 @@ def topics(
     model = fit.model
     if fit.family == "latent":
         raise fit.refuse("dpgm topics", "It has latents, not topics: try dpgm transform or dpgm report.")
+    if fit.family != "sequence":
+        fit.require_topics("dpgm topics")
     views = [name for name, value in [("--period", period), ("--changes", changes), ("--trace", trace)] if value]
     if views and fit.family != "dynamic":
         raise fit.refuse(views[0], "For topics over time, fit with --time and without --model.")
@@ -47,6 +49,13 @@ def topics(
         raise InputError(f"Give either {views[0]} or {views[1]}.")
     if tree and (views or topic is not None):
         raise InputError(f"Give either --tree or {views[0] if views else '--topic'}.")
+    if fit.family == "sequence":
+        from dpgm.cli.families.sequence import print_topics
+
+        if tree:
+            raise fit.refuse("--tree", "Leave it out.")
+        print_topics(model, words, topic, json)
+        return
     if topic is not None:
         model.topic_index(topic)
     if tree:

@@ -19,7 +19,6 @@ from dpgm.metrics.words import COHERENCE_WORDS, DIVERSITY_WORDS
 from dpgm.models import splitting
 from dpgm.models.documents import as_corpus, number_of_topics
 from dpgm.models.edited_topics import Rows
-from dpgm.models.edits import Split
 from dpgm.models.options.dynamic import PeriodOptions
 from dpgm.models.timeline import Timeline
 
@@ -148,19 +147,6 @@ class DynamicTopicModel(Timeline, PeriodOptions):
 
     def _trace_parts(self, tokens: csr_array, masses: np.ndarray, corpus: Corpus) -> np.ndarray:
         return splitting.trace(tokens, masses, self._period_of(corpus), self._periods.positions, corpus.parents)
-
-    def _carry_trends(
-        self, split: Split, before: Self, tokens: csr_array, masses: np.ndarray, corpus: Corpus
-    ) -> np.ndarray:
-        """Trace the parts again. A period whose documents are not at hand keeps what was known of it."""
-        assert split.trends is not None
-        earlier, index = pd.Index(before.period_labels_).get_indexer(self.period_labels_), self._period_of(corpus)
-        if not tokens.sum(axis=1)[index >= 0].any():
-            return split.trends[..., before.period_index(self.periods_)]
-        trends = self._trace_parts(tokens, masses, corpus)
-        is_kept = (earlier >= 0) & (2 * np.bincount(index + 1, minlength=len(earlier) + 1)[1:] < self.period_counts_)
-        trends[..., is_kept] = split.trends[..., earlier[is_kept]]
-        return trends
 
     def _word_scores(self, reference: Corpus) -> tuple[np.ndarray, np.ndarray]:
         """Each topic's coherence (periods x topics), and the topics' diversity, in each period."""

@@ -192,14 +192,9 @@ class Editing(FittedTopics):
                 (topic,) = edit.topics
                 tokens, words = self._tokens_in(topic, corpus), self._rows.distributions[self.topic_index(topic)]
                 division = splitting.extend(edit.division, tokens, words)
-                trends = self._carry_trends(edit, before, tokens, division * words, corpus)
+                trends = self._trace_parts(tokens, division * words, corpus)
                 edit = replace(edit, division=division, trends=trends)
             self._add(edit)
-
-    def _carry_trends(
-        self, split: Split, before: Self, tokens: csr_array, masses: np.ndarray, corpus: Corpus
-    ) -> np.ndarray | None:
-        return None
 
     def _layer(self) -> EditedTopics:
         check_is_fitted(self)

@@ -17,11 +17,12 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 # The palette of Okabe and Ito.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-MARKERS = "osD^vPX"
+MARKERS, _DASHES = "osD", ("-", "--", ":", "-.")
 INK, FAINT, RULE = "#222222", "#666666", "#dddddd"
 PAGE_HEIGHT = 8.6  # inches
 LINE = 0.15  # the height of a row of a list
 _LETTERS_IN_AN_INCH = 17
+_LEGEND_COLUMNS = 4
 
 _FONTS = ("Arial", "Helvetica", "Liberation Sans", "DejaVu Sans")
 _STYLE: dict[Any, Any] = {
@@ -104,22 +105,41 @@ def pages(items: Sequence[Any], most: int) -> Iterator[list[Any]]:
         yield [items[place] for place in page]
 
 
-def panels(brief: Brief, size: tuple[float, float], draw: Any, caption: str) -> Iterator[Figure]:
-    """Yield pages with a panel of about this `size` for each topic, which `draw(axes, place)` fills."""
-    n_columns = max(1, min(int(brief.width // size[0]), len(brief.places)))
-    height = size[1] * max(1, brief.width / n_columns / size[0] / 1.6)
-    most = n_columns * max(1, int((PAGE_HEIGHT - 0.3) // height))
+def panels(
+    brief: Brief, size: tuple[float, float], draw: Any, caption: str, *, legend: Any = (), margin: float = 0
+) -> Iterator[Figure]:
+    """Yield pages with a panel of about this `size` for each topic, which `draw(axes, place)` fills.
+
+    `legend` names the lines in a panel, and `margin` is the room that the first column's labels take.
+    """
+    n_columns, around = count_columns(brief, size[0], margin), 0.3 + 0.2 * -(-len(legend) // _LEGEND_COLUMNS)
+    width = (brief.width - margin) / n_columns
+    height = size[1] * max(1, width / size[0] / 1.6)
+    most = n_columns * max(1, int((PAGE_HEIGHT - around) // height))
     for first in range(0, len(brief.places), most):
         page = brief.places[first : first + most]
         n_rows = -(-len(page) // n_columns)
-        with sheet(brief.width, n_rows * height + 0.3) as figure:
+        with sheet(brief.width, n_rows * height + around) as figure:
             grid = figure.add_gridspec(n_rows, n_columns)
             for cell, place in enumerate(page):
                 axes = figure.add_subplot(grid[cell])
-                axes.set_title(brief.label(place, 0.9 * brief.width / n_columns, 2))
+                axes.set_title(brief.label(place, 0.9 * width - 0.25 * (size[0] > 2), 2))
                 draw(axes, place)
+            if len(legend):
+                add_legend(axes, legend, brief.width)
             figure.supxlabel(fitted(caption, brief.width, 3), color=FAINT)
         yield figure
+
+
+def count_columns(brief: Brief, least_width: float, margin: float = 0) -> int:
+    return max(1, min(int((brief.width - margin) // least_width), len(brief.places)))
+
+
+def add_legend(axes: Axes, names: Any, width: float) -> None:
+    """Name the lines of these axes, above the figure."""
+    n_columns = min(len(names), _LEGEND_COLUMNS)
+    labels = [fitted(name, width / n_columns - 0.5) for name in names]
+    axes.figure.legend(list(axes.lines), labels, loc="outside upper center", ncols=n_columns)
 
 
 @contextmanager
@@ -140,13 +160,19 @@ def as_percent(axis: Any, n_ticks: int = 6, sign: str = "%") -> None:
     axis.set_major_formatter(FuncFormatter(lambda share, _: f"{round(100 * share, 6) + 0:g}{sign}".replace("-", "−")))
 
 
-def band(axes: Axes, x: Any, middle: Any, low: Any, high: Any) -> None:
-    """Draw a share with its interval, from zero. One wide stretch of the band must not flatten the rest."""
-    axes.fill_between(x, low, high, color=COLOURS[0], alpha=0.22, linewidth=0)
-    axes.plot(x, middle, color=COLOURS[0])
-    axes.set_ylim(0, 1.05 * min(np.nanmax(high), 2 * np.nanmax(middle)) or 1)
+def band(axes: Axes, x: Any, middle: Any, low: Any, high: Any, series: int = 0) -> None:
+    """Draw a share with its interval."""
+    colour = COLOURS[series % len(COLOURS)]
+    axes.fill_between(x, low, high, color=colour, alpha=0.2, linewidth=0)
+    axes.plot(x, middle, color=colour, linestyle=_DASHES[series % len(_DASHES)])
     axes.margins(x=0)
     as_percent(axes.yaxis, 4)
+
+
+def reach(middle: Any, high: Any, most: float = 2) -> float:
+    """Where to end an axis that starts at zero. One wide interval must not flatten the rest."""
+    ends = [np.nan_to_num(np.asarray(values, float)).max(initial=0) for values in (middle, high)]
+    return float(1.05 * min(ends[1], most * (ends[0] or ends[1])) or 1)
 
 
 def fitted(text: Any, inches: float, n_lines: int = 1) -> str:

@@ -23,7 +23,7 @@ def words(brief: Brief) -> Iterator[Figure]:
     def draw(axes: Axes, place: int) -> None:
         own = table.get_group(brief.model.topic_numbers_[place])
         lengths = own["probability"] / own["probability"].max()
-        axes.barh(own["rank"], 0.8 * lengths, 0.86, color=COLOURS[0], alpha=0.2, linewidth=0)
+        axes.barh(own["rank"], 0.75 * lengths, 0.86, color=COLOURS[0], alpha=0.2, linewidth=0)
         for rank, word, probability in zip(own["rank"], own["word"], own["probability"], strict=True):
             axes.text(0.02, rank, paper.fitted(word, 1.2), va="center_baseline", size=7.5, in_layout=False)
             axes.text(0.96, rank, f"{probability:.1%}", va="center_baseline", ha="right", size=6.5, color=FAINT)
@@ -52,11 +52,12 @@ def timeline(brief: Brief) -> Iterator[Figure]:
         return iter(())
     series = [values[axis.periods] for values in (model.shares_, *model.share_intervals(LEVEL))]
     gaps, size = axis.gaps(), (2.1, 1.18)
-    panel_width = brief.width / max(1, min(int(brief.width // size[0]), len(brief.places)))
+    panel_width = brief.width / paper.count_columns(brief, size[0])
     ticks = axis.ticks(int(_TICK_LETTERS_IN_AN_INCH * panel_width))
 
     def draw(axes: Axes, place: int) -> None:
         paper.band(axes, axis.x, *(values[:, place] for values in series))
+        axes.set_ylim(0, paper.reach(series[0][:, place], series[2][:, place]))
         for start, width in gaps:
             axes.axvspan(start, start + width, color="#eeeeee", linewidth=0, zorder=2.2)
         axes.set_xticks([x for x, _ in ticks], [label for _, label in ticks])
@@ -72,6 +73,7 @@ def tree(brief: Brief) -> Iterator[Figure]:
         return
     found = topic_tree(brief.model)
     leaves, families = found.leaves(found.root), [node for node in found.families() if found.branch(node)]
+    families.sort(key=lambda node: leaves.index(found.leaves(node)[0]))
     colours = {leaf: COLOURS[n % len(COLOURS)] for n, node in enumerate(families) for leaf in found.leaves(node)}
     family_of = {leaf: node for node in families for leaf in found.leaves(node)}
     points = {leaf: (1.0, float(row)) for row, leaf in enumerate(leaves)}
