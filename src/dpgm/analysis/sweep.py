@@ -17,7 +17,7 @@ from dpgm.models.suggestion import Reason
 _MOST_NUMBERS = 200
 _REASONS = {
     "levels off": "Prediction stops improving there, and more topics only cut up the same ones.",
-    "trade-off": "The documents have no one true number: more topics predict better, but come back less reliably.",
+    "trade-off": "No one number stands out, so this weighs prediction against how reliably the topics come back.",
     "no topics": "No number that was tried predicts new documents better than a single topic does.",
 }
 
@@ -92,16 +92,14 @@ class Sweep:
     @property
     def advice(self) -> str:
         """The suggestion and its reason, in words."""
-        low, high = self.range
+        (low, high), tried = self.range, self.table["topics"].tolist()
         if self.reason == "no topics":
             return _REASONS[self.reason] + " The documents may be too few, too short or too alike."
-        span = f", or any number from {low} to {high}" if low < high else ""
-        tried = self.table["topics"]
         if len(tried) == 1:
-            return f"Only {self.suggested} was tried, so there is nothing to compare."
-        edge = {tried.max(): " Larger numbers were not tried, and may be better."}.get(self.suggested, "")
-        if self.suggested == tried.min() > 2:
-            edge = " Smaller numbers were not tried, and may be better."
+            return f"Only {self.suggested} topics were tried, so there is nothing to compare."
+        span = f", or any number from {low} to {high}" if low < high else ""
+        side = "Larger" if self.suggested == tried[-1] else "Smaller" if self.suggested == tried[0] > 2 else ""
+        edge = side and f" {side} numbers were not tried, and may be better."
         return f"Try {self.suggested} topics{span}. {_REASONS[self.reason]}{edge}"
 
     def __repr__(self) -> str:

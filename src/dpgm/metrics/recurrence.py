@@ -14,7 +14,7 @@ _POWER = 0.75
 
 
 class Matches(NamedTuple):
-    """For each topic: its partner in the other fit, how fully it came back there, and the topic that absorbed it or -1."""
+    """Each topic's partner in the other fit, how fully it came back there, and the topic that absorbed it or -1."""
 
     partners: np.ndarray
     scores: np.ndarray
@@ -42,13 +42,16 @@ def likeness(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 def match(own: np.ndarray, others: np.ndarray) -> Matches:
     """Pair the signatures of a fit one to one with those of another, which has at least as many.
 
-    A score runs from 0, for a partner no closer than the topic's nearest neighbour in its own fit, to 1 for an exact
-    copy. So the halves of a topic that was cut at random score low, although each resembles its partner.
+    A score runs up to 1 for an exact copy. It is 0 for a partner no closer than the topic's nearest neighbour in its
+    own fit, or than the other fit's topics on average. So the pieces of a topic that was cut at random score low,
+    although each resembles its partner.
     """
     across = likeness(own, others)
     topics, partners = linear_sum_assignment(across, maximize=True)
     nearest = (likeness(own, own) * ~np.eye(len(own), dtype=bool)).max(axis=1)
-    scores = np.clip((across[topics, partners] - nearest) / np.maximum(1 - nearest, 1e-3), 0, 1)
+    paired = across[topics, partners]
+    chance = np.maximum(nearest, (across.sum(axis=1) - paired) / max(1, len(others) - 1))
+    scores = np.clip((paired - chance) / np.maximum(1 - chance, 1e-3), 0, 1)
 
     owners = np.full(len(others), -1)
     owners[partners] = topics

@@ -22,13 +22,13 @@ from dpgm.models.refits import (
     is_by_em,
     topics_of,
 )
-from dpgm.models.suggestion import NEARLY_BEST, Point, Suggestion, suggest
+from dpgm.models.suggestion import NEARLY_BEST, Point, Suggestion, gain_at, suggest
 
 # A larger corpus is sampled down to so many counts, but to no fewer documents than this.
 _MOST_COUNTS, _LEAST_SAMPLE = 1_500_000, 3000
 _HELD_OUT, _SMALL_HELD_OUT, _SMALL_CORPUS = 0.1, 0.2, 1000
 _LEAST_LENGTH = 3
-_LADDER = (5, 10, 20, 40, 80, 160, 320)
+_LADDER = (5, 10, 20, 40, 57, 80, 113, 160, 226, 320)
 _DOCUMENTS_A_TOPIC = 5
 # The climb goes on while the topics predict less than this, in nats a token, or a doubling multiplies their gain by
 # this: many smaller topics may yet be found.
@@ -119,29 +119,36 @@ class Trials:
         return suggest(self.points(), self.n_documents)
 
     def search(self) -> None:
-        """Double the number while that pays, and then close in on the suggested one."""
+        """Raise the number while that pays, and then close in on the suggested one."""
         most = min(self.most, max(_LADDER[0], self.n_documents // _DOCUMENTS_A_TOPIC))
         for size in sorted({min(size, most) for size in _LADDER}):
             self.run(size)
-            if _is_past_the_top(self.points()):
+            if self._is_past_the_top():
                 break
         while size := self._next():
             self.run(size)
 
+    def _is_past_the_top(self) -> bool:
+        points = self.points()
+        top, last = max(points, key=lambda point: point.merit), points[-1]
+        if top is last or top.gain < _CLEAR_GAIN:
+            return False
+        if self.suggestion().reason == "levels off":
+            return True
+        has_fallen = last.merit < NEARLY_BEST * top.merit or last.n_topics > 2 * top.n_topics
+        return has_fallen and last.gain < _STEEP * gain_at(last.n_topics / 2, points)
+
     def _next(self) -> int | None:
-        """The number midway to the farther neighbour of the suggested one, or None if both are near enough."""
-        (best, _, _, reason), sizes = self.suggestion(), [1, *sorted(self.done)]
-        place, near = sizes.index(best), _FINE if reason == "levels off" else _COARSE
-        gaps = [(high / low, low, high) for low, high in pairwise(sizes[place - 1 : place + 2]) if high - low > 1]
-        ratio, low, high = max(gaps, default=(1, 0, 0))
-        return round((low * high) ** 0.5) if ratio > near and reason != "no topics" else None
-
-
-def _is_past_the_top(points: list[Point]) -> bool:
-    top, last = max(points, key=lambda point: point.merit), points[-1]
-    if top is last or top.gain < _CLEAR_GAIN or last.gain >= _STEEP * points[-2].gain:
-        return False
-    return last.merit < NEARLY_BEST * top.merit or top is not points[-2]
+        """A number between the suggested one and a neighbour, or None if it is pinned down."""
+        best, _, _, reason = self.suggestion()
+        gains = {1: 0.0} | {point.n_topics: point.gain for point in self.points()}
+        near = {"levels off": _FINE, "trade-off": _COARSE, "no topics": np.inf}[reason]
+        for low, high in pairwise(gains):
+            # Where more topics predict no better, there is nothing to find among them.
+            is_open = high == best or (low == best and gains[high] > gains[low])
+            if is_open and high > max(near * low, low + 1):
+                return round((low * high) ** 0.5)
+        return None
 
 
 def choose(model: Any, corpus: Corpus) -> int:

@@ -47,8 +47,7 @@ def suggest(points: Sequence[Point], n_documents: int) -> Suggestion:
         return Suggestion(*[points[0].n_topics] * 3, "no topics")
 
     knee = int(np.argmax(gains >= _LEVEL * gains.max()))
-    at_half = np.interp(np.log(sizes[knee] / 2), np.log([1, *sizes]), [0, *gains])
-    if sizes[-1] >= _BEYOND * sizes[knee] and at_half <= (1 - _BEND) * gains[knee]:
+    if sizes[-1] >= _BEYOND * sizes[knee] and gain_at(sizes[knee] / 2, points) <= (1 - _BEND) * gains[knee]:
         best = max(knee, int(merits.argmax()))
         is_good = (merits >= NEARLY_BEST * merits[best]) & (gains >= NEARLY_BEST * gains[best])
         return Suggestion(int(sizes[best]), int(sizes[is_good].min()), int(sizes[is_good].max()), "levels off")
@@ -61,3 +60,9 @@ def suggest(points: Sequence[Point], n_documents: int) -> Suggestion:
     middle = np.average(logs, weights=heights * (np.gradient(logs) if len(logs) > 1 else 1))
     good = sizes[heights > 0].astype(int).tolist()
     return Suggestion(min(good, key=lambda size: abs(np.log(size) - middle)), good[0], good[-1], "trade-off")
+
+
+def gain_at(n_topics: float, points: Sequence[Point]) -> float:
+    """Interpolate between points that are in order."""
+    sizes, gains, _ = zip(*points, strict=True)
+    return float(np.interp(np.log(n_topics), np.log([1, *sizes]), [0, *gains]))
