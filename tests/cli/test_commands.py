@@ -15,7 +15,7 @@ import dpgm
 from dpgm.cli import main
 
 ROOT = Path(__file__).parents[2]
-FIT = "fit posts.csv --out results --topics 3"
+FIT = "fit posts.csv --out results --topics 3 --refits 0"
 
 
 def read(path):
@@ -66,7 +66,7 @@ def test_later_commands_agree_with_the_fit(run):
 
 def test_the_report_can_be_renewed_without_excerpts(run):
     run(FIT)
-    assert "and the" in Path("results/report.html").read_text("utf-8").partition("application/json")[2]
+    assert re.search(r"(ship|wheat|judge)\W+and the", Path("results/report.html").read_text("utf-8"))
     run("report results --no-excerpts --title Letters")
     page = Path("results/report.html").read_text("utf-8")
     assert "<title>Letters" in page
@@ -156,7 +156,7 @@ def test_a_folder_of_the_users_is_never_taken_for_the_stored_corpus(run, snapsho
     assert snapshot() == before
 
 
-@pytest.mark.parametrize("failing_move", range(10))
+@pytest.mark.parametrize("failing_move", range(12))
 def test_an_interrupted_run_leaves_the_earlier_results(run, snapshot, monkeypatch, earlier_results, failing_move):
     Path("results/notes.txt").write_text("mine")
     before, rename, moves = snapshot(), Path.rename, iter(range(99))
@@ -167,7 +167,7 @@ def test_an_interrupted_run_leaves_the_earlier_results(run, snapshot, monkeypatc
             raise KeyboardInterrupt
 
     monkeypatch.setattr(Path, "rename", interrupted)
-    run("fit posts.csv --out results --topics 2 --overwrite", status=130)
+    run("fit posts.csv --out results --topics 2 --refits 0 --overwrite", status=130)
     assert snapshot() == before
 
 
@@ -192,7 +192,7 @@ def test_the_demo_finds_the_navy(run, monkeypatch):
     assert np.ptp(read("dpgm-demo/timeline.csv")["period"]) > 200
 
 
-PAGES = ["commands", "python", "time", "dynamic-fits", "latent", "inference"]
+PAGES = ["commands", "results", "sample-scores", "python", "time", "dynamic-fits", "latent", "inference"]
 
 
 @pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in PAGES)])

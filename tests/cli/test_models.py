@@ -12,11 +12,11 @@ from dpgm.models.options import flag
 
 FITS = {
     "static": "fit posts.csv --topics 2",
-    "dynamic": "fit posts.csv --topics 2 --time year",
+    "dynamic": "fit posts.csv --topics 2 --time year --refits 0",
     "latent": "fit numbers.npy --model efpca --max-epochs 1",
 }
 FILES = {
-    "static": {"topics.csv", "documents.csv", "corpus"},
+    "static": {"topics.csv", "documents.csv", "corpus", "stability.csv", "finding-stability.dpgm"},
     "dynamic": {"topics.csv", "documents.csv", "corpus", "timeline.csv"},
     "latent": {"latents.csv", "data.dpgm"},
 }
@@ -38,7 +38,7 @@ def test_every_option_has_a_described_flag_or_is_for_python(run, monkeypatch, na
     pages = [run(f"fit --model {name} --help" + (f" --inference {method}" if method else "")).out for method in methods]
     described = set(re.findall(r"(--[\w-]+) (?=[-\w |.]* {2,}[\"A-Z])", "".join(pages)))
     absent = {name for name, option in options.items() if option.metadata.get("flag", flag(name)) not in described}
-    assert absent <= {"callbacks", "encoder", "decoder", "prior"}
+    assert absent <= {"callbacks", "encoder", "decoder", "prior", "generator", "critic"}
 
 
 def test_the_default_help_leaves_out_the_networks(run):
@@ -62,7 +62,8 @@ def test_the_default_help_leaves_out_the_networks(run):
 )
 def test_every_topic_command_serves_every_topic_model(run, posts, model):
     posts.assign(year=1850 + posts.index // 31).to_csv("posts.csv", index=False)
-    fitted = json.loads(run(f"fit posts.csv --out results --topics 3 --max-epochs 2 --json --model {model}").out)
+    line = f"fit posts.csv --out results --topics 3 --max-epochs 2 --refits 0 --json --model {model}"
+    fitted = json.loads(run(line).out)
     assert json.loads(run("topics results --json").out)["topics"] == fitted["topics"]
     run("transform results posts.csv --out table.csv")
     assert Path("table.csv").read_bytes() == Path("results/documents.csv").read_bytes()
@@ -89,6 +90,7 @@ def test_overwrite_removes_what_an_earlier_kind_of_fit_left_and_nothing_else(run
         assert {path.name for path in Path("results").iterdir()} == FILES[family] | {
             "model.dpgm",
             "report.html",
+            "record.json",
             "notes.txt",
         }
 

@@ -7,13 +7,28 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Sequence
-from importlib import import_module
-from importlib.util import find_spec
 
 from cyclopts import App, CycloptsError, Parameter, UnknownOptionError
 
 from dpgm import __version__
-from dpgm.cli import demo, embed, evaluate, fit, report, sample, topics, transform
+from dpgm.cli import (
+    demo,
+    documents,
+    edit,
+    effects,
+    embed,
+    evaluate,
+    figures,
+    fit,
+    repeat,
+    report,
+    sample,
+    stability,
+    sweep,
+    topics,
+    transform,
+    update,
+)
 from dpgm.cli.flags import ModelFlags
 from dpgm.errors import InputError, TeamError
 
@@ -31,16 +46,21 @@ def _run(arguments: list[str]) -> None:
     commands: list[Callable[..., None]] = [
         fit.command(model),
         topics.topics,
+        documents.documents,
+        effects.effects,
+        edit.edit,
+        update.update,
+        sweep.sweep,
+        stability.stability,
+        report.report,
+        figures.figures,
         transform.transform,
         evaluate.evaluate,
-        report.report,
         sample.sample,
         embed.embed,
+        repeat.repeat,
         demo.demo,
     ]
-    for name in ("effects", "sweep", "stability", "edit", "update", "documents", "figures", "repeat"):
-        if find_spec(f"dpgm.cli.{name}"):
-            commands.append(getattr(import_module(f"dpgm.cli.{name}"), name))
     for place, command in enumerate(commands):
         app.command(command, sort_key=place)
     try:

@@ -82,7 +82,6 @@ class Fitting:
 
     def finish(self) -> bool:
         """Fit and write the results. Return whether this is the process that has them."""
-        from dpgm import results
         from dpgm.models.loading import load
         from dpgm.neural import distributed
 
@@ -106,13 +105,7 @@ class Fitting:
                 self._narrator.say("This fit has finished already. Its results are left as they are.")
                 self.model, self._refitting = load(self.out), None
                 return True
-            outputs: dict[str, Any] = {name: getattr(self, name) for name in ("excerpts", "title", "parquet")}
-            outputs["findings"] = list(self.findings)
-            if self._refitting:
-                self._refitting.check(self.data, self._narrator)
-                outputs["findings"] += self._refitting.findings
-            results.write_results(self.model, self.data, self.out, overwrite=self.overwrite, step=step, **outputs)
-            self._unfinished.clear()
+            self._write(step)
         return True
 
     def _take_folder(self, stack: ExitStack) -> None:
@@ -162,11 +155,11 @@ class Fitting:
 
     def _has_finished(self, step: Step) -> bool:
         from dpgm import results
-        from dpgm.models.loading import MODEL_FILE
 
-        if not (self.out / MODEL_FILE).exists():
+        try:
+            record = results.record_of(self.out)
+        except InputError:
             return False
-        record = results.record_of(self.out)
         is_written_so = (record.excerpts, record.parquet) == (self.excerpts, self.parquet)
         return is_written_so and record.steps[0].task() == step.task()
 
@@ -190,6 +183,18 @@ class Fitting:
         self._seconds = time.perf_counter() - start
         self._family.account(model, self._narrator)
         self._narrator.say(f"  {self._family.outcome(model)} after pass {model.n_epochs_}, in {self._seconds:.1f} s")
+
+    def _write(self, step: Step) -> None:
+        from dpgm import results
+
+        findings = list(self.findings)
+        if self._refitting:
+            self._refitting.check(self.data, self._narrator)
+            findings += self._refitting.findings
+        outputs: dict[str, Any] = {name: getattr(self, name) for name in ("overwrite", "excerpts", "title", "parquet")}
+        with self._narrator.passing_on_warnings():
+            results.write_results(self.model, self.data, self.out, findings=findings, step=step, **outputs)
+        self._unfinished.clear()
 
 
 def _by_the_first(team: Team, action: Callable[[], Any]) -> Any:

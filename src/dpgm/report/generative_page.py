@@ -16,6 +16,7 @@ from dpgm.report.request import Request
 from dpgm.report.text import clip
 
 _COMPARED_ROWS, _PICTURES, _FILTERS, _MOST_CLASSES = 1000, 36, 48, 30
+_ALIKE = 0.95
 
 
 def generative_page(model: Any, data: Any, request: Request) -> str:
@@ -88,7 +89,7 @@ def _noise(model: Any, real: np.ndarray, excerpts: bool) -> dict[str, Any]:
     if model.kind_ == "table":
         spreads, shown = real.std(axis=0), specimens.shown_columns(model, real)
         found["columns"] = [(name, noise[at], spreads[at] and noise[at] / spreads[at]) for at, name in shown.items()]
-    elif excerpts:
+    elif excerpts and noise.min() < _ALIKE * noise.max():
         grey = noise.reshape(*noise.shape[:2], -1).mean(axis=2)
         found["picture"] = specimens.pictures([grey], grey.shape, (0, grey.max()))[0]
     return found

@@ -13,7 +13,7 @@ import pandas as pd
 
 from dpgm import store
 from dpgm.errors import InputError
-from dpgm.results import checksums, staging
+from dpgm.results import checksums
 from dpgm.results.tables import starts_with_columns, write_table
 
 KINDS = {
@@ -57,14 +57,15 @@ class Review:
     notes: list[str] = field(default_factory=list)
 
     def write(self, model: Any, folder: Path, draft: Path) -> None:
-        """Put the current findings and their tables in a draft for `folder`."""
+        """Put the current findings and their tables in a draft for `folder`, but over no table of the user's."""
         for name, finding in self.current.items():
             tables, state = finding.tables(model), finding.state()
             for table, frame in tables.items():
                 target = folder / f"{table}.csv"
                 if target.exists() and target.name not in self.leaving:
-                    raise staging.in_the_way(target)
-                write_table(frame, draft / target.name)
+                    self.notes.append(f"{target} is not from dpgm, and stays. Move it and run dpgm report for ours.")
+                else:
+                    write_table(frame, draft / target.name)
             header = {
                 "finding": finding.KIND,
                 "finding_version": finding.VERSION,

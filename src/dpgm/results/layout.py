@@ -45,7 +45,7 @@ def check_folder(
     names = [RECORD_FILE, contents.data, *(table_file(contents, table, parquet) for table in contents.tables)]
     for name in names:
         if name not in earlier and (folder / name).is_file() and not _is_ours(folder / name, contents):
-            raise staging.in_the_way(folder / name)
+            raise InputError(f"{folder / name} is not from dpgm, and is in the way. Move it, or choose another folder.")
     names = list(dict.fromkeys([MODEL_FILE, REPORT_FILE, *names, *earlier]))
     staging.check([folder / name for name in names], overwrite=overwrite, inputs=inputs)
     if CORPUS_FOLDER in names:
@@ -57,7 +57,7 @@ def _earlier_names(folder: Path) -> list[str]:
     try:
         class_name = store.read(folder / MODEL_FILE, "model", FORMAT_VERSION)[0].get("model")
     except InputError:
-        return []
+        return findings.files_in(folder)
     family = next((entry.family for entry in catalog.MODELS.values() if entry.class_name == class_name), "static")
     contents = contents_of(family)
     tables = {table_file(contents, table, parquet) for table in contents.tables for parquet in (False, True)}

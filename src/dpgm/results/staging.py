@@ -50,10 +50,6 @@ def check_suffix(path: Path, *suffixes: str) -> None:
         raise InputError(f"--out must name a {' or '.join(suffixes)} file, not {path}.")
 
 
-def in_the_way(path: Path) -> InputError:
-    return InputError(f"{path} is not from dpgm, and is in the way. Move it, or choose another folder.")
-
-
 @contextmanager
 def held(folder: Path) -> Iterator[None]:
     """Keep other runs from writing to `folder`, and tidy up after any that was killed there. Calls may nest.

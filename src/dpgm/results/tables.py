@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from dpgm import store
+from dpgm.analysis.selection import beside
 from dpgm.data.corpus import Corpus
 from dpgm.data.dataset import Dataset
 
@@ -37,14 +38,14 @@ def document_table(model: Any, corpus: Corpus, *, proportions: np.ndarray | None
     others = corpus.metadata
     if corpus.parents is not None:
         others = others.iloc[np.unique(corpus.parents, return_index=True)[1]].reset_index(drop=True)
-    return _beside(table, others)
+    return beside(table, others)
 
 
 def latent_table(data: Dataset, latents: np.ndarray, **scores: np.ndarray) -> pd.DataFrame:
     """Return a row for each input record: id, status, latent_0, ..., any `scores`, then the user's other columns."""
     found = {f"latent_{number}": column for number, column in enumerate(latents.T)} | scores
     numbers = pd.DataFrame(found, index=np.flatnonzero(data.is_usable), dtype=np.float32).reindex(range(len(data.ids)))
-    return _beside(pd.concat([pd.DataFrame({"id": data.ids, "status": data.status}), numbers], axis=1), data.metadata)
+    return beside(pd.concat([pd.DataFrame({"id": data.ids, "status": data.status}), numbers], axis=1), data.metadata)
 
 
 def write_table(table: pd.DataFrame, path: store.StrPath) -> None:
@@ -96,15 +97,6 @@ def _write_parquet(table: pd.DataFrame, path: store.StrPath) -> None:
     texts = [column.name for column in columns.schema if not pa.types.is_floating(column.type)]
     with store.replacing(path) as draft:
         pq.write_table(columns, draft, use_dictionary=texts)
-
-
-def _beside(table: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
-    names = dict.fromkeys(table.columns)
-    for name in map(str, others.columns):
-        while name in names:
-            name += " (input)"
-        names[name] = None
-    return pd.concat([table, others], axis=1).set_axis(list(names), axis=1)
 
 
 def _inert_table(table: pd.DataFrame) -> pa.Table:

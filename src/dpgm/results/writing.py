@@ -1,5 +1,6 @@
 """Writing a folder's results, and renewing them: whole, or not at all."""
 
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -54,6 +55,8 @@ def write_results(
         found = review(None, model, data, findings)
         found.leaving = layout.check_folder(folder, family, overwrite=overwrite, parquet=parquet)
         _write(folder, model, data, Record((), title, excerpts, parquet), found, step or Step.of_fit(model))
+    for note in found.notes:
+        warnings.warn(note, stacklevel=2)
     return folder / REPORT_FILE
 
 

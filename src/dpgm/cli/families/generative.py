@@ -55,7 +55,7 @@ class Generators(Rows):
     title = "A model of"
 
     def takes(self, fit: Fit, option: str) -> bool:
-        needs = {"particles": "evaluate", "anneal": "evaluate", "proposal": "evidence", "start": "evidence"}
+        needs = {"particles": "score_samples", "anneal": "score_samples", "proposal": "evidence", "start": "evidence"}
         method = (needs | {"steps": "gibbs"}).get(option)
         return hasattr(fit.model, method) if method else super().takes(fit, option)
 
@@ -76,7 +76,7 @@ class Generators(Rows):
         n_rows = asked.rows or affordable_rows(model, _COMPARED_ROWS)
         found = likeness(model, observe_like(data.values, model), data.labels, n_rows)
         of_samples = _of_samples(found) if found else {}
-        likelihood = _likelihood(fit, data, asked, narrator, held_out) if hasattr(model, "evaluate") else {}
+        likelihood = _likelihood(fit, data, asked, narrator, held_out) if hasattr(model, "score_samples") else {}
         remarks = [] if found else [f"Comparing samples with the data takes at least {FEWEST_ROWS} rows."]
         remarks += reliability(likelihood) if likelihood else ["A GAN has no likelihood. A PresGAN has one."]
         if likelihood.get("exact") is False:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from dpgm.cli import display, scores
+from dpgm.cli import display, scores, steering
 from dpgm.cli.families.base import Family
 
 if TYPE_CHECKING:
@@ -42,9 +42,10 @@ class Topics(Family):
     def account(self, model: Any, narrator: Narrator) -> None:
         for label, value in getattr(model, "embedding_account_", []):
             narrator.say(f"  {label}: {value}")
+        steering.announce(model, narrator)
 
     def summary(self, model: Any) -> dict[str, Any]:
-        return {"words": model.n_features_in_} | display.topics_as_json(model, 10)
+        return {"words": model.n_features_in_} | display.topics_as_json(model, 10) | steering.as_json(model)
 
     def print_summary(self, model: Any) -> None:
         display.print_topics(model, 10, cut=True)

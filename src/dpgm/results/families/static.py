@@ -17,8 +17,14 @@ def _describe(model: Any, corpus: Corpus) -> Description:
         "topics": model.topic_table(25).round(7),
         "documents": document_table(model, corpus, proportions=proportions),
     }
+    if hasattr(model, "seed_table") and len(seeds := model.seed_table()):
+        tables["seed_account"] = seeds
     return Description(tables, {"proportions": proportions})
 
 
-_TABLES = {"topics": ("topic", "name", "share"), "documents": ("id", "status", "topic_")}
+_TABLES = {
+    "topics": ("topic", "name", "share"),
+    "documents": ("id", "status", "topic_"),
+    "seed_account": ("list", "topic", "seed"),
+}
 CONTENTS = Contents(CORPUS_FOLDER, _TABLES, _prepare, _describe, records="documents")
