@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 Held = TypeVar("Held", bound="Holder")
 
+_PARTICLES, _CHAINS = 1000, 16
+
 
 class GenerativeModel(Model, Generic[Held]):
     """A fit hands its network to `_keep` and sets `curves_`. This class then describes, lends, saves and loads it.
@@ -114,6 +116,15 @@ class GenerativeModel(Model, Generic[Held]):
             raise
         self._keep(coder)
         self.curves_ = {str(name): [float(value) for value in values] for name, values in state["curves"].items()}
+
+
+def count_particles(n_particles: int | None, anneal: int) -> int:
+    """Check the effort of a likelihood's estimate, and return its particles."""
+    if anneal != 0:
+        require_count(anneal, "annealing steps")
+    n_particles = (_CHAINS if anneal else _PARTICLES) if n_particles is None else n_particles
+    require_count(n_particles, "particles")
+    return int(n_particles)
 
 
 def require_count(value: Any, noun: str) -> None:

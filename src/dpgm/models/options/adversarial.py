@@ -34,6 +34,9 @@ class AdversarialOptions(GradientOptions):
         PacGAN: the samples on which the critic gives one verdict.
     critic_learning_rate
         The critic's highest rate. By default it suits the network.
+    priming_steps
+        Before the game, the steps in which the generator learns to rebuild rows from their principal components.
+        By default up to 500 for the MLP and the DCGAN.
     averaging
         The generator that is kept is a moving average over about this share of the fit's steps.
     random_state
@@ -59,6 +62,7 @@ class AdversarialOptions(GradientOptions):
     generator_loss: str = choice("auto", "non-saturating", "minimax")
     pack: int = number(1, Integral, 1, 64)
     critic_learning_rate: float | None = number(None, Real, 1e-12, 1e12)
+    priming_steps: int | None = number(None, Integral, 0)
     averaging: float = number(0.02, Real, 0, 1)
     random_state: int | None = 0
     max_epochs: int | None = number(None, Integral, 1)

@@ -105,6 +105,8 @@ class DCGANReader(Reader):
         self.halvings = nn.ModuleList(nn.Conv2d(*sizes, 4) for sizes in pairwise(grid.channels))
         self.gather, self.exit = nn.Linear(grid.n_innermost, _DENSE_UNITS), nn.Linear(_DENSE_UNITS, n_outputs)
         self.join = nn.Linear(pack * n_latents, _DENSE_UNITS, bias=False) if n_latents else None
+        for layer in (self.entry, *self.halvings):
+            nn.init.kaiming_normal_(layer.get_parameter("weight"), LEAK)
         self.to(memory_format=torch.channels_last)
 
     def forward(self, packs: Tensor, latents: Tensor | None = None) -> Tensor:

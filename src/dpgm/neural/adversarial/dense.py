@@ -12,7 +12,7 @@ from dpgm.neural.adversarial.spacing import spacing
 
 _ACTIVATIONS = {"leaky-relu": (leaky, through_leaky), "tanh": (torch.tanh, torch.ops.aten.tanh_backward)}
 _STEP = 0.15
-_LEAST_FREQUENCY, _TOP_FREQUENCIES = 0.7, (1.5, 16.0)
+_LEAST_FREQUENCY, _TOP_FREQUENCIES = 0.7, (1.5, 24.0)
 _CRITIC_WAVES = 64
 
 

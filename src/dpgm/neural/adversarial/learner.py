@@ -18,6 +18,7 @@ from dpgm.neural.adversarial.losses import generator_loss, information_bound
 from dpgm.neural.adversarial.network import Network, draw_encoded
 from dpgm.neural.adversarial.parts import Part
 from dpgm.neural.adversarial.plan import Plan, Prescription, make_plan
+from dpgm.neural.adversarial.priming import prime
 from dpgm.neural.layers import HAS_BFLOAT16
 from dpgm.training import Step
 
@@ -51,10 +52,13 @@ class AdversarialLearner:
     def __init__(self, network: Network, rows: Tensor, plan: Plan) -> None:
         self.kept, self.rows, self.plan = network, rows, plan
         self._bound_noise(network, 0.0)
-        self.network, self.average = deepcopy(network).train(), deepcopy(network.generator)
+        self.network = deepcopy(network).train()
         network.eval()
         for part in _parts(self.network):
             part.precision = torch.bfloat16 if HAS_BFLOAT16 and rows.is_cpu else torch.float32
+        if plan.priming_steps:
+            prime(self.network.generator, rows, network.design.n_latents, plan.priming_steps)
+        self.average = deepcopy(self.network.generator)
         live, prescription = self.network, plan.prescription
         encoding = _trained(live.encoder) if live.encoder else []
         groups = [(_trained(live.critic), plan.critic_rate), (_trained(live.generator) + encoding, plan.generator_rate)]

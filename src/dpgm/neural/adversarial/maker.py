@@ -1,16 +1,33 @@
 """A fitted adversarial network, from arrays to arrays."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from dpgm.errors import InputError
+from dpgm.inference.evidence import Evidence
+from dpgm.neural.adversarial.density import Density
+from dpgm.neural.adversarial.likelihood import estimate_evidence
 from dpgm.neural.adversarial.network import Network, encode
+from dpgm.neural.adversarial.starts import fit_by_elbo, fit_inverse
 from dpgm.neural.adversarial.units import Units
 from dpgm.neural.holder import Holder
 
 _CELLS_AT_ONCE = 200_000
+
+
+class Scoring(NamedTuple):
+    """As `PresGAN.evidence` describes."""
+
+    n_particles: int
+    proposal: str
+    start: str
+    anneal: int
+    truncate: bool
+    training: np.ndarray | None
 
 
 class Maker(Holder):
@@ -44,3 +61,23 @@ class Maker(Holder):
         assert self.network.encoder
         means = [encode(self.network.encoder, piece)[0] for piece in self.flat(data).split(self.rows_at_once)]
         return torch.cat(means).cpu().double().numpy()
+
+    @torch.no_grad()
+    def evidence(self, data: np.ndarray, how: Scoring) -> Evidence:
+        network, rows = self.network, self.flat(data)
+        assert network.log_noise is not None
+        truncates = self.codec.is_bounded and how.truncate
+        if truncates and rows.abs().max() > 1 + 1e-6:
+            low, high = self.codec.shift[0] + np.array([-1, 1]) * self.codec.scale[0]
+            raise InputError(
+                f"The model's pixels run from {low:g} to {high:g}, and these go beyond. Rescale them, or set truncate=False."
+            )
+        density = Density(network.generator, network.log_noise, self.n_latents, truncates=truncates)
+        encoder = network.encoder if how.start == "joint" else None
+        if how.start == "elbo":
+            encoder = fit_by_elbo(density, network.design, rows if how.training is None else self.flat(how.training))
+        elif how.start == "inverse":
+            encoder = fit_inverse(density, network.design)
+        found = estimate_evidence(density, rows, how.proposal, encoder, how.n_particles, how.anneal)
+        change = self.codec.log_jacobian
+        return found._replace(log_likelihood=found.log_likelihood + change, elbo=found.elbo + change)

@@ -19,15 +19,16 @@ class _Usual(NamedTuple):
 
 
 _USUAL = {
-    "residual": _Usual(4000, 128, 1.5e-3, 5e-3, 0.1),
+    "residual": _Usual(3000, 128, 1e-3, 5e-3, 0.1),
     "mlp": _Usual(8000, 64, 5e-4, 1e-3, 0.01),
-    "dcgan": _Usual(8000, 64, 1e-3, 1e-3, 0.01),
+    "dcgan": _Usual(8000, 64, 6e-4, 2e-3, 0.01),
 }
 # Rates that suit networks of which nothing is known: those of Radford et al.
 _CAUTIOUS_RATE = 2e-4
-_FIRST_NOISE, _LAST_IMAGE_NOISE, _MOST_LAST_TABLE_NOISE = 0.3, 0.2, 0.1
+_FIRST_NOISE, _LAST_IMAGE_NOISE, _MOST_LAST_TABLE_NOISE = 0.2, 0.2, 0.1
 _FALLING_SHARE = 0.5
 _ROWS_PER_CHAIN = 4
+_MOST_PRIMING_STEPS = 500
 
 
 class Prescription(NamedTuple):
@@ -54,6 +55,7 @@ class Plan(NamedTuple):
     batch_size: int
     n_batches: int
     max_epochs: int
+    priming_steps: int
     generator_rate: float
     critic_rate: float
     schedule: str
@@ -72,10 +74,15 @@ def make_plan(options: Any, design: Design, n_rows: int, some_rows: Tensor) -> P
     if loss == "auto":
         loss = "ratio" if reconstructs else "non-saturating" if options.pi == 0.5 else "minimax"
     is_prescribed = hasattr(options, "entropy_weight")
+    max_epochs, priming_steps = options.max_epochs or math.ceil(usual.n_steps / n_batches), options.priming_steps
+    if priming_steps is None:
+        needs_priming = options.generator is None
+        priming_steps = needs_priming * min(_MOST_PRIMING_STEPS, max_epochs * n_batches)
     return Plan(
         batch_size,
         n_batches,
-        options.max_epochs or math.ceil(usual.n_steps / n_batches),
+        max_epochs,
+        priming_steps,
         options.learning_rate or (usual.generator_rate if options.generator is None else _CAUTIOUS_RATE),
         options.critic_learning_rate or (usual.critic_rate if options.critic is None else _CAUTIOUS_RATE),
         options.schedule,
