@@ -94,7 +94,8 @@ def hmc_weights(
 
     def move(latents: Tensor, temperature: Tensor) -> Tensor:
         def log_density(position: Tensor) -> Tensor:
-            densities = model.densities(position.view_as(latents))
+            # An expanded distribution keeps its checks. A trajectory that reaches NaN is rejected for its momentum.
+            densities = model.densities(position.nan_to_num().view_as(latents))
             return (densities.proposal + temperature.to(position) * densities.log_weights()).flatten()
 
         noise = _noise(generators, latents) if generators else None

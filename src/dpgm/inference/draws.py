@@ -73,7 +73,9 @@ class Draws(NamedTuple):
                 f"{n_diverged} of {self.diverged.numel()} trajectories diverged, so the draws may miss a narrow part "
                 "of the target. Raise target_acceptance, or reparameterise the model."
             )
-        if not (worst := self.r_hat().max().item()) <= _HIGHEST_R_HAT:
+        if math.isnan(worst := self.r_hat().max().item()):
+            return "The chains are too short to check, or never moved. Take more draws, and see their acceptance."
+        if worst > _HIGHEST_R_HAT:
             return f"The chains disagree: R-hat is {worst:.3f}. Run them for longer, or look for separate modes."
         if (fewest := self.effective_sample_size().min().item()) < _FEWEST_EFFECTIVE:
             return f"The draws are worth only {fewest:.0f} independent ones. Take more draws or more chains."

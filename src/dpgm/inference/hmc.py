@@ -11,7 +11,7 @@ from torch import Tensor
 from dpgm.errors import InputError
 from dpgm.inference import sharing
 from dpgm.inference.draws import Draws, Transition
-from dpgm.inference.targets import Chains, LogDensity, Target, by_row
+from dpgm.inference.targets import Chains, LogDensity, Target, by_row, unchecked
 
 # The rise in energy at which Stan, too, calls a trajectory divergent.
 _DIVERGENT_ENERGY = 1000.0
@@ -74,7 +74,8 @@ class HMC:
             noise = sharing.normal(position.shape, like=position), sharing.uniform((len(position), 2), like=position)
         momentum, (luck, stretch) = noise[0], noise[1].unbind(1)
         sizes = (stretch * (2 * self.jitter) + (1 - self.jitter)) * self.step_size
-        end, last_momentum = self.leapfrog(target, start, momentum, by_row(sizes, position))
+        with unchecked():
+            end, last_momentum = self.leapfrog(target, start, momentum, by_row(sizes, position))
 
         slowing = ((momentum - last_momentum) * (momentum + last_momentum)).reshape(len(position), -1).sum(1)
         gain = torch.add(end.log_density - start.log_density, slowing, alpha=0.5)

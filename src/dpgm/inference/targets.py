@@ -1,16 +1,21 @@
 """What a sampler draws from: a log density, and the means to get its gradient."""
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.distributions import Distribution
 
 from dpgm.errors import InputError
 
 LogDensity = Callable[[Tensor], Tensor]
+
+_LOCK, _CHECKS_BEFORE = threading.Lock(), list[bool]()
 
 
 class Chains(NamedTuple):
@@ -75,6 +80,22 @@ def value_and_gradient(log_density: LogDensity, position: Tensor) -> tuple[Tenso
         if not values.requires_grad:
             raise InputError("The log density has no gradient. Compute it from the positions by torch's operations.")
         return values.detach(), torch.autograd.grad(values, position, torch.ones_like(values))[0]
+
+
+@contextmanager
+def unchecked() -> Iterator[None]:
+    """Let torch's distributions return NaN where they would raise an error, as at the end of a divergent trajectory.
+
+    The setting belongs to the process, so the last thread to leave restores what the first one found.
+    """
+    with _LOCK:
+        _CHECKS_BEFORE.append(Distribution._validate_args)
+        Distribution.set_default_validate_args(False)
+    try:
+        yield
+    finally:
+        with _LOCK:
+            Distribution.set_default_validate_args(_CHECKS_BEFORE.pop())
 
 
 def by_row(values: Tensor, like: Tensor) -> Tensor:

@@ -78,7 +78,8 @@ class CentredMachine(nn.Module):
         shares[: len(data)] = -1 / len(data)
         pulls = logits.to(shares.dtype).sigmoid_().mul_(shares)
         self.weights.grad = self._gradient.copy_(visible.T @ pulls.to(visible.dtype))
-        self.visible_bias.grad, self.hidden_bias.grad = shares[:, 0] @ visible.to(shares.dtype), pulls.sum(0)
+        self.visible_bias.grad = (shares.T.to(visible.dtype) @ visible)[0].to(shares.dtype)
+        self.hidden_bias.grad = pulls.sum(0)
 
 
 class _Batch(NamedTuple):

@@ -13,7 +13,7 @@ from dpgm.inference.evidence import summarise
 # Enumeration takes the states of the smaller layer times the units of the other, about a second for this many.
 _MOST_ENUMERATED = 2**30
 _CELLS_AT_ONCE = 1 << 19
-_PROBED_UNITS = 16
+_FEWEST_PROBED, _PROBED_WEIGHTS = 8, 2048
 _ANNEALED_SHARE = 0.8
 
 
@@ -56,13 +56,17 @@ class Machine(nn.Module):
         return draw(self.visible_logits(draw(self.hidden_logits(visible))))
 
     def pseudo_likelihood(self, visible: Tensor) -> Tensor:
-        """Estimate each row's sum of log p(a unit | the others), from a few units that are picked at random."""
-        logits, units = self.hidden_logits(visible), torch.rand_like(visible).topk(min(_PROBED_UNITS, visible.shape[1]))
-        own, terms = softplus(logits).sum(1), []
-        for unit, sign in zip(units.indices.T, 1 - 2 * visible.gather(1, units.indices).T, strict=True):
-            flipped = softplus(torch.addcmul(logits, sign[:, None], self.weights[unit])).sum(1)
+        """Estimate each row's sum of log p(a unit | the others), from evenly spaced units at a random offset."""
+        (n_visible, n_hidden), logits = self.weights.shape, self.hidden_logits(visible)
+        n_probed = min(n_visible, max(_FEWEST_PROBED, _PROBED_WEIGHTS // n_hidden))
+        units = (
+            torch.randint(n_visible, (len(visible), 1)) + torch.arange(n_probed) * n_visible // n_probed
+        ) % n_visible
+        units, own, terms = units.to(visible.device), softplus(logits).sum(1), []
+        for unit, sign in zip(units.T, 1 - 2 * visible.gather(1, units).T, strict=True):
+            flipped = softplus(torch.addcmul(logits, sign[:, None], self.weights.index_select(0, unit))).sum(1)
             terms.append(logsigmoid(own - flipped - sign * self.visible_bias[unit]))
-        return torch.stack(terms).mean(0) * visible.shape[1]
+        return torch.stack(terms).mean(0) * n_visible
 
     def sample(self, n: int, n_steps: int, *, mean: bool) -> Tensor:
         """Run a Gibbs chain for each row. Most sweeps anneal, since a plain chain keeps to its first mode."""
