@@ -60,6 +60,11 @@ def update(
         narrator.warn(
             f"{display.counted(done.n_reused_ids, 'new document')} came with an id that another has. Both are kept."
         )
+    if done.new_subject:
+        narrator.warn(
+            f"The new documents are full of words that were rare before: {', '.join(done.new_subject)}. "
+            "An update adds no topic, so if this is a new subject, fit all the documents again."
+        )
     report = fit.folder / results.REPORT_FILE
     if json:
         found = {"report": str(report), "records": len(done.corpus.records), "seconds": seconds}
@@ -88,7 +93,8 @@ def _read(reader: reading.Reader, fit: reading.Fit, inputs: Sequence[Any]) -> Co
 
 def _as_json(done: Update) -> dict[str, Any]:
     counts = {"added": done.n_added, "repeated": done.n_repeated, "reused_ids": done.n_reused_ids}
-    return counts | {"new_words": done.new_words, "new_periods": done.new_periods, "changed": done.changed_topics}
+    gains = {"new_words": done.new_words, "new_periods": done.new_periods, "new_subject": done.new_subject}
+    return counts | gains | {"changed": done.changed_topics}
 
 
 def _print(model: Any, done: Update) -> None:

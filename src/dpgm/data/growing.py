@@ -14,8 +14,8 @@ from dpgm.data.sources.table import strings
 from dpgm.data.text.extending import extend
 from dpgm.errors import InputError
 
-# A text of fewer characters, or counts of fewer words, may well recur by chance, as "Thank you" does.
-_SHORT_TEXT, _FEW_WORDS = 60, 8
+# A text of fewer bytes, or counts of fewer words, may well recur by chance, as "Thank you" does.
+_SHORT_TEXT, _FEW_WORDS = 50, 8
 
 
 class Growth(NamedTuple):
@@ -83,16 +83,19 @@ def _fresh(earlier: Corpus, new: Corpus, times: np.ndarray | None, is_text: bool
     """
     n_earlier, firsts = len(_firsts(earlier)), np.append(_firsts(earlier), len(earlier) + _firsts(new))
     if is_text:
-        contents: list[Any] = [" ".join(text.split()) for part in (earlier, new) for text in part.whole_texts()]
-        is_short = np.array([len(text) < _SHORT_TEXT for text in contents])
+        # Saving a text again may change its line ends and spaces.
+        texts = [*earlier.whole_texts(), *new.whole_texts()]
+        bare = (text.encode(errors="replace").translate(None, b" \t\r\n") for text in texts)
+        contents, lengths = np.array([(hash(text), len(text)) for text in bare]).T
+        is_short = lengths < _SHORT_TEXT
     else:
         weights = np.random.default_rng(0).random(earlier.shape[1])
         rows = [part.counts @ np.pad(weights, (0, part.shape[1] - len(weights))) for part in (earlier, new)]
         sums = [np.bincount(_records(part), own) for part, own in zip((earlier, new), rows, strict=True)]
-        contents = np.concatenate(sums).round(9).tolist()
+        contents = np.concatenate(sums).round(9)
         is_short = np.append(np.diff(earlier.counts.indptr), np.diff(new.counts.indptr))[firsts] < _FEW_WORDS
     moments = np.zeros(len(firsts)) if times is None else pd.factorize(times[firsts])[0]
-    keys = list(zip(contents, moments.tolist(), strict=True))
+    keys = list(zip(contents.tolist(), moments.tolist(), strict=True))
 
     n_reused, is_named = 0, np.zeros(len(keys), bool)
     if _has_ids(earlier) and _has_ids(new):
@@ -102,7 +105,7 @@ def _fresh(earlier: Corpus, new: Corpus, times: np.ndarray | None, is_text: bool
         is_named = pd.Series(named, dtype=object).duplicated().to_numpy()
         is_reused = np.array([pair[0] in taken and pair not in known for pair in named[n_earlier:]])
         n_reused = int(is_reused.sum())
-        if 2 * n_reused <= len(taken.intersection(ids[n_earlier:])):
+        if len(taken) == n_earlier and 2 * n_reused <= len(taken.intersection(ids[n_earlier:])):
             return ~is_named[n_earlier:], n_reused
 
     shared = _joined_tables(earlier.metadata, new.metadata, join="inner").iloc[firsts[is_short]]

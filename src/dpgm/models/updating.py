@@ -22,6 +22,9 @@ _TOLERANCE_FACTOR = 2.5
 # If the tokens grow by more than this factor, the corpus's own word embeddings are found again.
 _MOST_GROWTH = 1.5
 _WORDS_COMPARED = 10
+# A word surges if so many new documents have it, at this many times its earlier rate. Surging words make a subject if
+# they are so many, and this share of the words in the new documents.
+_SURGE_DOCUMENTS, _SURGE_FACTOR, _SUBJECT_WORDS, _SUBJECT_SHARE = 5, 6, 4, 0.04
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,8 @@ class Update:
         What the model has gained. Periods go by their labels.
     kept_words
         For each topic, by number, the share of its ten top words that are still among them.
+    new_subject
+        The leading words of a subject that fills the new documents and was all but absent before, if there is one.
     """
 
     corpus: Corpus
@@ -47,6 +52,7 @@ class Update:
     new_words: list[str]
     new_periods: list[str]
     kept_words: pd.Series
+    new_subject: list[str]
 
     @property
     def changed_topics(self) -> list[int]:
@@ -64,7 +70,8 @@ class Updating(NamedTopics):
     Attributes
     ----------
     updates_
-        For each update since the fit: how many "documents", "words" and "periods" it added, and the "changed" topics.
+        For each update since the fit: how many "documents", "words" and "periods" it added, the "changed" topics,
+        and the words of any "new_subject".
     """
 
     updates_: Sequence[Mapping[str, Any]] = ()
@@ -103,10 +110,14 @@ class Updating(NamedTopics):
             new_words=updated.vocabulary_[self.n_features_in_ :].tolist(),
             new_periods=[label for label in getattr(updated, "period_labels_", ()) if label not in labels],
             kept_words=pd.Series(kept, pd.Index(self.topic_numbers_, name="topic"), name="kept_words"),
+            new_subject=_new_subject(growth.corpus, len(old)),
         )
         if growth.n_added:
             gains = {"documents": done.n_added, "words": len(done.new_words), "periods": len(done.new_periods)}
-            updated.updates_ = [*self.updates_, gains | {"changed": done.changed_topics}]
+            updated.updates_ = [
+                *self.updates_,
+                gains | {"changed": done.changed_topics, "new_subject": done.new_subject},
+            ]
             vars(self).update(vars(updated) | self.get_params(deep=False))
         return done
 
@@ -163,13 +174,26 @@ class Updating(NamedTopics):
         super()._restore(state)
         self.updates_ = [
             {name: int(stored[name]) for name in ("documents", "words", "periods")}
-            | {"changed": [int(topic) for topic in stored["changed"]]}
+            | {
+                "changed": [int(topic) for topic in stored["changed"]],
+                "new_subject": [str(word) for word in stored["new_subject"]],
+            }
             for stored in state.get("updates", ())
         ]
 
 
 def widened(rows: np.ndarray, n_words: int) -> np.ndarray:
     return np.pad(rows, ((0, 0), (0, n_words - rows.shape[1])))
+
+
+def _new_subject(corpus: Corpus, n_earlier: int) -> list[str]:
+    parts = np.split(corpus.counts.indices, [corpus.counts.indptr[n_earlier]])
+    before, after = (np.bincount(part, minlength=corpus.shape[1]) for part in parts)
+    is_surging = (after >= _SURGE_DOCUMENTS) & (after * before.sum() >= _SURGE_FACTOR * (before + 1) * after.sum())
+    if is_surging.sum() < _SUBJECT_WORDS or after[is_surging].sum() < _SUBJECT_SHARE * after.sum():
+        return []
+    leading = np.flatnonzero(is_surging)[np.argsort(-after[is_surging], kind="stable")[:_WORDS_COMPARED]]
+    return [corpus.vocabulary[column] for column in leading]
 
 
 def _with_new_words(vectors: np.ndarray, counts: csr_array, n_earlier: int, frequencies: np.ndarray) -> np.ndarray:
