@@ -192,12 +192,27 @@ def test_the_demo_finds_the_navy(run, monkeypatch):
     assert np.ptp(read("dpgm-demo/timeline.csv")["period"]) > 200
 
 
-PAGES = ["commands", "results", "sample-scores", "python", "time", "dynamic-fits", "latent", "inference"]
+PAGES = [
+    "commands",
+    "dynamic-fits",
+    "editing",
+    "inference",
+    "latent",
+    "python",
+    "rbm",
+    "reading",
+    "results",
+    "sample-scores",
+    "samplers",
+    "time",
+    "topic-rnn",
+]
 
 
 @pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in PAGES)])
 def test_the_examples_in_the_manual_run(page, posts):
-    posts.to_csv("new.csv", index=False)
+    for name in ("new.csv", "new-posts.csv"):
+        posts.to_csv(name, index=False)
     pd.DataFrame(np.random.default_rng(0).normal(size=(40, 4)), columns=list("abcd")).to_csv("sizes.csv", index=False)
     blocks, names = re.findall(r"```(sh|python)\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL), {}
     lines = [shlex.split(line, comments=True) for kind, block in blocks if kind == "sh" for line in block.splitlines()]

@@ -57,7 +57,8 @@ def likeness(model: Any, values: np.ndarray, labels: Any = None, most: int = 100
     # Noise in each pixel is no part of a picture, but black and white data have no grey to match a mean.
     as_mean = model.kind_ == "images" and not np.isin(real, (real.min(), real.max())).all()
     drawn = model.sample(n_rows, random_state=0, mean=as_mean)
-    classifier, classes, shares, accuracy = None, [], None, None
+    classes: list[str] = []
+    classifier = shares = accuracy = None
     if labels is not None:
         known = pd.Series(np.asarray(labels, object)).map(str, na_action="ignore").replace("", None)
         classifier, classes = _classifier(others, known.iloc[second])

@@ -39,7 +39,8 @@ Json = Annotated[bool, Parameter(negative=(), help="Print the result as JSON.")]
 Quiet = Annotated[bool, Parameter(negative=(), help="Print no progress, only warnings.")]
 Overwrite = Annotated[bool, Parameter(negative=(), help="Replace earlier results.")]
 _EXCERPTS = Parameter(help="Show examples of the data in the report, such as passages of documents.")
-Excerpts, ExcerptsAsBefore = Annotated[bool, _EXCERPTS], Annotated[bool | None, _EXCERPTS]
+Excerpts = Annotated[bool, _EXCERPTS]
+ExcerptsAsBefore = Annotated[bool | None, _EXCERPTS]
 Title = Annotated[str | None, Parameter(help="The report's title.")]
 
 

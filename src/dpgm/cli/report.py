@@ -33,7 +33,8 @@ def report(
     from dpgm import results
 
     narrator = display.Narrator(quiet)
-    asked = {name: value for name, value in {"title": title, "excerpts": excerpts}.items() if value is not None}
+    given: dict[str, Any] = {"title": title, "excerpts": excerpts}
+    asked = {name: value for name, value in given.items() if value is not None}
     with nullcontext(reading.Fit(fitted, n_jobs)) if out else reading.Fit.held(fitted, n_jobs) as fit:
         page = out or fit.file.with_name(results.REPORT_FILE)
         results.check_suffix(page, ".html", ".htm")

@@ -36,7 +36,7 @@ def of_data(data: Corpus | Dataset) -> str:
         is_text = data.kind == "texts"
         return _digest(list(data.values)) if is_text else _digest(np.shape(data.values), (data.values, np.float64))
     counts = data.counts
-    arrays = [(counts.indptr, np.int64), (counts.indices, np.int32), (counts.data, np.float32)]
+    arrays: list[Any] = [(counts.indptr, np.int64), (counts.indices, np.int32), (counts.data, np.float32)]
     if data.times is not None and data.times.dtype.kind in "iufM":
         arrays.append((data.times, "datetime64[s]" if data.times.dtype.kind == "M" else np.float64))
     return _digest(data.vocabulary, *arrays)

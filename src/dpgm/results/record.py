@@ -71,10 +71,12 @@ class Step:
         return cls(command, _encoded(settings, "", describe), described)
 
     @classmethod
-    def of_fit(cls, model: Any, settings: Mapping[str, Any] | None = None, **read: Any) -> Self:
+    def of_fit(
+        cls, model: Any, settings: Mapping[str, Any] | None = None, inputs: Any = None, files: Iterable[Path] = ()
+    ) -> Self:
         """Describe a fit of this estimator. Without `inputs`, it can be repeated from the stored data alone."""
         chosen = {"model": catalog.name_of(model), "options": model.get_params(deep=False)}
-        return cls.of("fit", chosen | dict(settings or {}), **{"inputs": None} | read)
+        return cls.of("fit", chosen | dict(settings or {}), inputs, files)
 
     def on(self, data: Any) -> Self:
         return self if self.data else replace(self, data=checksums.of_data(data))

@@ -1,7 +1,6 @@
 """The place in a folder of results where a fit keeps its checkpoint until the results are whole."""
 
 import shutil
-from contextlib import suppress
 from pathlib import Path
 
 from dpgm.errors import InputError
@@ -32,9 +31,11 @@ class Unfinished:
                 "command with --resume.\nTo give it up, add --overwrite."
             )
         self.clear()
-        with suppress(OSError):  # On a full disk, the fit can still be run.
+        try:
             self._folder.mkdir()
             self._note.write_bytes(step.task().encode())
+        except OSError as error:
+            raise InputError(f"Cannot write to {self._results}: {error.strerror}. The fit was not begun.") from error
         return False
 
     def is_of(self, step: Step) -> bool:
