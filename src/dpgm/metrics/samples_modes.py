@@ -24,8 +24,8 @@ class Coverage:
         mode is missed.
     counts
         The counted samples in each mode.
-    n_samples, confidence, smoothing, reference
-        How it was measured. `reference` is "uniform", "given" or "real".
+    n_samples, confidence, smoothing, reference, n_real
+        How it was measured. `reference` is "uniform", "given", or "real" if it was counted in `n_real` rows.
     """
 
     modes: int
@@ -37,6 +37,7 @@ class Coverage:
     confidence: float
     smoothing: float
     reference: str
+    n_real: int | None = None
 
     @property
     def confident_share(self) -> float:
@@ -46,7 +47,9 @@ class Coverage:
     @property
     def kl_by_chance(self) -> float:
         """About what `kl` would be for as many draws from the reference itself."""
-        return (self.n_modes - 1) / (2 * max(1, int(self.counts.sum())))
+        # Shares that were counted in real rows have an error of their own.
+        errors = 1 / max(1, int(self.counts.sum())) + (1 / self.n_real if self.n_real else 0)
+        return (self.n_modes - 1) * errors / 2
 
     def __str__(self) -> str:
         counted = f"{self.counts.sum():,} of {self.n_samples:,} samples"
