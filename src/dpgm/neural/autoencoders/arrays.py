@@ -129,10 +129,11 @@ class ArrayCodec:
             # Images that were fitted from 0 to 255 may come again from 0 to 1.
             scale = np.ones(1)
         converted = np.empty(values.shape, np.float32)
+        is_in_units = not self.shift.any() and (scale == 1).all()
         for rows in _blocks(values):
             with np.errstate(over="ignore"):
-                block = converted[rows] = (values[rows] - self.shift) / scale
-            is_grey = is_grey or (self.likelihood == "bernoulli" and bool((block * (1 - block)).any()))
+                block = converted[rows] = values[rows] if is_in_units else (values[rows] - self.shift) / scale
+            is_grey = is_grey or (self.likelihood == "bernoulli" and bool(((block != 0) & (block != 1)).any()))
         if self.likelihood in ("gamma", "dirichlet"):
             np.maximum(converted, np.finfo(np.float32).tiny, out=converted)
         return ArrayRows(torch.from_numpy(converted).view(len(data), *self.shape).to(device), is_grey)
@@ -163,7 +164,7 @@ class ArrayCodec:
     def _check_support(self, values: np.ndarray) -> None:
         family, unit = self.family(), self.scale[0] if self.likelihood == "bernoulli" else 1
         for rows in _blocks(values):
-            if not (holds := family.holds(values[rows] / unit)).all():
+            if not (holds := family.holds(values[rows] if unit == 1 else values[rows] / unit)).all():
                 row, column = np.argwhere(~holds)[0] + (rows.start, 0)
                 name = repr(self.names[column]) if self.names else column
                 raise InputError(

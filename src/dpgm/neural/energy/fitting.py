@@ -40,9 +40,9 @@ class CentredMachine(nn.Module):
         self.register_buffer("base_logits", means.logit())
         # With multiples of 1/256, bfloat16 holds a centred unit exactly.
         self.register_buffer("centre", (256 * means).round() / 256)
-        self._gradient = torch.empty_like(self.weights)
         is_rough = HAS_BFLOAT16 and sample.is_cpu and self.weights.numel() >= _LEAST_ROUGH_WEIGHTS
         self.product_type = torch.bfloat16 if is_rough else sample.dtype
+        self._gradient = torch.empty_like(self.weights)
 
     @torch.no_grad()
     def plain(self) -> Machine:
@@ -54,14 +54,14 @@ class CentredMachine(nn.Module):
     def refresh(self) -> None:
         """Take up the last step's weights."""
         self._factor = self.weights.detach().to(self.product_type)
+        self._offset = self.hidden_bias.detach().to(self.product_type)
 
-    @torch.no_grad()
     def state_of(self, visible: Tensor) -> Tensor:
         centred = (visible - self.centre).to(self.product_type)
-        return torch.cat([centred, torch.addmm(self.hidden_bias.to(self.product_type), centred, self._factor)], 1)
+        return torch.cat([centred, torch.addmm(self._offset, centred, self._factor)], 1)
 
     def sweep(self, states: Tensor) -> Tensor:
-        hidden = _quick_draw(states[:, len(self.centre) :].to(self.centre.dtype, copy=True))
+        hidden = _quick_draw(states[:, len(self.centre) :].contiguous().to(self.centre.dtype, copy=True))
         inputs = hidden.to(self.product_type) @ self._factor.T
         return self.state_of(_quick_draw(inputs.to(hidden.dtype).add_(self.visible_bias)))
 
@@ -73,7 +73,8 @@ class CentredMachine(nn.Module):
     @torch.no_grad()
     def set_gradients(self, data: Tensor, chains: Tensor) -> None:
         """Write the gradient of the data's mean free energy less the chains'. Autograd would take twice as long."""
-        visible, logits = torch.cat([data, chains]).split(list(self.weights.shape), 1)
+        sizes = list(self.weights.shape)
+        visible, logits = (torch.cat(parts) for parts in zip(data.split(sizes, 1), chains.split(sizes, 1), strict=True))
         shares = self.centre.new_full((len(visible), 1), 1 / len(chains))
         shares[: len(data)] = -1 / len(data)
         pulls = logits.to(shares.dtype).sigmoid_().mul_(shares)

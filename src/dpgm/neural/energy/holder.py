@@ -17,10 +17,10 @@ _ROWS_AT_ONCE = 512
 
 
 class MachineHolder(Holder):
-    codec: ArrayCodec
+    codec: Any
     network: Machine
 
-    def __init__(self, codec: ArrayCodec, n_hidden: int) -> None:
+    def __init__(self, codec: Any, n_hidden: int) -> None:
         super().__init__(codec, Machine(int(np.prod(codec.shape)), n_hidden), n_hidden)
         self._partitions: dict[tuple[int, int, int], Partition] = {}
 
