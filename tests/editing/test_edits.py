@@ -147,10 +147,10 @@ def test_blocks_do_not_change_the_result(fit, corpus, monkeypatch, name):
 
 
 def test_an_earlier_edit_can_be_undone_unless_a_later_one_builds_on_it(fit, corpus):
-    model = fit("ETM").merge_topics([1, 2]).split_topic(0, corpus).rename_topic(4, "Part")
+    model = fit("ETM").merge_topics([1, 2]).split_topic(0, corpus).hide_topics(4).rename_topic(1, "Both")
     with pytest.raises(dpgm.InputError, match="Undo edit 3 first"):
         model.undo_edit(2)
-    direct = fit("ETM").split_topic(0, corpus).rename_topic(4, "Part")
+    direct = fit("ETM").split_topic(0, corpus).hide_topics(4)
     np.testing.assert_equal(outputs(model.undo_edit(1), corpus), outputs(direct, corpus))
 
 

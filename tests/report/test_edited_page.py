@@ -17,6 +17,7 @@ def test_a_topic_keeps_its_number_all_over_the_page(fitted, show):
     for part in ("#list", "#bubbles", "#trends"):
         links = page.locator(f"{part} a").evaluate_all("all => all.map(link => link.dataset.topic)")
         assert sorted(links) == ["0", "2"]
+    assert page.inner_text("#topic-remarks") == "It was made by merging topics 0 and 3."
     page.click("#similar a")
     page.wait_for_selector("#topic-number:text('Topic 2')")
     assert page.inner_text("#topic-name") == NAME
@@ -38,3 +39,14 @@ def test_the_least_explained_document_is_quoted_only_with_excerpts(fitted, plant
     corpus = dpgm.Corpus.from_texts([*plant(n_documents=20), medley], like=model)
     assert show(model, corpus).locator("#explained figcaption bdi").first.inner_text() == "21"
     assert show(model, corpus, excerpts=False).locator("#explained figure").count() == 0
+
+
+def test_a_topic_s_card_repeats_the_clear_differences(fitted, show):
+    model, corpus = fitted
+    corpus = copy(corpus)
+    corpus.metadata = corpus.metadata.assign(town=np.where(np.arange(len(corpus)) % 4 < 2, "Port", "Inland"))
+    findings = [dpgm.effects(model, corpus, "town")]
+    assert "Inland" not in show(model, corpus, findings=findings, excerpts=False).content()
+    page = show(model, corpus, findings=findings)
+    assert "points larger where town is Port than where it is Inland" in page.inner_text("#topic-remarks")
+    assert page.locator("nav a").all_inner_texts()[:2] == ["Topics", "Effects"]

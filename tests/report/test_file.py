@@ -1,7 +1,5 @@
 """What the file holds and what it must not, without a browser."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -11,6 +9,7 @@ from scipy.sparse import random_array
 import dpgm
 from dpgm.data.text.tokenizer import Tokenizer
 from dpgm.errors import InputError
+from dpgm.models.posteriors import LeaveOneOut
 from dpgm.report import write_report
 from dpgm.report.excerpts import excerpt
 from dpgm.report.provenance import public_ids
@@ -105,18 +104,10 @@ def test_long_texts_ids_and_words_stay_under_ten_megabytes(tmp_path):
     vocabulary = [f"{'<' * 60}{word}" for word in range(n_words)]
     counts = random_array((n_documents, n_words), density=0.02, rng=rng)
     corpus = dpgm.Corpus(counts, vocabulary, ["<" * 600] * n_documents, ids=["<" * 5000] * n_documents)
-    model = SimpleNamespace(
-        components_=rng.dirichlet(np.ones(n_words), n_topics),
-        topic_shares_=np.full(n_topics, 1 / n_topics),
-        topic_names_=["<" * 500] * n_topics,
-        topic_numbers_=np.arange(n_topics),
-        edits_=[],
-        vocabulary_=np.array(vocabulary),
-        **dict.fromkeys(["tokenizer_", "background_"]),
-        **dict.fromkeys(["background_share_", "n_epochs_", "n_repairs_", "converged_"], 0),
-        history_=[],
-        get_params=dict,
-    )
+    model = dpgm.LDA(n_topics)
+    model._keep_topics(corpus, rng.dirichlet(np.ones(n_words), n_topics), np.ones(n_topics), n_topics)
+    model._record([], False)
+    model._posterior, model.topic_names_ = LeaveOneOut(np.ones(n_topics)), ["<" * 500] * n_topics
     path = write_report(model, corpus, tmp_path / "big.html", proportions=rng.dirichlet(np.ones(n_topics), n_documents))
     assert 5e6 < path.stat().st_size < 1e7
 

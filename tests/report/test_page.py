@@ -45,12 +45,12 @@ def test_a_chosen_topic_shows_its_own_documents_with_its_words_marked(show, fitt
     page.click(f"#list [data-topic='{topic}']")
     expect(page.locator("#topic-number")).to_have_text(f"Topic {topic}")
     row = corpus.ids.index(page.locator("#documents bdi").first.text_content())
-    expect(page.locator("blockquote").first).to_have_text(corpus.texts[row])
+    expect(page.locator("#documents blockquote").first).to_have_text(corpus.texts[row])
     expect(page.locator("#documents .share").first).to_contain_text(f"{model.transform(corpus)[row, topic]:.0%}")
     assert set(page.locator("mark").all_text_contents()) == set(model.top_words(12)[topic])
-    expect(page.locator("blockquote")).to_have_count(3)
+    expect(page.locator("#documents blockquote")).to_have_count(3)
     page.click("#more")
-    expect(page.locator("blockquote")).to_have_count(6)
+    expect(page.locator("#documents blockquote")).to_have_count(6)
 
 
 def test_the_map_the_back_button_and_links_choose_topics(show, fitted):
@@ -158,7 +158,7 @@ def test_bare_counts_give_ids_without_excerpts(show, fitted):
     page = show(dpgm.ETM(n_components=3, random_state=0).fit(corpus), corpus)
     expect(page.locator("#privacy")).to_contain_text("no excerpts")
     expect(page.locator("#documents figure")).to_have_count(3)
-    expect(page.locator("blockquote")).to_have_count(0)
+    expect(page.locator("#documents blockquote")).to_have_count(0)
 
 
 def test_the_page_works_without_excerpts(show, fitted):
@@ -189,7 +189,7 @@ def test_other_scripts_are_marked_and_searched(show, plant, first, second, separ
     corpus = dpgm.Corpus.from_texts(plant({1: first, 2: second}, separator=separator), max_df=1.0)
     page = show(dpgm.LDA(n_components=2, random_state=0).fit(corpus), corpus)
     assert set(page.locator("mark").all_text_contents()) == set(first.split())
-    expect(page.locator("blockquote").first).to_have_css("direction", direction)
+    expect(page.locator("#documents blockquote").first).to_have_css("direction", direction)
     page.fill("#query", second.split()[0])
     assert listed(page) == [1]
 

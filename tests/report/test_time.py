@@ -215,6 +215,7 @@ def axis_of(times, period=None, **others):
         period_positions_=periods.positions,
         period_is_stray_=periods.strays,
         period_counts_=np.bincount(index),
+        topic_numbers_=np.arange(2),
         **others,
     )
     return Axis(model), model

@@ -46,8 +46,8 @@ def edit(
     """
     from dpgm import results
 
-    asked = {"undo": undo, "merge": merge, "split": split, "parts": parts, "rename": rename, "hide": hide}
-    asked = {name: value for name, value in asked.items() if value is not None}
+    flags = {"undo": undo, "merge": merge, "split": split, "parts": parts, "rename": rename, "hide": hide}
+    asked: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
     if parts is not None and not split:
         raise InputError("--parts goes with --split.")
     narrator = display.Narrator(quiet)

@@ -38,10 +38,8 @@ def topics(
     """
     fit = reading.Fit(fitted)
     model = fit.model
-    if fit.family == "latent":
+    if fit.family in ("latent", "generative"):
         raise fit.refuse("dpgm topics", "It has latents, not topics: try dpgm transform or dpgm report.")
-    if fit.family != "sequence":
-        fit.require_topics("dpgm topics")
     views = [name for name, value in [("--period", period), ("--changes", changes), ("--trace", trace)] if value]
     if views and fit.family != "dynamic":
         raise fit.refuse(views[0], "For topics over time, fit with --time and without --model.")

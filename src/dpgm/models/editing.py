@@ -99,19 +99,24 @@ class Editing(FittedTopics):
         return self._add(Hide(numbers))
 
     def undo_edit(self, number: int | None = None) -> Self:
-        """Take back the last edit, or the one with this `number` in `edits_`, counted from 1."""
+        """Take back the last edit, or the one with this `number` in `edits_`, counted from 1.
+
+        The names that were later given to a merged topic, or to the parts of a split, go with it.
+        """
         if not self.edits_:
             raise InputError("There is no edit to undo.")
         number = len(self._edits) if number is None else number
         if not (isinstance(number, Integral) and 1 <= number <= len(self._edits)):
             raise InputError(f"There is no edit {number!r}. The edits run from 1 to {len(self._edits)}.")
-        undone = self._edits[number - 1]
+        undone = [self._edits[number - 1]]
+        made = {*undone[0].results} if isinstance(undone[0], Reshape) else set()
         for later, edit in reversed(list(enumerate(self._edits, 1))[number:]):
-            if isinstance(undone, Reshape) and (used := tuple(sorted({*edit.topics} & {*undone.results}))):
+            if (used := tuple(sorted(made.intersection(edit.topics)))) and not isinstance(edit, Rename):
                 raise InputError(
                     f"Edit {later} acts on {listing(used)}, made by edit {number}. Undo edit {later} first."
                 )
-        self._set_edits(edit for edit in self._edits if edit is not undone)
+            undone += [edit] if used else []
+        self._set_edits(edit for edit in self._edits if edit not in undone)
         return self
 
     def undo_all_edits(self) -> Self:

@@ -185,8 +185,11 @@ _KINDS = {kind.KIND: kind for kind in (Rename, Hide, Merge, Split)}
 def restore(state: Mapping[str, Any]) -> Edit:
     """Take back an edit's `state`."""
     types = {"topics": int, "parts": int, "names": str}
-    values = {name: tuple(map(types[name], value)) if name in types else value for name, value in state.items()}
-    return _KINDS[values.pop("kind")](**values | ({"name": str(values["name"])} if "name" in values else {}))
+    values: dict[str, Any] = {
+        name: tuple(map(types[name], value)) if name in types else value for name, value in state.items()
+    }
+    kind: Any = _KINDS[values.pop("kind")]
+    return kind(**values | ({"name": str(values["name"])} if "name" in values else {}))
 
 
 def listing(topics: tuple[int, ...]) -> str:

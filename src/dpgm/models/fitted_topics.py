@@ -84,7 +84,7 @@ class FittedTopics(Model):
     def _set_edits(self, wanted: Iterable[Edit]) -> None:
         wanted = tuple(wanted)
         edited = EditedTopics(self._fitted_names, wanted) if wanted else None
-        rows = edited and edited.rows(Rows(self._distributions, self._shares)).folded(len(edited.names))
+        rows = edited.rows(Rows(self._distributions, self._shares)).folded(len(edited.names)) if edited else None
         self._edits, self._edited, self._edited_rows = wanted, edited, rows
 
     def _period_of(self, corpus: Corpus) -> np.ndarray:

@@ -20,7 +20,7 @@ def explained(model: Any, corpus: Corpus, excerpts: bool) -> dict[str, Any] | No
     """Return the gains as a histogram on a logarithmic scale, and with `excerpts` the documents that gain least."""
     lengths = np.diff(corpus.counts.indptr)
     filled = np.flatnonzero(lengths)
-    if not len(filled) or not hasattr(model, "_mixtures"):
+    if not len(filled):
         return None
     n_rows = np.clip(int(_MOST_COUNTS / lengths[filled].mean()), 50, _MOST_ROWS)
     sample = corpus[np.sort(np.random.default_rng(0).choice(filled, min(n_rows, len(filled)), replace=False))]
@@ -30,6 +30,7 @@ def explained(model: Any, corpus: Corpus, excerpts: bool) -> dict[str, Any] | No
     counts, edges = np.histogram(gains.clip(low, high), _BARS, (low, high))
     powers = np.arange(np.ceil(low), high, 1 + (high - low) // 8)
     worst = np.argsort(steadied(totals, tokens), kind="stable")[: _LISTED * excerpts].tolist()
+    worst.sort(key=lambda row: gains[row])
     return {
         "n_rows": len(sample),
         "is_sample": len(sample) < len(filled),

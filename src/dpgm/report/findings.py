@@ -1,9 +1,8 @@
 """How a finding, such as effects or a sweep, becomes a section of the topic page."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib import import_module
-from importlib.util import find_spec
-from itertools import count
 from typing import Any, NamedTuple
 
 from dpgm.errors import InputError
@@ -29,7 +28,7 @@ class Section(NamedTuple):
     data
         What the scripts see as `data.findings[id]`.
     is_a_check
-        Whether it tells how far to trust the topics, and so comes after all that they say of the documents.
+        Whether it tells how far to trust the topics, or else what they say of the documents.
     """
 
     template: str
@@ -51,11 +50,16 @@ def kind_of(finding: Any) -> str:
 
 def sections_of(model: Any, findings: Iterable[Any], topics: Topics, excerpts: bool) -> dict[str, Section]:
     """Return the findings' sections by their ids. A finding may have one, several or none."""
-    sections: dict[str, Section] = {}
-    own = [(kind, model) for kind in _OF_EVERY_MODEL if find_spec(f"dpgm.report.{kind}_section")]
-    for kind, finding in [*own, *((kind_of(finding), finding) for finding in findings)]:
+    sections: list[Section] = []
+    for kind, finding in [*((kind, model) for kind in _OF_EVERY_MODEL), *((kind_of(one), one) for one in findings)]:
         made = import_module(f"dpgm.report.{kind}_section").section(finding, topics, excerpts)
-        for section in [made] if isinstance(made, Section) else made:
-            names = (section.template + (f"-{number}" if number > 1 else "") for number in count(1))
-            sections[next(name for name in names if name not in sections)] = section
-    return sections
+        sections += [made] if isinstance(made, Section) else made
+    return dict(zip(ids_of(section.template for section in sections), sections, strict=True))
+
+
+def ids_of(names: Iterable[str]) -> Iterator[str]:
+    """Number the second and later uses of a name."""
+    uses: Counter[str] = Counter()
+    for name in names:
+        uses[name] += 1
+        yield name if uses[name] == 1 else f"{name}-{uses[name]}"

@@ -11,6 +11,7 @@ from dpgm.report.axis import Axis
 from dpgm.report.examples import Examples
 from dpgm.report.explained import explained
 from dpgm.report.findings import sections_of
+from dpgm.report.remarks import remarks
 from dpgm.report.rendering import render
 from dpgm.report.request import Request
 from dpgm.report.search import search_index
@@ -42,6 +43,7 @@ def topic_page(model: Any, corpus: Corpus, request: Request) -> str:
     styles += dict.fromkeys(name for section in found.values() for name in section.styles)
     scripts += dict.fromkeys(name for section in found.values() for name in section.scripts)
     data = _script_data(topics, timeline, proportions, excerpts)
+    data["remarks"] = remarks(model, request.findings, excerpts)
     data["findings"] = {name: section.data for name, section in found.items() if section.data is not None}
     return render(
         "topic_page.html",

@@ -26,6 +26,8 @@ function showTopic(number) {
   byId("topic-facts").textContent =
     `${share} of the text, and the main topic of ${counted(leads, data.unit)}.` +
     (isLoose ? " Its leading words seldom occur together, so read it with care." : "");
+  const remark = ([id, sentence]) => element("li", {}, element("a", { href: `#${id}` }, isolated(sentence)));
+  byId("topic-remarks").replaceChildren(...(data.remarks[number] ?? []).map(remark));
   byId("topic-coherence").textContent = coherence.toFixed(2);
   byId("similar")?.replaceChildren(...similar.map((other) => element("li", {}, topicLink(other))));
   showWords();

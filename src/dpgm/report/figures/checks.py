@@ -60,5 +60,5 @@ def stability(finding: Any, brief: Brief) -> Iterator[tuple[str, list[Figure]]]:
             axes.grid(False, axis="x")
             axes.grid(axis="y")
             axes.figure.legend(loc="outside upper right", ncols=2)
-        drawn.append(axes.figure)
+        drawn.append(paper.figure_of(axes))
     yield "stability", drawn

@@ -18,7 +18,6 @@ from dpgm.report.figures.paper import COLOURS, FAINT, LINE, MARKERS, PAGE_HEIGHT
 
 _MOST_CONTRASTS = 6  # for a variable
 _MOST_GROUPS = 60
-_INTERVAL = ("estimate", "low", "high")
 _SCALES = "Each panel has its own scale."
 
 
@@ -47,7 +46,8 @@ def _along(table: pd.DataFrame, brief: Brief, caption: str) -> Iterator[Figure]:
     def draw(axes: Axes, place: int) -> None:
         own = _of_topic(table, brief, place)
         for number, group in enumerate(groups):
-            paper.band(axes, *(own.loc[own["by"] == group, name] for name in ("value", *_INTERVAL)), series=number)
+            rows = own[own["by"] == group]
+            paper.band(axes, rows["value"], rows["estimate"], rows["low"], rows["high"], number)
         axes.set_ylim(0, paper.reach(own["estimate"], own["high"]))
         if x.dtype.kind == "M":
             axes.xaxis.set_major_locator(dates := AutoDateLocator(minticks=2, maxticks=5))
@@ -76,7 +76,7 @@ def _few_groups(table: pd.DataFrame, groups: list[str], brief: Brief, caption: s
             paper.as_percent(axes.xaxis)
             paper.add_legend(axes, groups, brief.width)
             axes.figure.supxlabel(paper.fitted(f"{caption}.", brief.width, 2), color=FAINT)
-        yield axes.figure
+        yield paper.figure_of(axes)
 
 
 def _many_groups(table: pd.DataFrame, groups: list[str], brief: Brief, caption: str) -> Iterator[Figure]:
@@ -122,7 +122,7 @@ def _differences(table: pd.DataFrame, title: str, brief: Brief, summary: Any) ->
             paper.as_percent(axes.xaxis, sign="")
             caption = f"Lines: {100 * level:g}% intervals. Filled: significant{allowance}."
             axes.figure.supxlabel(paper.fitted(caption, brief.width, 2), color=FAINT)
-        yield axes.figure
+        yield paper.figure_of(axes)
 
 
 def _of_topic(table: pd.DataFrame, brief: Brief, place: int) -> pd.DataFrame:

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from matplotlib import font_manager, rc_context
@@ -153,6 +153,10 @@ def listed(brief: Brief, places: Sequence[int], line: float = LINE, margin: floa
         axes.grid(axis="x")
         yield axes
         axes.set_ylim(len(places) - 0.4, -0.6)
+
+
+def figure_of(axes: Axes) -> Figure:
+    return cast(Figure, axes.figure)
 
 
 def as_percent(axis: Any, n_ticks: int = 6, sign: str = "%") -> None:

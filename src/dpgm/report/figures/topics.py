@@ -43,7 +43,7 @@ def shares(brief: Brief) -> Iterator[Figure]:
             axes.set(xlim=(0, 1.12 * sizes[brief.places].max()), xlabel="Share of the text")
             axes.grid(False)
             paper.as_percent(axes.xaxis)
-        yield axes.figure
+        yield paper.figure_of(axes)
 
 
 def timeline(brief: Brief) -> Iterator[Figure]:
@@ -88,4 +88,4 @@ def tree(brief: Brief) -> Iterator[Figure]:
         closest = np.max([branch.similarity for branch in found.branches])
         axes.set(xlim=(min(1, 1.1 * closest + 0.02), -0.01), xlabel="Similarity of the topics’ words")
         axes.grid(False)
-    yield axes.figure
+    yield paper.figure_of(axes)
