@@ -70,9 +70,10 @@ class Vocabulary:
         is_tokenized = looks_tokenized(texts) if tokenization == "auto" else tokenization == "spaces"
         counts: Counter[str] = Counter()
         lengths = []
-        for words in _cut(texts, is_tokenized, most_words):
+        for words in cls._cut(texts, is_tokenized, most_words):
             counts.update(words)
             lengths.append(len(words))
+        del counts[""]
         if not counts:
             raise InputError("The texts are all empty. If they are in a table, name their column with --text.")
         mark = max(_UNKNOWN_MARKS, key=counts.__getitem__)
@@ -95,17 +96,26 @@ class Vocabulary:
 
     def encode(self, texts: Iterable[str], most_words: int | None = None) -> Stream:
         """Return each text's numbers, and then `END`. A text of more than `most_words` is refused."""
+        return self._numbered(self._cut(texts, self.is_tokenized, most_words))
+
+    def decode(self, ids: Iterable[int]) -> str:
+        """Write out the words before the first `END`."""
+        return self._tidied(" ".join(self.words[number] for number in takewhile(lambda number: number != END, ids)))
+
+    def _tidied(self, text: str) -> str:
+        return text if self.is_tokenized else _NEEDLESS_SPACE.sub("", text)
+
+    def _numbered(self, texts: Iterable[list[str]]) -> Stream:
         bounds, ids = [0], array("i")
-        for words in _cut(texts, self.is_tokenized, most_words):
+        for words in texts:
             ids.extend(map(self._numbers.get, words, repeat(UNKNOWN)))
             ids.append(END)
             bounds.append(len(ids))
         return Stream(np.array(bounds, np.int64), np.array(ids, np.int32))
 
-    def decode(self, ids: Iterable[int]) -> str:
-        """Write out the words before the first `END`."""
-        text = " ".join(self.words[number] for number in takewhile(lambda number: number != END, ids))
-        return text if self.is_tokenized else _NEEDLESS_SPACE.sub("", text)
+    @classmethod
+    def _cut(cls, texts: Iterable[str], is_tokenized: bool, most_words: int | None) -> Iterator[list[str]]:
+        return _cut(texts, is_tokenized, most_words)
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
