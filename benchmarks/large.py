@@ -14,6 +14,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.sparse import csr_array
 
 import dpgm
+from dpgm.metrics.words import top_columns
 from dpgm.training.checkpoints import Checkpoints
 
 
@@ -48,11 +49,12 @@ def time_checkpoints(seconds):
 
 
 def recovery(planted, found):
-    """Match the topics one to one by the cosines of their square roots, and return the top 20 words that each shares."""
+    """Match the topics one to one. Return each pair's Bhattacharyya affinity, and how many of the found topic's
+    top 20 words are among the planted one's top 100. A fit ranks the words that topics share lower than they are."""
     affinity = np.sqrt(planted) @ np.sqrt(found, dtype=np.float32).T
     rows, columns = linear_sum_assignment(-affinity)
-    tops = [np.argpartition(-topics, 20)[:, :20] for topics in (planted[rows], found[columns])]
-    return affinity[rows, columns], np.array([len(np.intersect1d(*pair)) for pair in zip(*tops, strict=True)])
+    pairs = zip(top_columns(planted, 100)[rows], top_columns(found, 20)[columns], strict=True)
+    return affinity[rows, columns], np.array([len(np.intersect1d(*pair)) for pair in pairs])
 
 
 def main():
@@ -82,7 +84,8 @@ def main():
     if team.size > 1:
         print(f"{team.bytes_exchanged / 1e9:.2f} GB exchanged")
     affinity, shared = recovery(np.load(options.folder / "topics.npy"), model.components_)
-    print(f"{np.sum(shared >= 15)} of {n_topics} topics have 15 of their top 20 words (mean {shared.mean():.1f})")
+    print(f"{np.sum(shared >= 15)} of {n_topics} topics are recovered: 15 of their top 20 words are right")
+    print(f"on average {shared.mean():.1f} are, and at worst {shared.min()}")
     print(f"affinity: least {affinity.min():.3f}, median {np.median(affinity):.3f}")
 
 

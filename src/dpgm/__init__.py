@@ -22,6 +22,7 @@ _HOMES = {
     "embed": "dpgm.models.word_vectors",
     "figures": "dpgm.report.figures",
     "inference": "dpgm.inference",
+    "least_explained": "dpgm.analysis.reading",
     "load": "dpgm.models.loading",
     "metrics": "dpgm.metrics",
     "read_corpus": "dpgm.data.reader",
@@ -62,6 +63,7 @@ __all__ = [
     "effects",
     "embed",
     "figures",
+    "least_explained",
     "load",
     "metrics",
     "read_corpus",
@@ -82,7 +84,7 @@ if TYPE_CHECKING:
     from dpgm import metrics
     from dpgm.analysis.consensus import consensus
     from dpgm.analysis.effects import effects
-    from dpgm.analysis.reading import document_fit, representative_documents, similar_documents
+    from dpgm.analysis.reading import document_fit, least_explained, representative_documents, similar_documents
     from dpgm.analysis.stability import stability
     from dpgm.analysis.sweep import sweep
     from dpgm.analysis.tidy import tidy_documents, tidy_words

@@ -186,6 +186,7 @@ class TopicLearner:
             spectrum = (pools or spectral).decompose(counts, recipe.embedding_size, random, workers)
         size = max(_LEAST_CLUSTERING_SIZE, n_topics)
         documents = blending.blend_documents(spectrum, recipe.embeddings, is_used, size, workers)
+        spectrum = spectrum.leading(recipe.embedding_size)
         words = blending.blend_words(spectrum, recipe.embeddings, recipe.embedding_size) if recipe.smoothing else None
         return words, documents if pools is None else pools.blend(documents, counts)
 

@@ -23,6 +23,9 @@ class Spectrum(NamedTuple):
     basis: np.ndarray
     values: np.ndarray
 
+    def leading(self, rank: int) -> "Spectrum":
+        return Spectrum(self.weighted, self.basis[:, :rank], self.values[:rank])
+
     def word_vectors(self) -> np.ndarray:
         return unit_rows(self.basis * (self.values / self.values[0]) ** _VALUE_POWER)
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array, issparse
 
+from dpgm import __version__
 from dpgm.data.corpus import Corpus
 from dpgm.parallel import slices
 
@@ -25,7 +26,7 @@ def describe(model: Any, data: Any, times: Any) -> dict[str, str]:
         texts = data.texts if model._reads_word_order or options.get("embeddings") is not None else None
         data = [data.counts, data.vocabulary, data.times, data.parents, texts, data.metadata if uses_columns else None]
     shown = {name: _shown(value) for name, value in options.items()}
-    return {"model": type(model).__name__, **shown, "data": _digest([data, times])}
+    return {"version": __version__, "model": type(model).__name__, **shown, "data": _digest([data, times])}
 
 
 def _shown(value: Any) -> str:

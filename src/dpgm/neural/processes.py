@@ -1,6 +1,8 @@
 """Joining the processes that torchrun has started."""
 
 import os
+import secrets
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -14,6 +16,7 @@ from dpgm.team import Team, Value, working_in
 
 # One process may wait while another reads a large input. A process that dies is noticed at once.
 _PATIENCE = timedelta(hours=6)
+_POLL_SECONDS = 0.02
 
 
 class TorchTeam(Team):
@@ -71,7 +74,9 @@ def joined() -> Iterator[Team]:
         torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
     backend = "cpu:gloo,cuda:nccl" if has_gpu and distributed.is_nccl_available() else "gloo"
     try:
-        distributed.init_process_group(backend, timeout=_PATIENCE)
+        store, rank, size = next(distributed.rendezvous("env://"))
+        fresh = distributed.PrefixStore(_meet(store, rank, size), store)
+        distributed.init_process_group(backend, store=fresh, rank=rank, world_size=size, timeout=_PATIENCE)
     except (RuntimeError, ValueError) as error:
         raise InputError(f"The processes could not find each other. Start them with torchrun.\n{error}") from error
     try:
@@ -79,3 +84,19 @@ def joined() -> Iterator[Team]:
             yield members
     finally:
         distributed.destroy_process_group()
+
+
+def _meet(store: distributed.Store, rank: int, size: int) -> str:
+    """Agree on a name for this attempt. After a restart, torchrun's store still holds the dead processes' addresses."""
+    own = secrets.token_hex(8)
+    store.set(f"dpgm/caller/{rank}", own)
+    # The first process answers whoever is calling, dead or alive, until all have taken up its name.
+    while rank == 0 and store.add(f"dpgm/answered/{own}", 0) < size - 1:
+        for other in range(1, size):
+            store.set(f"dpgm/answer/{store.get(f'dpgm/caller/{other}').decode()}", own)
+        time.sleep(_POLL_SECONDS)
+    if rank == 0:
+        return own
+    name = store.get(f"dpgm/answer/{own}").decode()
+    store.add(f"dpgm/answered/{name}", 1)
+    return name

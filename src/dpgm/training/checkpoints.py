@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from dpgm import __version__, store, team
+from dpgm import store, team
 from dpgm.errors import InputError
 from dpgm.training import state
 
@@ -77,7 +77,7 @@ class Checkpoints:
 
     @cached_property
     def _description(self) -> dict[str, str]:
-        return {"version": __version__, **self._describe()}
+        return dict(self._describe())
 
     def _read(self) -> tuple[dict[str, Any], state.Arrays] | InputError | None:
         try:
