@@ -16,7 +16,7 @@ from dpgm.report.topics import Topics
 # A comparison shows its clear differences, or at least so many, and the others fold away.
 _LEAST_ROWS, _MOST_ROWS = 8, 30
 _MOST_GROUPS, _ROWS_A_GROUP = 30, 6
-_WORDS, _WORDED_TOPICS = 6, 30
+_WORDS, _LEAST_Z = 6, 2.0
 _MOST_POINTS = 30_000
 _HUES = (2, 7, 11, 4, 8, 0, 6, 10)
 
@@ -78,20 +78,23 @@ class _Variable:
         return {"listed": listed, "n_more": len(sizes) - len(listed)}
 
     def _words(self) -> dict[str, Any]:
-        """The clear words of each group, for the topics that have most."""
+        """The words that each group leans to, in the topics where that is clearest."""
         frame = self.summary.words(self.name)
-        frame = frame[frame["p_corrected"] < 1 - self.summary.level]
-        topics = frame["topic"].value_counts().index[:_WORDED_TOPICS]
-        return {
-            "topics": {
-                topic: [
-                    (self._label(group), [clip(word) for word in own["word"][:_WORDS]])
-                    for group, own in frame[frame["topic"] == topic].groupby(self.column, sort=False)
-                ]
-                for topic in sorted(topics)
-            },
-            "n_more": frame["topic"].nunique() - len(topics),
+        frame = frame.assign(is_clear=frame["p_corrected"] < 1 - self.summary.level)[frame["z"] >= _LEAST_Z]
+        # Among many groups, some word always leans by chance.
+        if frame[self.column].nunique() > 2:
+            frame = frame[frame.groupby(["topic", self.column])["is_clear"].transform("any")]
+        ranks = frame.groupby("topic").agg(n_clear=("is_clear", "sum"), z=("z", "max"))
+        n_clear = int(np.count_nonzero(ranks["n_clear"]))
+        topics = ranks.nlargest(int(np.clip(n_clear, _LEAST_ROWS + 1, _MOST_ROWS)), ["n_clear", "z"]).index
+        listed = {
+            topic: [
+                (self._label(group), list(zip(own["word"].map(clip), own["is_clear"], strict=True))[:_WORDS])
+                for group, own in frame[frame["topic"] == topic].groupby(self.column, sort=False)
+            ]
+            for topic in topics
         }
+        return {"topics": listed, "n_clear": n_clear}
 
     def _curves(self, by: str) -> dict[str, Any] | None:
         frame = self.summary.shares(self.name, by=by).dropna(subset="estimate")

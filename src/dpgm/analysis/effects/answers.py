@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dpgm import memory
 from dpgm.analysis.effects import intervals
 from dpgm.analysis.effects.regression import Estimates, Regression
 from dpgm.analysis.effects.scores import score
@@ -23,6 +24,7 @@ EVERYONE = "all documents"
 # A summary splits by a variable of at most so many groups, and lists the words of at most so many.
 _MOST_SPLITS, _MOST_WORDED = 8, 30
 _MOST_QUESTIONS = 10_000
+_BYTES_A_SCORE, _BYTES_A_ROW = 12, 200
 _CLEARLY = 3.0  # standard errors
 
 
@@ -52,6 +54,8 @@ class Effects:
             name = study.variable(settings["contrast"][0])
             self._chosen[name] = self._pair(name, *settings["contrast"][1:])
 
+        job, remedy = f"Finding effects in {len(corpus):,} documents", "Give a sample of them."
+        memory.require(len(corpus) * (_BYTES_A_SCORE * model.n_components_ + _BYTES_A_ROW), job, remedy)
         with serial_blas:
             tokens, self._doubts = score(model, corpus, n_jobs)
             scores = tokens if len(study.rows) == len(tokens) else tokens[study.rows]
@@ -166,7 +170,7 @@ class Effects:
                 if self._has_groups(by) and len(study.grid(by)) <= _MOST_SPLITS and ("shares", by, name) not in frames:
                     frames["shares", name, by] = self.shares(name, by=by)
         facts = {
-            "documents": len(np.unique(study.records)),
+            "documents": study.n_documents,
             "clusters": regression.n_clusters,
             "left_out": study.n_left_out,
             "groups": {name: study.count_documents(name) for name, kind in self.variables.items() if kind == "group"},

@@ -22,7 +22,7 @@ def share_columns(found: Estimates, level: float) -> dict[str, np.ndarray]:
     """Shares that sum to 1, with intervals like Wilson's: a share's variance grows with its distance from 0 and 1."""
     shares = np.maximum(found.values, 0)
     shares /= shares.sum(axis=1, keepdims=True)
-    reach = np.minimum(_reach(found, level), 1e3)
+    reach = _reach(found, level)
     # The ends m solve (share - m)^2 = ratio * (m * (1 - m) + reach). The last term is noise that a share of 0 has too.
     ratio = reach**2 / (shares * (1 - shares) + reach + 1e-300)
     middle = (shares + ratio / 2) / (1 + ratio)

@@ -9,9 +9,8 @@ from dpgm.em.dynamic.eras import sum_by
 from dpgm.parallel import slices
 
 _RANK_TOLERANCE, _SPAN_TOLERANCE = 1e-11, 1e-5
-_LEAST_SLACK = 1e-6
+_LEAST_SLACK = 0.1
 _LEAST_TOPICAL = 0.05
-_LEAST_FREEDOM = 0.1
 _BLOCK = 4_000_000
 
 
@@ -82,31 +81,31 @@ class Regression:
         """Clusters within one cell, as single documents are, are summed up once. The others are kept piece by piece."""
         n_cells, owners = self.matrix.shape[0], np.unique(owners, return_inverse=True)[1]
         self.n_clusters = int(owners[-1]) + 1
-        is_spread = (np.bincount(owners) > 1)[owners]
-        _, spread_owners = np.unique(owners[is_spread], return_inverse=True)
-        pointers = np.append(0, np.bincount(spread_owners).cumsum())
-        self._spread = csr_array((weights[is_spread], cells[is_spread], pointers), (len(pointers) - 1, n_cells))
-        self._spread_residuals = residuals[is_spread].astype(float)
+        members = csr_array((weights, cells, np.append(0, np.bincount(owners).cumsum())), (self.n_clusters, n_cells))
+        is_spread = np.diff(members.indptr) > 1
+        self._spread, self._spread_residuals = members[is_spread], residuals[is_spread[owners]].astype(float)
         if is_spread.any():
-            residuals, weights, cells = residuals[~is_spread], weights[~is_spread], cells[~is_spread]
+            residuals, weights, cells = (part[~is_spread[owners]] for part in (residuals, weights, cells))
 
         slack = 1 - weights * self._reach(self.matrix)[cells]
-        is_alone = slack < _LEAST_SLACK
-        inflation = np.where(is_alone, 1, 1 / np.maximum(slack, _LEAST_SLACK))
+        inflation, unseen, dependence = _allowances(slack)
         squares = np.square(residuals, out=residuals)
         adjusted = csr_array((inflation.astype(squares.dtype), (cells, np.arange(len(cells)))), (n_cells, len(cells)))
         self._squares = (adjusted @ squares).astype(float)
-        self._moments = np.array(
-            [np.bincount(cells, part, n_cells) for part in (weights**2, weights**2 * is_alone, weights**4 * inflation)]
-        )
+        moments = weights**2, weights**2 * unseen, weights**4 * dependence
+        self._moments = np.array([np.bincount(cells, part, n_cells) for part in moments], float)
 
         # What whole clusters show of a topic's usual noise, and of how heavy its tails are.
         totals, sizes, spread_slack = self._of_spread(np.ones(n_cells))
+        sizes, slack = np.append(weights, sizes), np.append(slack, spread_slack).clip(0)
+        if slack.sum() < 0.5:
+            # The formula fits every cluster exactly, so all that differs between them might be noise.
+            squares, sizes, slack = squares[:0], members.sum(axis=1), np.full(self.n_clusters, 1 - 1 / self.n_clusters)
+            totals = members @ self.matrix @ self.coefficients
+            totals -= np.outer(sizes / sizes.sum(), totals.sum(axis=0))
         second = squares.sum(axis=0, dtype=float) + (totals**2).sum(axis=0)
         fourth = np.einsum("nk,nk->k", squares, squares, dtype=float) + (totals**4).sum(axis=0)
-        sizes, slack = np.append(weights, sizes), np.append(slack, spread_slack).clip(0)
-        self._has_usual = slack.sum() > 0.5
-        self._usual = second / (sizes**2 @ slack) if self._has_usual else np.zeros(len(second))
+        self._usual = second / (sizes**2 @ slack)
         self._kurtosis = fourth / (second**2 + 1e-300) * (sizes**2).sum() ** 2 / (sizes**4).sum()
 
     def _of_spread(self, pull: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -125,23 +124,25 @@ class Regression:
         Satterthwaite, much as in Bell and McCaffrey's CR2.
         """
         squared = pulls.T**2
-        variances, (size, alone) = squared @ self._squares, self._moments[:2] @ squared.T
+        variances, (size, missed) = squared @ self._squares, self._moments[:2] @ squared.T
         between, unevenness = size.copy(), squared**2 @ self._moments[2]
         for question, pull in enumerate(pulls.T if self._spread.nnz else ()):
             totals, sizes, slack = self._of_spread(pull)
-            is_alone = slack < _LEAST_SLACK
-            inflation = np.where(is_alone, 1, 1 / np.maximum(slack, _LEAST_SLACK))
+            (inflation, unseen, dependence), balances = _allowances(slack), self._spread @ pull
             variances[question] += inflation @ totals**2
             size[question] += sizes @ sizes
-            alone[question] += sizes**2 @ is_alone
-            between[question] += np.square(self._spread @ pull).sum()
-            unevenness[question] += sizes**4 @ inflation
-        freedom = np.maximum(size**2 / (unevenness + 1e-300), _LEAST_FREEDOM)[:, None]
-
-        # A cluster that is fitted exactly shows no noise, and so is given the usual.
-        variances += alone[:, None] * self._usual
-        if not self._has_usual:
-            variances[alone > _LEAST_SLACK * size] = np.inf
+            missed[question] += balances**2 @ unseen
+            between[question] += balances @ balances
+            unevenness[question] += sizes**4 @ dependence
+        freedom = np.maximum(size**2 / (unevenness + 1e-300), 1)[:, None]
+        variances += missed[:, None] * self._usual
         # A few documents often lack a rare topic altogether, and would then claim to know its share exactly.
         trust = freedom / (freedom + self._kurtosis)
         return np.maximum(variances, trust * variances + (1 - trust) * between[:, None] * self._usual), freedom
+
+
+def _allowances(slack: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """From 1 less a cluster's leverage: the factor on its square, the share of its noise that it is fitted too closely
+    to show, and the factor by which its residual's dependence on the others costs degrees of freedom."""
+    inflation = 1 / np.maximum(slack, _LEAST_SLACK)
+    return inflation, np.clip(1 - slack / _LEAST_SLACK, 0, 1), np.minimum(inflation, 2)

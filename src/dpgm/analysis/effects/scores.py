@@ -40,7 +40,7 @@ def score(model: Any, corpus: Corpus, n_jobs: int | None) -> Scores:
         return Scores(model.transform(corpus) * corpus.counts.sum(axis=1)[:, None], no_doubts)
 
     parts, owners = _parts(model, Rows(model._distributions, model._shares))
-    n_parts = np.count_nonzero(owners != _NO_TOPIC)
+    n_parts = int(np.count_nonzero(owners != _NO_TOPIC))
     sizes = parts.sizes[:n_parts] / parts.sizes[:n_parts].sum()
     calibration = calibrate(corpus.counts, unmixing(parts)[:n_parts], parts)
     gather = (model.topic_numbers_[:, None] == owners[:n_parts]).astype(float)

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from dpgm.analysis.effects.summary import label
 from dpgm.data.corpus import Corpus
 from dpgm.data.design import Design
 from dpgm.data.formula import find_column
@@ -57,14 +58,18 @@ class Study:
         design = Design.of(formula, corpus, allow_missing=drop_missing, remedy=_REMEDY)
         table, cells = design.cells(corpus)
         rows = np.flatnonzero(is_used & (cells >= 0))
-        if len(np.unique(clusters[rows])) < 2:
+        if not len(rows) or not np.ptp(clusters[rows]):
             unit = "documents with words" if cluster is None else "clusters"
             raise InputError(f"Intervals need at least two {unit}, and there are fewer.")
         kept, cells = np.unique(cells[rows], return_inverse=True)
         shares = lengths[rows] / np.bincount(records[rows], lengths[rows])[records[rows]]
-        n_left_out = len(np.unique(records[lengths > 0])) - len(np.unique(records[rows]))
+        n_left_out = _n_distinct(records[lengths > 0]) - _n_distinct(records[rows])
         table = table.iloc[kept].reset_index(drop=True)
         return cls(design, table, rows, cells, records[rows], clusters[rows], given[rows] * shares, n_left_out)
+
+    @property
+    def n_documents(self) -> int:
+        return _n_distinct(self.records)
 
     def variable(self, wanted: Any) -> str:
         """Return the variable that a user means. A column stands for the one calendar part of it in the formula."""
@@ -87,13 +92,15 @@ class Study:
         else:
             value = read_cells(pd.Series([given]), name, "quantity").to_numpy()[0]
         if pd.isna(value) or value.dtype.kind != column.dtype.kind:
-            raise InputError(f"{name} holds {coding.kind}s, such as {column.iloc[0]}, so it cannot be {given!r}.")
+            raise InputError(
+                f"{name} holds {coding.kind}s, such as {label(column.iloc[0])}, so it cannot be {given!r}."
+            )
         codings = [other for other in self.design.codings if other.factor.variable == name]
         low, high = column.min(), column.max()
         is_near = low - _MARGIN * (high - low) <= value <= high + _MARGIN * (high - low)
         is_defined = all(np.isfinite(other.block(pd.Series([value]))[1]).all() for other in codings)
         if not is_defined or (not is_near and any(other.factor.function == "bs" for other in codings)):
-            raise InputError(f"The documents' {name} runs from {low} to {high}. Give a value in that range.")
+            raise InputError(f"The documents' {name} runs from {label(low)} to {label(high)}. Give such a value.")
         return value
 
     def settings(self, given: Mapping[str, Any] | None) -> dict[str, Any]:
@@ -108,9 +115,10 @@ class Study:
         ends = values.to_numpy()[[0, -1]]
         if values.dtype.kind == "M":
             unit = "D" if (values == values.dt.normalize()).all() else "s"
-            ticks = np.linspace(*ends.astype(f"datetime64[{unit}]").astype(np.int64), _GRID).round()
+            first, last = ends.astype(f"datetime64[{unit}]").astype(np.int64)
+            ticks = np.linspace(first, last, _GRID).round()
             return list(np.unique(ticks).astype(np.int64).astype(f"datetime64[{unit}]").astype("datetime64[s]"))
-        steps = np.linspace(*ends, _GRID)
+        steps = np.linspace(ends[0], ends[1], _GRID)
         return list(steps if (values % 1).any() else np.unique(steps.round()))
 
     def high_and_low(self, name: str) -> tuple[Any, Any]:
@@ -125,6 +133,10 @@ class Study:
         """The number of documents in each group."""
         groups = pd.Series(self.records).groupby(self.table[name].array[self.cells], observed=True)
         return {str(group): int(count) for group, count in groups.nunique().items()}
+
+
+def _n_distinct(numbers: np.ndarray) -> int:
+    return int(np.count_nonzero(np.bincount(numbers)))
 
 
 def _per_row(corpus: Corpus, given: Any, option: str, wish: Wish, drop_missing: bool) -> pd.Series:

@@ -13,6 +13,8 @@ from dpgm.errors import InputError
 Key = tuple[str, str, str]
 _OWN_COLUMNS = {"topic", "name", "estimate", "low", "high", "error", "p", "p_corrected", "variable", "value", "against"}
 _OWN_COLUMNS |= {"word", "rate", "rate_elsewhere", "z"}
+# A share with a wider interval than this is as good as unknown.
+_VAGUE = 0.5
 
 
 def column_for(variable: str) -> str:
@@ -68,11 +70,19 @@ class Summary:
 
     @property
     def cautions(self) -> list[str]:
-        return [
+        cautions = [
             f"The formula is too stiff in {name}: it takes some shares below 0, and so distorts the other differences. "
             f"Write bs({name}) for a curve."
             for name in self.facts["too_straight"]
         ]
+        shares = {name: self.frames["shares", name, ""] for name in self.variables}
+        vague = [name for name, frame in shares.items() if (frame["high"] - frame["low"] < _VAGUE).mean() < 0.5]
+        if vague:
+            cautions.append(
+                f"The documents say little of the shares by {' or '.join(vague)}: they are too few, or lack some "
+                "combinations of values. A formula with fewer terms may say more."
+            )
+        return cautions
 
     def shares(self, variable: str, *, by: str | None = None) -> pd.DataFrame:
         return self._frame("shares", variable, by or "")
