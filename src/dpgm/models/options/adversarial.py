@@ -34,15 +34,17 @@ class AdversarialOptions(GradientOptions):
         PacGAN: the samples on which the critic gives one verdict.
     critic_learning_rate
         The critic's highest rate. By default it suits the network.
+    gradient_penalty
+        The weight of a penalty on the critic's slope. By default 1 for the MLP and the DCGAN, and otherwise 0.
     priming_steps
-        Before the game, the steps in which the generator learns to rebuild rows from their principal components.
-        By default up to 500 for the MLP and the DCGAN.
+        Before the game, the steps in which the generator is fitted by regression to rows that are given latents.
+        By default up to 500, or none for your own.
     averaging
         The generator that is kept is a moving average over about this share of the fit's steps.
     random_state
         The seed.
     max_epochs
-        The passes through the data. By default enough for 4,000 steps of a residual network, or 8,000 of another.
+        The passes through the data. By default enough for 3,000 steps of a residual network, or 8,000 of another.
     n_jobs
         The number of threads. By default, one for each core.
     callbacks
@@ -62,6 +64,7 @@ class AdversarialOptions(GradientOptions):
     generator_loss: str = choice("auto", "non-saturating", "minimax")
     pack: int = number(1, Integral, 1, 64)
     critic_learning_rate: float | None = number(None, Real, 1e-12, 1e12)
+    gradient_penalty: float | None = number(None, Real, 0, 1e6)
     priming_steps: int | None = number(None, Integral, 0)
     averaging: float = number(0.02, Real, 0, 1)
     random_state: int | None = 0

@@ -14,7 +14,7 @@ from dpgm.inference.adam import Adam
 from dpgm.inference.hmc import HMC
 from dpgm.inference.learner import Epochs, rate_factor
 from dpgm.neural.adversarial.entropy import estimate_entropy
-from dpgm.neural.adversarial.losses import generator_loss, information_bound
+from dpgm.neural.adversarial.losses import generator_loss, information_bound, steepness
 from dpgm.neural.adversarial.network import Network, draw_encoded
 from dpgm.neural.adversarial.parts import Part
 from dpgm.neural.adversarial.plan import Plan, Prescription, make_plan
@@ -26,6 +26,8 @@ _MOMENTUM, _MEMORY = 0.5, 0.99
 _RISING_STEPS = 50
 _STARTING_ROWS = 2000
 _STEP_ADAPTATION = 0.1
+# The penalty needs second derivatives, so it is paid seldom, and in full.
+_PENALTY_INTERVAL = 8
 
 
 def make_learner(network: Network, rows: Tensor, options: Any) -> "AdversarialLearner":
@@ -107,7 +109,8 @@ class AdversarialLearner:
             self._raise_entropy(plan.prescription)
         packs = real.unflatten(0, (-1, self.network.pack))
         with sharing.rows(len(packs)) as mine:
-            self._contest(packs[mine].flatten(0, 1))
+            penalty = plan.gradient_penalty * _PENALTY_INTERVAL * (n_steps % _PENALTY_INTERVAL == 0)
+            self._contest(packs[mine].flatten(0, 1), penalty)
         for optimizer in self.optimizers[1:]:
             optimizer.step()
             optimizer.zero_grad()
@@ -116,7 +119,7 @@ class AdversarialLearner:
         with torch.no_grad():
             torch._foreach_lerp_(*self._averaged, 1 / max(1.0, horizon))
 
-    def _contest(self, real: Tensor) -> None:
+    def _contest(self, real: Tensor, penalty: float) -> None:
         network, plan = self.network, self.plan
         latents = network.draw_latents(len(real), real)
         generated = network.noised(network.generator(latents))
@@ -125,13 +128,7 @@ class AdversarialLearner:
         with torch.set_grad_enabled(not plan.reconstructs):
             encoded = network.encoder and draw_encoded(network.encoder, real)
 
-        bound = information_bound(*network.judge_both(real, encoded, generated, latents), plan.pi)
-        self._note("divergence", sharing.mean(bound))
-        (-bound).backward()
-        sharing.sum_gradients(self.optimizers[0].parameters)
-        self.optimizers[0].step()
-        self.optimizers[0].zero_grad()
-
+        self._improve_critic(real, encoded, generated, latents, penalty)
         loss = generator_loss(network.judge(generated, latents), plan.pi, plan.generator_loss)
         if network.encoder and plan.reconstructs:
             error = (draw_encoded(network.encoder, generated) - latents).square().sum(1).mean()
@@ -142,6 +139,19 @@ class AdversarialLearner:
             loss = loss + generator_loss(-network.judge(real, encoded), 1 - plan.pi, plan.generator_loss)
         loss.backward(inputs=self._generative)
         sharing.sum_gradients(self._generative)
+
+    def _improve_critic(
+        self, real: Tensor, encoded: Tensor | None, generated: Tensor, latents: Tensor, penalty: float
+    ) -> None:
+        optimizer, shown = self.optimizers[0], torch.cat([real, generated]).detach().requires_grad_(penalty > 0)
+        logits = self.network.judge_halves(shown, None if encoded is None else torch.cat([encoded, latents]).detach())
+        bound = information_bound(logits[: len(logits) // 2], logits[len(logits) // 2 :], self.plan.pi)
+        self._note("divergence", sharing.mean(bound))
+        loss = penalty * steepness(logits, shown) - bound if penalty else -bound
+        loss.backward(inputs=optimizer.parameters)
+        sharing.sum_gradients(optimizer.parameters)
+        optimizer.step()
+        optimizer.zero_grad()
 
     def _raise_entropy(self, prescription: Prescription) -> None:
         network = self.network

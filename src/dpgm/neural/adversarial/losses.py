@@ -2,6 +2,7 @@
 
 import math
 
+import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
@@ -25,3 +26,8 @@ def generator_loss(logits: Tensor, pi: float = 0.5, form: str = "non-saturating"
     if form == "ratio":
         return math.log1p(-pi) - math.log(pi) - logits.mean()
     return 2 * pi * (-softplus(logits) if form == "minimax" else softplus(-logits)).mean()
+
+
+def steepness(logits: Tensor, rows: Tensor) -> Tensor:
+    """Return half the mean squared gradient of a logit by its rows: the penalty of Mescheder et al. (2018)."""
+    return torch.autograd.grad(logits.sum(), rows, create_graph=True)[0].square().sum() / (2 * len(logits))

@@ -70,7 +70,8 @@ class Maker(Holder):
         if truncates and rows.abs().max() > 1 + 1e-6:
             low, high = self.codec.shift[0] + np.array([-1, 1]) * self.codec.scale[0]
             raise InputError(
-                f"The model's pixels run from {low:g} to {high:g}, and these go beyond. Rescale them, or set truncate=False."
+                f"The model's pixels run from {low:g} to {high:g}, and these go beyond.\n"
+                "Rescale them, or set truncate=False."
             )
         density = Density(network.generator, network.log_noise, self.n_latents, truncates=truncates)
         encoder = network.encoder if how.start == "joint" else None

@@ -93,16 +93,12 @@ class Network(nn.Module):
         paired = None if self.encoder is None or latents is None else latents.unflatten(0, (-1, self.pack))
         return self.critic(rows.unflatten(0, (-1, self.pack)), paired)[:, 0]
 
-    def judge_both(
-        self, real: Tensor, encoded: Tensor | None, generated: Tensor, latents: Tensor
-    ) -> tuple[Tensor, ...]:
-        """Return the logits of real and of generated packs, with gradients for the critic alone."""
-        generated, encoded = generated.detach(), None if encoded is None else encoded.detach()
-        if isinstance(self.critic, OwnReader):
-            # If it has batch-norm, a mixed batch would have other statistics than the generator's step will show it.
-            return self.judge(real, encoded), self.judge(generated, latents)
-        paired = None if encoded is None else torch.cat([encoded, latents])
-        return self.judge(torch.cat([real, generated]), paired).chunk(2)
+    def judge_halves(self, rows: Tensor, latents: Tensor | None) -> Tensor:
+        """As `judge`, for real rows followed by as many generated ones."""
+        if not isinstance(self.critic, OwnReader):
+            return self.judge(rows, latents)
+        # If it has batch-norm, a mixed batch would have other statistics than the generator's step will show it.
+        return torch.cat(list(map(self.judge, rows.chunk(2), (None, None) if latents is None else latents.chunk(2))))
 
 
 def encode(encoder: Reader, rows: Tensor) -> tuple[Tensor, Tensor]:

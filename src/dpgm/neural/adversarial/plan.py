@@ -16,12 +16,13 @@ class _Usual(NamedTuple):
     generator_rate: float
     critic_rate: float
     entropy_weight: float
+    gradient_penalty: float
 
 
 _USUAL = {
-    "residual": _Usual(3000, 128, 1e-3, 5e-3, 0.1),
-    "mlp": _Usual(8000, 64, 5e-4, 1e-3, 0.01),
-    "dcgan": _Usual(8000, 64, 6e-4, 2e-3, 0.01),
+    "residual": _Usual(3000, 128, 1e-3, 5e-3, 0.1, 0.0),
+    "mlp": _Usual(8000, 64, 5e-4, 1e-3, 0.01, 1.0),
+    "dcgan": _Usual(8000, 64, 1e-3, 2e-3, 0.01, 1.0),
 }
 # Rates that suit networks of which nothing is known: those of Radford et al.
 _CAUTIOUS_RATE = 2e-4
@@ -60,6 +61,7 @@ class Plan(NamedTuple):
     critic_rate: float
     schedule: str
     averaging: float
+    gradient_penalty: float
     pi: float
     generator_loss: str
     reconstructs: bool
@@ -78,6 +80,7 @@ def make_plan(options: Any, design: Design, n_rows: int, some_rows: Tensor) -> P
     if priming_steps is None:
         needs_priming = options.generator is None
         priming_steps = needs_priming * min(_MOST_PRIMING_STEPS, max_epochs * n_batches)
+    usual_penalty = usual.gradient_penalty if options.critic is None else 0.0
     return Plan(
         batch_size,
         n_batches,
@@ -87,6 +90,7 @@ def make_plan(options: Any, design: Design, n_rows: int, some_rows: Tensor) -> P
         options.critic_learning_rate or (usual.critic_rate if options.critic is None else _CAUTIOUS_RATE),
         options.schedule,
         options.averaging,
+        usual_penalty if options.gradient_penalty is None else options.gradient_penalty,
         options.pi,
         loss,
         reconstructs,
