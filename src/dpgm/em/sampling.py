@@ -5,7 +5,7 @@ from scipy.sparse import csr_array
 
 # EM keeps documents x topics cells, and passes some forty times over the counts.
 MOST_CELLS, MOST_ENTRIES = 40_000_000, 20_000_000
-_ENTRIES_PER_TOPIC, _SAMPLE_ENTRIES = 25_000, (4_000_000, 12_000_000)
+_ENTRIES_PER_TOPIC, _SAMPLE_ENTRIES = 55_000, (4_000_000, 17_000_000)
 _LEAST_DOCUMENTS_PER_TOPIC = 10
 
 
@@ -17,6 +17,6 @@ def sample_rows(counts: csr_array, n_topics: int, random: np.random.Generator, *
     """Choose documents that have words, in order: enough for topics to form, or the `most` that are not large."""
     used = np.flatnonzero(np.diff(counts.indptr))
     entries = min(np.inf if most else np.clip(_ENTRIES_PER_TOPIC * n_topics, *_SAMPLE_ENTRIES), MOST_ENTRIES)
-    wanted = int(min(entries * len(used) / counts.nnz, MOST_CELLS / n_topics / (1 if most else 2)))
+    wanted = int(min(entries * len(used) / counts.nnz, MOST_CELLS / n_topics))
     wanted = max(wanted, _LEAST_DOCUMENTS_PER_TOPIC * n_topics)
     return used if wanted >= len(used) else np.sort(random.choice(used, wanted, replace=False))

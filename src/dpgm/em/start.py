@@ -10,7 +10,7 @@ from dpgm.parallel import Workers, slices
 
 _SEEDING_SAMPLE = 4000
 _SEED_CANDIDATES = 4
-_CLUSTERING_SAMPLE = 40_000
+_CLUSTERING_SAMPLE, _SAMPLE_PER_CLUSTER = 40_000, 200
 _ROUNDS = 10
 _BLOCK_ROWS = 2048
 _EVENNESS_POWER = 3.5
@@ -48,7 +48,7 @@ def cluster(
 
     rows = sample(max(_SEEDING_SAMPLE, 10 * n_clusters))
     centres = _centres(vectors[rows], weights[rows], unit_rows(np.square(bonuses).T @ vectors), n_clusters, random)
-    rows = sample(_CLUSTERING_SAMPLE)
+    rows = sample(max(_CLUSTERING_SAMPLE, _SAMPLE_PER_CLUSTER * n_clusters))
     points = vectors[rows]
     weighted = points * weights[rows, None]
     for _ in range(_ROUNDS):

@@ -27,6 +27,7 @@ from dpgm.training import Step, pause
 # The fit of the sample uses only its commonest words, and need not settle as far as one that nothing follows.
 FIRST_WORDS = 40_000
 _FIRST_TOLERANCE, _FIRST_EPOCHS = 0.008, 60
+_DIRECTIONS_PER_TOPIC, _MOST_DIRECTIONS = 1.3, 400
 # Sizes in entries. A batch is runs from all over the corpus, whose order may follow time or subject.
 RUN, LEAST_BATCH = 1 << 14, 1 << 19
 _RUNS_AT_ONCE = 32
@@ -124,18 +125,26 @@ class StepwiseLearner:
             self._open()
 
     def _begin(self, sample: csr_array, recipe: Recipe, random: np.random.Generator) -> TopicLearner:
-        given, self._first_words = recipe.start, np.arange(sample.shape[1])
-        by_word = recipe.embeddings, recipe.steering.seeds, given.topics, given.spectrum
-        if sample.shape[1] <= FIRST_WORDS or recipe.guidance or any(part is not None for part in by_word):
-            first = TopicLearner(sample, recipe, random, self.workers)
+        given, steering, self._first_words = recipe.start, recipe.steering, np.arange(sample.shape[1])
+        if given.topics is None and given.spectrum is None and steering.pools is None:
+            # Small topics are told apart only by the later directions.
+            rank = max(recipe.embedding_size, min(round(_DIRECTIONS_PER_TOPIC * recipe.n_topics), _MOST_DIRECTIONS))
+            spectrum = spectral.decompose(sample, rank, random, self.workers)._replace(weighted=sample[:0])
+            is_plain = recipe.embeddings is None and steering.seeds is None and not recipe.guidance
+            if is_plain and sample.shape[1] > FIRST_WORDS:
+                self._word_vectors = (
+                    spectrum.leading(recipe.embedding_size).word_vectors() if recipe.smoothing else None
+                )
+                self._first_words = np.sort(np.argsort(-self._census.holders, kind="stable")[:FIRST_WORDS])
+                sample, spectrum = (
+                    sample[:, self._first_words],
+                    spectrum._replace(basis=spectrum.basis[self._first_words]),
+                )
+            recipe = replace(recipe, start=replace(given, spectrum=spectrum))
+        first = TopicLearner(sample, recipe, random, self.workers)
+        if len(self._first_words) == self.counts.shape[1]:
             self._word_vectors = first.word_vectors
-            return first
-        spectrum = spectral.decompose(sample, recipe.embedding_size, random, self.workers)
-        self._word_vectors = spectrum.word_vectors() if recipe.smoothing else None
-        self._first_words = np.sort(np.argsort(-self._census.holders, kind="stable")[:FIRST_WORDS])
-        start = replace(given, spectrum=spectrum._replace(basis=spectrum.basis[self._first_words], weighted=sample[:0]))
-        del spectrum
-        return TopicLearner(sample[:, self._first_words], replace(recipe, start=start), random, self.workers)
+        return first
 
     def _fit_sample(self, first: TopicLearner) -> Topics:
         while self._first_epochs < _FIRST_EPOCHS:

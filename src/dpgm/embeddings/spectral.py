@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from dpgm.kernels.sparse import product
 from dpgm.parallel import Workers, slices
 
-_MAX_DOCUMENTS = 40_000
+_MAX_DOCUMENTS, _DOCUMENTS_PER_DIRECTION = 40_000, 250
 _POWER_ITERATIONS = 2
 _BLOCK_ROWS = 2048
 # Word vectors lean on the leading directions, since the trailing ones mostly describe single documents.
@@ -43,10 +43,10 @@ def directions(
     weighted: csr_array, rank: int, random: np.random.Generator, workers: Workers
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return a matrix's leading right singular vectors, and their values."""
-    n_documents = weighted.shape[0]
+    n_documents, most = weighted.shape[0], max(_MAX_DOCUMENTS, _DOCUMENTS_PER_DIRECTION * rank)
     sample = weighted
-    if n_documents > _MAX_DOCUMENTS:
-        sample = weighted[np.sort(random.choice(n_documents, _MAX_DOCUMENTS, replace=False))]
+    if n_documents > most:
+        sample = weighted[np.sort(random.choice(n_documents, most, replace=False))]
     transposed = sample.T.tocsr()
     words = product(transposed, random.standard_normal((sample.shape[0], rank), np.float32), workers)
     for _ in range(_POWER_ITERATIONS):

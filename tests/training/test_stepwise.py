@@ -1,0 +1,102 @@
+import numpy as np
+import pytest
+from scipy.sparse import csr_array, vstack
+
+import dpgm
+from dpgm import memory
+from dpgm.em import sampling
+from dpgm.kernels import lanes
+from dpgm.kernels.active import expect_active, scatter
+
+from .fits import as_if_large
+
+
+def read_actively(counts, topics, n_active, prior=0.05):
+    """Return the tokens of each word in each topic, with no token left out."""
+    weights, width = lanes.padded(topics.T), len(topics)
+    active, shares = np.zeros((counts.shape[0], n_active), np.int32), lanes.zeros(counts.nnz, n_active)
+    entries = counts.indptr, counts.indices
+    rows = [lanes.padded(np.full((1, width), value)) for value in (1, prior)]
+    sizes, likelihoods = np.zeros(weights.shape[1]), np.empty(counts.nnz, np.float32)
+    settings = width, np.float32(0), np.float32(0), False
+    data = counts.data.astype(np.float32)
+    expect_active(*entries, data, weights, weights, *rows, *settings, active, shares, likelihoods, sizes)
+    found = lanes.zeros(*topics.T.shape)
+    for words in [(0, 100), (100, counts.shape[1])]:
+        scatter(*entries, active, shares, found, *words)
+    return found[:, :width], sizes[:width]
+
+
+# A quarter of these tokens are noise, which all the topics share.
+@pytest.mark.parametrize(("n_active", "error"), [(64, 0.01), (16, 0.07)])
+def test_the_active_topics_give_what_plain_em_over_all_topics_does(planted, n_active, error):
+    made = planted(n_topics=60, n_documents=50, concentration=0.03)
+    dense, found = made.counts.toarray(), np.zeros((50, 60))
+    for _ in range(200):
+        found = (found + 0.05) * ((dense / ((found + 0.05) @ made.topics)) @ made.topics.T)
+    expected = made.topics.T * ((dense / ((found + 0.05) @ made.topics)).T @ (found + 0.05))
+    counts, sizes = read_actively(made.counts, made.topics, n_active)
+    assert np.abs(counts - expected).sum() < error * dense.sum()
+    np.testing.assert_allclose(counts.sum(axis=1), dense.sum(axis=0), rtol=2e-3)
+    np.testing.assert_allclose(sizes, counts.sum(axis=0), rtol=1e-2, atol=0.05)
+
+
+@pytest.mark.parametrize("estimator", [dpgm.ETM, dpgm.LDA])
+def test_all_the_documents_teach_more_than_the_sample(estimator, planted):
+    made = planted(n_topics=40, n_documents=6000, concentration=0.03)
+    # Sorted by subject, with empty rows, as an archive may be.
+    counts = vstack([made.counts[np.argsort(made.proportions.argmax(axis=1))], csr_array((9, 1600))], format="csr")
+    with as_if_large(most_entries=counts.nnz // 6, first_words=1200):
+        rows = sampling.sample_rows(counts, 40, np.random.default_rng(0))
+        model = estimator(40).fit(counts)
+    assert len(rows) < 1100
+    assert model.converged_
+    assert model.n_epochs_ < 8
+    distances = made.match(model.components_)[1]
+    assert distances.max() < 0.25
+    assert distances.mean() < 0.8 * made.match(estimator(40).fit(counts[rows]).components_)[1].mean()
+    assert (np.diff(model.topic_shares_) <= 0).all()
+
+
+def test_threads_and_a_read_only_map_do_not_change_the_result(planted, tmp_path):
+    counts = planted(filler=0.3).counts
+    dpgm.Corpus(counts).save(tmp_path / "corpus")
+    with as_if_large(most_entries=10_000, first_words=200):
+        one = dpgm.ETM(6, n_jobs=1).fit(counts)
+        three = dpgm.ETM(6, n_jobs=3).fit(dpgm.Corpus.load(tmp_path / "corpus", mmap=True))
+    np.testing.assert_array_equal(one.components_, three.components_)
+    assert one.background_share_ == pytest.approx(0.3, abs=0.06)
+
+
+def test_seeds_hold_in_a_large_corpus(planted):
+    made = planted(n_documents=2000)
+    corpus = dpgm.Corpus(made.counts, [f"w{number}" for number in range(240)])
+    with as_if_large(most_entries=15_000):
+        model = dpgm.ETM(6, seed_words={"last": ["w200", "w201"], "first": ["w0", "w2"]}).fit(corpus)
+    assert model.topic_names_[:2] == ["last", "first"]
+    assert made.match(model.components_)[0][[5, 0]].tolist() == [0, 1]
+
+
+def test_shares_over_time_come_from_all_the_documents(planted):
+    made = planted(n_topics=4, n_documents=6000, length=40)
+    times = np.random.default_rng(0).binomial(4, 0.2 + 0.6 * made.proportions[:, 0])
+    truth = np.array([made.proportions[times == period].mean(axis=0) for period in range(5)])
+    with as_if_large(most_entries=made.counts.nnz // 10):
+        model = dpgm.DynamicETM(4).fit(made.counts, times=times)
+    whole = dpgm.DynamicETM(4).fit(made.counts, times=times)
+    assert np.abs(model.shares_[:, made.match(model.mean_components_)[0]] - truth).max() < 0.04
+    # Intervals from a tenth of the documents would be three times as wide.
+    widths = [np.subtract(*fit.share_intervals()).mean() for fit in (model, whole)]
+    assert widths[0] / widths[1] < 1.6
+
+
+@pytest.mark.parametrize("estimator", [dpgm.ETM, dpgm.DynamicETM])
+def test_a_fit_that_cannot_fit_in_memory_is_refused_before_it_starts(estimator, monkeypatch):
+    monkeypatch.setattr(memory, "available", lambda: 2e9)
+    monkeypatch.setattr("dpgm.embeddings.spectral.decompose", lambda *_: pytest.fail("The fit has started."))
+    rows = np.arange(300_000)
+    counts = csr_array((np.ones(len(rows)), (rows % 3000, rows)))
+    with pytest.raises(
+        dpgm.InputError, match=r"1,000 topics to 300,000 words needs about 1\d\.\d GB .* 2\.0 GB is free"
+    ):
+        estimator(1000).fit(counts, times=np.arange(3000) % 5)
