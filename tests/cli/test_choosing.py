@@ -46,6 +46,12 @@ def test_a_folder_lends_its_corpus_and_keeps_its_model(run):
     assert pd.read_csv("out/stability.csv")["seeds"].notna().all()
 
 
+def test_a_new_fit_of_a_stored_corpus_shows_no_more_than_the_old(run):
+    run("fit posts.csv --out out --topics 2 --no-excerpts --time year --refits 0")
+    run("sweep out --topics 3 --out new")
+    assert "no excerpts or ids" in page("new") and dpgm.load("new").components_.shape[:2] == (1, 3)
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [

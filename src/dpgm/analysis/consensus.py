@@ -14,7 +14,7 @@ from dpgm.models import refits
 from dpgm.models.documents import capacity, number_of_topics
 from dpgm.parallel import serial_blas
 
-N_FITS = 20
+_USUAL_FITS = 32
 # Each fit has this share of the documents, or as many as hold these counts, but no fewer than these for a topic.
 _SHARE, _MOST_COUNTS, _DOCUMENTS_A_TOPIC = 0.8, 3_000_000, 100
 # All their topics are compared with each other, by so many words each.
@@ -23,7 +23,7 @@ _SWAP_ROUNDS, _REGROUPINGS = 2, 5
 
 
 def consensus(
-    model: Any, documents: Any, *, times: Any = None, n_fits: int = N_FITS, progress: refits.Counter | None = None
+    model: Any, documents: Any, *, times: Any = None, n_fits: int | None = None, progress: refits.Counter | None = None
 ) -> Any:
     """Fit a model to many samples of the documents, and then to all of them from the topics that those fits agree on.
 
@@ -34,7 +34,7 @@ def consensus(
     documents, times
         As for its `fit`.
     n_fits
-        How many fits are pooled.
+        How many fits are pooled. By default 32, or fewer with over 312 topics.
     progress
         Is called after each of them, with the number done and the number in all.
 
@@ -45,7 +45,9 @@ def consensus(
     require_em(model)
     final = refits.unfitted(model)
     corpus = refits.documents_for(final, documents, times)
-    return final.fit_from(corpus, agreed_start(model, corpus, n_fits, progress))
+    start = agreed_start(final, corpus, n_fits, progress)
+    # The start has the number of topics, which "auto" need not search for again.
+    return final.set_params(n_components=None).fit_from(corpus, start).set_params(n_components=model.n_components)
 
 
 def require_em(model: Any) -> None:
@@ -54,19 +56,20 @@ def require_em(model: Any) -> None:
         raise InputError("A consensus ends with a fit by EM. Use --model etm, lda or dynamic-etm, with --inference em.")
 
 
-def agreed_start(model: Any, corpus: Corpus, n_fits: int = N_FITS, progress: refits.Counter | None = None) -> Start:
+def agreed_start(
+    model: Any, corpus: Corpus, n_fits: int | None = None, progress: refits.Counter | None = None
+) -> Start:
     """Return the topics that best stand for those of `n_fits` fits, each with a sample and a seed of its own."""
     model._check_options()
     n_topics, random = number_of_topics(model, corpus), model._random().spawn(2)[1]
-    if refits.require_count(n_fits, "--fits (n_fits)", 2) * n_topics > _MOST_POOLED:
-        raise InputError(
-            f"A consensus pools at most {_MOST_POOLED:,} topics, and {n_fits:,} fits of {n_topics:,} are more. "
-            "Ask for fewer --fits (n_fits) or --topics."
-        )
+    most = _MOST_POOLED // n_topics
+    n_fits = min(_USUAL_FITS, most) if n_fits is None else refits.require_count(n_fits, "n_fits", 2)
+    if n_fits > most:
+        raise InputError(f"A consensus pools at most {_MOST_POOLED:,} topics. Set n_fits to at most {most:,}.")
     sampler = refits.Sampler(corpus, random)
     sampler.require_enough()
     share = min(_SHARE, max(_MOST_COUNTS / corpus.counts.nnz, _DOCUMENTS_A_TOPIC * n_topics / len(sampler.rows)))
-    template, pool = refits.for_refits(model, seed_words=model.seed_words), _Pool()
+    template, pool = refits.hastened(refits.for_refits(model, seed_words=model.seed_words)), _Pool()
     for done in range(1, n_fits + 1):
         sample = corpus[sampler.parts(share)[0]]
         if n_topics > capacity(sample.counts):

@@ -155,6 +155,7 @@ def measure(model: Any, corpus: Corpus, plan: Plan, seed: int, progress: refits.
             "back. Fit fewer with --topics."
         )
     template, outcomes = refits.for_refits(refits.by_em(model, static=True) if plan.is_static else model), []
+    template = refits.hastened(template) if plan.is_hasty else template
     for part in [*samples, *[None] * plan.n_seeds]:
         refit = refits.Refitter(template, corpus if part is None else corpus[part], random).fit(target.n_parts)
         outcomes.append(target.compare(refit))

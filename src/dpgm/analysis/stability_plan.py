@@ -3,7 +3,7 @@
 Costs are estimated from sizes, in seconds on one core of a laptop. A clock would give one seed several results.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -28,13 +28,15 @@ _SMALLER_SHARES, _DOCUMENTS_A_TOPIC = (0.4, 0.3, 0.25, 0.2), 100
 class Plan:
     """Refits on samples that each hold a `share` of the documents, and refits on all of them from other seeds.
 
-    With `is_static`, those of a dynamic model stop at the static topics from which its own fit starts.
+    With `is_static`, those of a dynamic model stop at the static topics from which its own fit starts. With
+    `is_hasty`, all stop a little before they have settled.
     """
 
     n_refits: int
     n_seeds: int = 0
     share: float = 0.5
     is_static: bool = False
+    is_hasty: bool = False
 
 
 def quick_plan(model: Any, corpus: Corpus) -> Plan | None:
@@ -58,4 +60,4 @@ def quick_plan(model: Any, corpus: Corpus) -> Plan | None:
         if share * n_documents >= _DOCUMENTS_A_TOPIC * n_topics
     ]
     costs = [plan.n_refits * refit(plan.share) * (1 if plan.is_static else _SMALL_OVER_TIME) for plan in plans]
-    return next((plan for plan, cost in zip(plans, costs, strict=True) if cost <= budget), None)
+    return next((replace(plan, is_hasty=True) for plan, cost in zip(plans, costs, strict=True) if cost <= budget), None)

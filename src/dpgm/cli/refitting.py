@@ -29,8 +29,8 @@ class RefitOptions:
         How many refits on halves of the documents check which topics are stable: an even number, or 0. By default
         up to 6, as far as they are quick.
     consensus
-        Start from the topics on which 20 other fits agree. They depend less on the seed and on the sample of
-        documents, and take about 15 times as long.
+        Start from the topics on which 32 other fits agree. They depend less on the seed and on the sample of
+        documents, and take about 20 times as long.
     """
 
     refits: int | None = None

@@ -27,6 +27,7 @@ def sweep(
     topics: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
     out: Path | None = None,
     overwrite: Overwrite = False,
+    excerpts: bool | None = None,
     model: str | None = None,
     refits: int = 2,
     sample: int | None = None,
@@ -47,6 +48,8 @@ def sweep(
         The numbers to try, as 10 20 40, or as 10:80:10 for 10 to 80 in steps of 10. By default they are searched for.
     out
         Also fit the suggested number, and write its results with the sweep into this folder.
+    excerpts
+        Show passages of the documents in the report. By default it does, unless the stored fit's does not.
     model
         The topic model, with its default options. By default etm, or with --time, dynamic-etm.
     refits
@@ -70,6 +73,9 @@ def sweep(
     ):
         if fit:
             fit.require_topics("dpgm sweep")
+            if fit.folder is None:
+                raise InputError(f"{folder} has no stored corpus. Name the documents instead.")
+            excerpts = results.record_of(fit.folder).excerpts if excerpts is None else excerpts
         estimator = unfitted(fit.model) if fit and not model else _estimator(model, source, is_stored=bool(fit))
         estimator.set_params(n_jobs=n_jobs, **{} if seed is None else {"random_state": seed})
 
@@ -79,16 +85,17 @@ def sweep(
 
         reader = reading.Reader(narrator, source, n_jobs, check_output)
         check_output([])
-        corpus = reader.given_or_stored(fit, [], None) if fit else reader.corpus(inputs, words)
+        corpus = fit.stored() if fit else reader.corpus(inputs, words)
         narrator.say("Trying numbers of topics:")
         progress = trial_reporter(narrator)
         found = compare(corpus, sizes, model=estimator, n_refits=refits, sample=sample, progress=progress)
         if out:
             chosen, named = unfitted(estimator, n_components=found.suggested), [] if fit else inputs
             read: dict[str, Any] = {"data": corpus, "files": reader.files, "findings": [found]}
-            Fitting(chosen, named, out, source, words, overwrite=overwrite, quiet=quiet, **read).finish()
+            written: dict[str, Any] = {"overwrite": overwrite, "excerpts": excerpts is not False, "quiet": quiet}
+            Fitting(chosen, named, out, source, words, **read, **written).finish()
         elif fit:
-            for note in results.rewrite(fit.folder, fit.model, corpus, findings=[found]):
+            for note in results.rewrite(fit.folder, fit.model, corpus, findings=[found], excerpts=excerpts):
                 narrator.say(note)
 
     page = (out or folder) and Path(out or fit.folder) / results.REPORT_FILE

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dpgm.data.corpus import Corpus
+from dpgm.errors import InputError
 from dpgm.metrics import recurrence
 from dpgm.metrics.words import COHERENCE_WORDS, DIVERSITY_WORDS, coherence, diversity, top_columns
 from dpgm.models.catalog import name_of
@@ -19,6 +20,7 @@ from dpgm.models.refits import (
     TooFewDocumentsError,
     by_em,
     for_refits,
+    hastened,
     is_by_em,
     topics_of,
 )
@@ -27,12 +29,12 @@ from dpgm.models.suggestion import NEARLY_BEST, Point, Suggestion, gain_at, sugg
 # A larger corpus is sampled down to so many counts, but to no fewer documents than this.
 _MOST_COUNTS, _LEAST_SAMPLE = 1_500_000, 3000
 _HELD_OUT, _SMALL_HELD_OUT, _SMALL_CORPUS = 0.1, 0.2, 1000
-_LEAST_LENGTH = 3
+_TOO_SHORT = "The documents have too few words to compare numbers of topics. Give longer ones."
 _LADDER = (5, 10, 20, 40, 57, 80, 113, 160, 226, 320)
 _DOCUMENTS_A_TOPIC = 5
 # The climb goes on while the topics predict less than this, in nats a token, or a doubling multiplies their gain by
 # this: many smaller topics may yet be found.
-_CLEAR_GAIN, _STEEP = 0.03, 1.12
+_CLEAR_GAIN, _STEEP, _STEEP_IF_UNSTABLE = 0.03, 1.12, 1.5
 # The search ends when the numbers next to the suggested one are within this ratio of it: if there is a true number,
 # and if there is only a trade-off.
 _FINE, _COARSE = 1.12, 1.5
@@ -81,16 +83,18 @@ class Trials:
         share = _HELD_OUT if len(sampler.rows) >= _SMALL_CORPUS else _SMALL_HELD_OUT
         held_out, fitted = sampler.parts(share, 1 - share)
         halves = [half for _ in range(n_refits // 2) for half in sampler.parts(0.5, 0.5)]
-        self._main, *self._halves = (Refitter(model, corpus[rows], random) for rows in [fitted, *halves])
+        self._main = Refitter(model, corpus[fitted], random)
+        self._halves = [Refitter(hastened(model), corpus[rows], random) for rows in halves]
         self._held_out, self._progress = corpus[held_out], progress
         self.n_documents, self.n_held_out = len(sampler.rows), len(held_out)
         self.most = min(capacity(part.corpus.counts) for part in [self._main, *self._halves])
-        if self.most < 2 or self._held_out.counts.sum(axis=1).max() < _LEAST_LENGTH:
-            raise TooFewDocumentsError(
-                "The documents have too few words to compare numbers of topics. Give longer ones."
-            )
-        plain = self._main if is_by_em(model) else Refitter(by_em(model), self._main.corpus, random)
-        self.baseline = plain.fit(1).perplexity(self._held_out)
+        if self.most < 2:
+            raise TooFewDocumentsError(_TOO_SHORT)
+        plain = (self._main if is_by_em(model) else Refitter(by_em(model), self._main.corpus, random)).fit(1)
+        try:
+            self.baseline = plain.perplexity(self._held_out)
+        except InputError as error:
+            raise TooFewDocumentsError(_TOO_SHORT) from error
         self.done: dict[int, Trial] = {}
 
     def run(self, n_topics: int) -> None:
@@ -121,11 +125,9 @@ class Trials:
     def search(self) -> None:
         """Raise the number while that pays, and then close in on the suggested one."""
         most = min(self.most, max(_LADDER[0], self.n_documents // _DOCUMENTS_A_TOPIC))
-        for size in sorted({min(size, most) for size in _LADDER}):
-            self.run(size)
-            if self._is_past_the_top():
-                break
-        while size := self._next():
+        rungs = sorted({min(size, most) for size in _LADDER})
+        self.run(rungs.pop(0))
+        while size := rungs.pop(0) if rungs and not self._is_past_the_top() else self._next():
             self.run(size)
 
     def _is_past_the_top(self) -> bool:
@@ -136,7 +138,8 @@ class Trials:
         if self.suggestion().reason == "levels off":
             return True
         has_fallen = last.merit < NEARLY_BEST * top.merit or last.n_topics > 2 * top.n_topics
-        return has_fallen and last.gain < _STEEP * gain_at(last.n_topics / 2, points)
+        steep = _STEEP if last.stability >= recurrence.UNSTABLE else _STEEP_IF_UNSTABLE
+        return has_fallen and last.gain < steep * gain_at(last.n_topics / 2, points)
 
     def _next(self) -> int | None:
         """A number between the suggested one and a neighbour, or None if it is pinned down."""

@@ -104,12 +104,15 @@ def documents_for(model: Any, documents: Any, times: Any) -> Corpus:
 
 
 def for_refits(model: Any, **changes: Any) -> Any:
-    """Return an unfitted copy that stops a little sooner, and is not steered towards any topics."""
+    """Return an unfitted copy that is not steered towards any topics."""
     options = model.get_params(deep=False)
     changes = {"callbacks": None, "seed_words": None, "prevalence": None} | changes
-    if is_by_em(model):
-        changes["tol"] = max(model.tol, _TOLERANCE)
     return unfitted(model, **{name: value for name, value in changes.items() if name in options})
+
+
+def hastened(model: Any) -> Any:
+    """Return an unfitted copy that stops a little sooner."""
+    return unfitted(model, tol=max(model.tol, _TOLERANCE)) if is_by_em(model) else model
 
 
 def unfitted(model: Any, **changes: Any) -> Any:

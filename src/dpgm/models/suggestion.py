@@ -5,12 +5,15 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from dpgm.metrics.recurrence import STABLE
+
 # Prediction has levelled off where it has this much of its best gain, if fits this many times larger do no better.
 _LEVEL, _BEYOND = 0.975, 1.25
-# That marks a true number of topics only at a bend: half as many topics must lose at least this share of the gain.
-_BEND = 0.12
-# Numbers with this much of the best merit are as good as the best.
-NEARLY_BEST = 0.85
+# That marks a true number of topics only at a bend: half as many topics must lose the first share of the gain if
+# the topics are stable, and else the second.
+_BEND, _SHARP_BEND = 0.12, 0.3
+# Numbers with this much of the best merit, or of the second best, are about as good.
+NEARLY_BEST, _NEARLY_SECOND = 0.85, 0.9
 # With no bend to say otherwise: fewer topics than this say little, and a topic needs this many documents.
 _LEAST_USEFUL, _DOCUMENTS_A_TOPIC = 5, 25
 # In nats a token. A smaller gain over one topic may be chance.
@@ -47,7 +50,8 @@ def suggest(points: Sequence[Point], n_documents: int) -> Suggestion:
         return Suggestion(*[points[0].n_topics] * 3, "no topics")
 
     knee = int(np.argmax(gains >= _LEVEL * gains.max()))
-    if sizes[-1] >= _BEYOND * sizes[knee] and gain_at(sizes[knee] / 2, points) <= (1 - _BEND) * gains[knee]:
+    bend = _BEND if points[knee].stability >= STABLE else _SHARP_BEND
+    if sizes[-1] >= _BEYOND * sizes[knee] and gain_at(sizes[knee] / 2, points) <= (1 - bend) * gains[knee]:
         best = max(knee, int(merits.argmax()))
         is_good = (merits >= NEARLY_BEST * merits[best]) & (gains >= NEARLY_BEST * gains[best])
         return Suggestion(int(sizes[best]), int(sizes[is_good].min()), int(sizes[is_good].max()), "levels off")
@@ -59,7 +63,10 @@ def suggest(points: Sequence[Point], n_documents: int) -> Suggestion:
     heights, logs = np.maximum(merits - NEARLY_BEST * merits.max(), 0), np.log(sizes)
     middle = np.average(logs, weights=heights * (np.gradient(logs) if len(logs) > 1 else 1))
     good = sizes[heights > 0].astype(int).tolist()
-    return Suggestion(min(good, key=lambda size: abs(np.log(size) - middle)), good[0], good[-1], "trade-off")
+    # One lucky fit must not crowd its neighbours out of the range.
+    runner_up = np.sort(merits)[-2:][0] or merits.max()
+    span = sizes[(heights > 0) | (merits >= _NEARLY_SECOND * runner_up)].astype(int).tolist()
+    return Suggestion(min(good, key=lambda size: abs(np.log(size) - middle)), span[0], span[-1], "trade-off")
 
 
 def gain_at(n_topics: float, points: Sequence[Point]) -> float:

@@ -10,8 +10,8 @@ from dpgm.report.topics import Topics
 
 
 def section(finding: Stability, topics: Topics, excerpts: bool) -> Section:
-    top_words = topics.model.vocabulary_[topics.top_words[:, 0]].tolist()
-    if finding.numbers.tolist() != topics.numbers.tolist() or [words[0] for words in finding.words] != top_words:
+    pairs = zip(finding.words, topics.model.vocabulary_[topics.top_words].tolist(), strict=False)
+    if finding.numbers.tolist() != topics.numbers.tolist() or any(then[0] not in now for then, now in pairs):
         raise InputError("The stability is that of other topics. Run dpgm.stability on this model.")
     scores, verdicts = finding.scores, finding.verdicts
     groups: dict[str, list[dict[str, object]]] = {"stable": [], "shaky": [], "unstable": []}
