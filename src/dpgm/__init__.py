@@ -34,6 +34,7 @@ _HOMES = {
     "sweep": "dpgm.analysis.sweep",
     "tidy_documents": "dpgm.analysis.tidy",
     "tidy_words": "dpgm.analysis.tidy",
+    "topic_tree": "dpgm.analysis.tree",
     "write_report": "dpgm.report",
     "write_results": "dpgm.results",
 }
@@ -75,6 +76,7 @@ __all__ = [
     "sweep",
     "tidy_documents",
     "tidy_words",
+    "topic_tree",
     "write_report",
     "write_results",
 ]
@@ -88,6 +90,7 @@ if TYPE_CHECKING:
     from dpgm.analysis.stability import stability
     from dpgm.analysis.sweep import sweep
     from dpgm.analysis.tidy import tidy_documents, tidy_words
+    from dpgm.analysis.tree import topic_tree
     from dpgm.cli.repeating import repeat
     from dpgm.data.corpus import Corpus
     from dpgm.data.reader import read_corpus

@@ -37,7 +37,8 @@ def test_the_active_topics_give_what_plain_em_over_all_topics_does(planted, n_ac
     expected = made.topics.T * ((dense / ((found + 0.05) @ made.topics)).T @ (found + 0.05))
     counts, sizes = read_actively(made.counts, made.topics, n_active)
     assert np.abs(counts - expected).sum() < error * dense.sum()
-    np.testing.assert_allclose(counts.sum(axis=1), dense.sum(axis=0), rtol=2e-3)
+    # Each active topic may drop a ten-thousandth of a token.
+    np.testing.assert_allclose(counts.sum(axis=1), dense.sum(axis=0), rtol=n_active * 1e-4)
     np.testing.assert_allclose(sizes, counts.sum(axis=0), rtol=1e-2, atol=0.05)
 
 
