@@ -1,4 +1,6 @@
 import json
+import re
+import shlex
 import shutil
 from copy import deepcopy
 from pathlib import Path
@@ -227,3 +229,18 @@ def test_the_commands_steer_and_update_a_folder(tmp_path, monkeypatch, capsys, l
     page = Path("out/report.html").read_text("utf-8")
     assert all(part in page for part in ("Did not take hold", "kraken", "30 documents, with 1 new word"))
     assert "<b>sea" not in page
+
+
+def test_the_commands_in_the_manual_run(tmp_path, monkeypatch, letters):
+    page = (Path(__file__).parents[2] / "docs" / "steering.md").read_text("utf-8")
+    monkeypatch.chdir(tmp_path)
+    Path("seeds.txt").write_text(re.findall(r"```text\n(.*?)```", page, re.DOTALL)[0])
+    texts = [text.replace("cargo", "oil").replace("barn", "farm") for text in letters]
+    table = pd.DataFrame(
+        {"text": texts, "author": list("abc") * 30, "party": ["D", "R"] * 45, "year": range(1900, 1990)}
+    )
+    for name, rows in {"speeches": table[:80], "posts": table, "more-speeches": table[80:]}.items():
+        rows.to_csv(f"{name}.csv", index=False)
+    for line in re.findall(r"```sh\ndpgm (.*?)\n```", page):
+        assert main(shlex.split(line) + ["--overwrite"] * line.startswith("fit")) == 0
+    assert len(pd.read_csv("results/documents.csv")) == 90

@@ -1,6 +1,5 @@
 """Adding documents to a corpus: those that it does not have yet, and the words that they bring."""
 
-from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -94,30 +93,31 @@ def _fresh(earlier: Corpus, new: Corpus, times: np.ndarray | None, is_text: bool
         sums = [np.bincount(_records(part), own) for part, own in zip((earlier, new), rows, strict=True)]
         contents = np.concatenate(sums).round(9)
         is_short = np.append(np.diff(earlier.counts.indptr), np.diff(new.counts.indptr))[firsts] < _FEW_WORDS
-    moments = np.zeros(len(firsts)) if times is None else pd.factorize(times[firsts])[0]
-    keys = list(zip(contents.tolist(), moments.tolist(), strict=True))
+    keys = _codes(contents, np.zeros(len(firsts)) if times is None else times[firsts])
 
-    n_reused, is_named = 0, np.zeros(len(keys), bool)
+    is_fresh, is_reused = np.ones(len(keys) - n_earlier, bool), np.zeros(len(keys) - n_earlier, bool)
     if _has_ids(earlier) and _has_ids(new):
-        ids = np.array([*earlier.ids, *new.ids], object)[firsts].tolist()
-        named = list(zip(ids, keys, strict=True))
-        taken, known = set(ids[:n_earlier]), set(named[:n_earlier])
-        is_named = pd.Series(named, dtype=object).duplicated().to_numpy()
-        is_reused = np.array([pair[0] in taken and pair not in known for pair in named[n_earlier:]])
-        n_reused = int(is_reused.sum())
-        if len(taken) == n_earlier and 2 * n_reused <= len(taken.intersection(ids[n_earlier:])):
-            return ~is_named[n_earlier:], n_reused
+        ids = _codes(np.array([*earlier.ids, *new.ids], object)[firsts])
+        named, is_taken = _codes(ids, keys), np.isin(ids[n_earlier:], ids[:n_earlier])
+        is_fresh = ~pd.Index(named).duplicated()[n_earlier:]
+        is_reused = is_taken & is_fresh
+        if pd.Index(ids[:n_earlier]).is_unique and 2 * is_reused.sum() <= is_taken.sum():
+            return is_fresh, int(is_reused.sum())
 
     shared = _joined_tables(earlier.metadata, new.metadata, join="inner").iloc[firsts[is_short]]
-    details = zip(*(strings(cells) for _, cells in shared.items()), strict=True)
-    for record, cells in zip(np.flatnonzero(is_short), details, strict=False):
-        keys[record] += cells
-    unmatched, is_fresh = Counter(keys[:n_earlier]), ~is_named[n_earlier:]
-    for record, key in enumerate(keys[n_earlier:]):
-        if unmatched[key]:
-            unmatched[key] -= 1
-            is_fresh[record] = False
-    return is_fresh, int((is_reused & is_fresh).sum()) if n_reused else 0
+    details = (np.array(strings(cells), object) for _, cells in shared.items())
+    keys[is_short] = len(keys) + _codes(keys[is_short], *details)
+    copies_there = np.bincount(keys[:n_earlier], minlength=keys.max() + 1)[keys[n_earlier:]]
+    is_fresh &= pd.Series(is_fresh).groupby(keys[n_earlier:]).cumcount().to_numpy() >= copies_there
+    return is_fresh, int((is_reused & is_fresh).sum())
+
+
+def _codes(*columns: np.ndarray) -> np.ndarray:
+    """Number the rows so that equal ones, and only those, share a number."""
+    codes = np.zeros(len(columns[0]), np.int64)
+    for column in columns:
+        codes = pd.factorize(codes * (len(codes) + 1) + pd.factorize(column)[0] + 1)[0]
+    return codes
 
 
 def _records(corpus: Corpus) -> np.ndarray:

@@ -51,7 +51,7 @@ def _distinct(counts: csr_array) -> tuple[int, int]:
     for rows in balanced_rows(counts.indptr, 1 + counts.nnz // _BLOCK_ENTRIES):
         block = counts[rows]
         fingerprints, is_used[block.indices] = np.union1d(fingerprints, block @ marks), True
-        if min(len(fingerprints), np.count_nonzero(is_used)) >= _PLENTY:
+        if min(len(fingerprints), int(np.count_nonzero(is_used))) >= _PLENTY:
             break
     return int(np.count_nonzero(fingerprints)), int(np.count_nonzero(is_used))
 

@@ -185,6 +185,7 @@ class Steered(Updating):
         self._outcomes = [seeding.Outcome(**stored) for stored in state.get("seeds", ())]
         if any(outcome.topic not in (None, *range(self._n_fitted)) for outcome in self._outcomes):
             raise ValueError("A list of seeds has no topic.")
+        self._prevalence = None
         if "prevalence.design" in state:
             from dpgm.models.prevalence import Prevalence
 

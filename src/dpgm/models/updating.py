@@ -18,7 +18,7 @@ from dpgm.models.documents import as_corpus, is_text
 from dpgm.models.named_topics import NamedTopics
 
 # Most documents had settled before, so the rest need not settle as far as in a first fit.
-_TOLERANCE_FACTOR = 2.5
+_TOLERANCE_FACTOR = 3
 # If the tokens grow by more than this factor, the corpus's own word embeddings are found again.
 _MOST_GROWTH = 1.5
 _WORDS_COMPARED = 10
@@ -118,7 +118,7 @@ class Updating(NamedTopics):
                 *self.updates_,
                 gains | {"changed": done.changed_topics, "new_subject": done.new_subject},
             ]
-            vars(self).update(vars(updated) | self.get_params(deep=False))
+            self.__dict__.update(vars(updated) | self.get_params(deep=False))
         return done
 
     def require_updatable(self) -> None:
