@@ -43,7 +43,8 @@ def judge(samples, test, classifier):
     # Stacked digits have too many modes for the test set to show their shares, which are products of the channels'.
     shares = math.prod(np.ix_(*real.mean(0).astype(float))).ravel()
     coverage, confident = mode_coverage(found, reference=shares), mode_coverage(found, confidence=0.99)
-    comparison = compare_samples(test[-N_COMPARED:], samples[:N_COMPARED], classifier.features)
+    real_rows = np.random.default_rng(0).permutation(test)[:N_COMPARED]
+    comparison = compare_samples(real_rows, samples[:N_COMPARED], classifier.features)
     return {
         "modes": coverage.modes,
         "label KL": coverage.kl,

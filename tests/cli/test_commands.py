@@ -193,6 +193,7 @@ def test_the_demo_finds_the_navy(run, monkeypatch):
 
 
 PAGES = [
+    "adversarial",
     "commands",
     "dynamic-fits",
     "editing",
