@@ -52,3 +52,18 @@ def letters():
     ]
     random = np.random.default_rng(0)
     return ["The " + " and the ".join(random.choice(themes[row % 3].split(), 15)) + "." for row in range(90)]
+
+
+@pytest.fixture
+def on_disk(monkeypatch):
+    """Return a function after which a few kilobytes count as a large input."""
+
+    def lower_the_sizes():
+        sizes = {"spool.IN_MEMORY": 5000, "spool.PIECE": 4000, "spool._SEGMENT": 1 << 16, "folder.MOST_LOADED": 1000}
+        sizes |= {"sources.content.MOST_HELD": 2000, "sources.counts._ENTRIES_AT_ONCE": 500}
+        sizes |= {"text.scan.BLOCK_CHARACTERS": 3000, "text.tally._BLOCK_ENTRIES": 300, "lazy._NUMBERS_AT_ONCE": 100}
+        sizes |= {"text.repeats._ENTRIES_AT_ONCE": 500, "corpus._ENTRIES_AT_ONCE": 300, "folder._ROWS_IN_A_GROUP": 90}
+        for name, size in sizes.items():
+            monkeypatch.setattr(f"dpgm.data.{name}", size)
+
+    return lower_the_sizes

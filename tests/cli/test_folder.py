@@ -124,12 +124,13 @@ def test_a_kill_at_any_move_leaves_one_whole_fit_or_the_other(run, monkeypatch):
         Path(folder, ".0a1b2c3d.report.html").write_text("half")
         with results.held(Path(folder)):
             Unfinished(Path(folder)).clear()
+            Unfinished(Path(folder)).drop_corpus()
         assert contents(folder) in (old, new)
     assert outcomes == {2, 3}
     assert not {Path("timeline.csv"), Path("stability.csv"), Path("finding-stability.dpgm")} & new.keys()
 
 
-@pytest.mark.parametrize("name", ["model.dpgm", "corpus.dpgm", "documents.csv", "record.json"])
+@pytest.mark.parametrize("name", ["model.dpgm", "documents.csv", "record.json"])
 def test_a_full_disk_loses_neither_the_earlier_results_nor_the_fit(run, watch, monkeypatch, name):
     run(FIT)
     before, replace = contents(), Path.replace
@@ -148,6 +149,18 @@ def test_a_full_disk_loses_neither_the_earlier_results_nor_the_fit(run, watch, m
     passes = watch()
     run(LONG_FIT + " --overwrite --resume")
     assert (passes, dpgm.load("results").n_epochs_) == ([], 6)
+
+
+def test_a_disk_that_fills_while_the_corpus_is_stored_loses_nothing(run, monkeypatch):
+    run(FIT)
+    before = contents()
+
+    def without_room(*arguments):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("numpy.save", without_room)
+    assert "No space left on device" in run(FIT + " --overwrite --min-df 3", status=2).err
+    assert contents() == before
 
 
 def test_the_table_of_documents_can_be_parquet(run, posts, monkeypatch):

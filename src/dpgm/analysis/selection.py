@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from dpgm.data import variables
+from dpgm.data import lazy, variables
 from dpgm.data.corpus import Corpus
 from dpgm.data.periods import as_times
 from dpgm.errors import InputError
@@ -74,7 +74,7 @@ def labelled(
 ) -> pd.DataFrame:
     """Return the `rows`' ids, what was `found` of them, any periods and `texts`, and the corpus's own columns."""
     distinct, places = np.unique(rows, return_inverse=True)
-    columns: dict[str, Any] = {"id": np.array([corpus.ids[row] for row in distinct.tolist()], object)[places]}
+    columns: dict[str, Any] = {"id": np.array(list(lazy.taken(corpus.ids, distinct)), object)[places]}
     if passages and corpus.parents is not None:
         columns["passage"] = pd.Series(corpus.parents).groupby(corpus.parents).cumcount().to_numpy()[rows] + 1
     columns |= found

@@ -149,7 +149,7 @@ def measure(model: Any, corpus: Corpus, plan: Plan, seed: int, progress: refits.
     sampler = refits.Sampler(corpus, random)
     sampler.require_enough()
     samples = [rows for _ in range(plan.n_refits // 2) for rows in sampler.parts(plan.share, plan.share)]
-    if target.n_parts > (most := min(capacity(corpus.counts[rows]) for rows in samples)):
+    if target.n_parts > (most := min(capacity(corpus[rows].counts) for rows in samples)):
         raise InputError(
             f"Half of these documents can carry only {most:,} topics, so the model's {target.n_parts:,} cannot come "
             "back. Fit fewer with --topics."

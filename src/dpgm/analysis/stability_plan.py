@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from dpgm.data.corpus import Corpus
+from dpgm.em import sampling
 from dpgm.embeddings import sources
 from dpgm.models.refits import LEAST_DOCUMENTS, is_by_em
 
 # Refits may always take this long, or else this much of what the rest of `dpgm fit` takes.
-_ALWAYS, _OF_THE_REST = 0.9, 0.3
-_START_UP, _READING_A_COUNT = 1.5, 1.2e-6
+_ALWAYS, _OF_THE_REST = 0.9, 1 / 3
+_START_UP, _READING_A_COUNT = 1.5, 1.7e-6
 # A whole fit runs for longer than a refit, and time adds to it.
 _WHOLE, _OVER_TIME = 1.4, 2.0
 # A small dynamic fit has a higher fixed cost, and is made twice.
@@ -22,6 +23,8 @@ _SMALL_OVER_TIME = 6.0
 _PAIRS = (3, 2, 1)
 # Samples of less than half must still have this many documents for each topic.
 _SMALLER_SHARES, _DOCUMENTS_A_TOPIC = (0.4, 0.3, 0.25, 0.2), 100
+# A large corpus is checked on samples of at most this many counts, unless refits beside the model take much memory.
+_SHARES_OF_MANY, _MOST_COUNTS, _MOST_WORDS_BY_TOPICS = (0.2, 0.1, 0.05, 0.02, 0.01), 8_000_000, 20_000_000
 
 
 @dataclass(frozen=True)
@@ -59,5 +62,10 @@ def quick_plan(model: Any, corpus: Corpus) -> Plan | None:
         for share in _SMALLER_SHARES
         if share * n_documents >= _DOCUMENTS_A_TOPIC * n_topics
     ]
+    if sampling.is_large(counts, n_topics):
+        most = min(_MOST_COUNTS / counts.nnz, sampling.MOST_CELLS / 2 / n_topics / n_documents)
+        shares = [share for share in _SHARES_OF_MANY if _DOCUMENTS_A_TOPIC * n_topics / n_documents <= share <= most]
+        has_room = counts.shape[1] * n_topics <= _MOST_WORDS_BY_TOPICS
+        plans = [Plan(2, share=share, is_static=True) for share in shares if has_room]
     costs = [plan.n_refits * refit(plan.share) * (1 if plan.is_static else _SMALL_OVER_TIME) for plan in plans]
     return next((replace(plan, is_hasty=True) for plan, cost in zip(plans, costs, strict=True) if cost <= budget), None)

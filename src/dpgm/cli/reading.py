@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,6 +19,8 @@ from dpgm.models.options import flag
 if TYPE_CHECKING:
     from dpgm.data.corpus import Corpus
     from dpgm.data.dataset import Dataset
+    from dpgm.data.reuse import Survey
+    from dpgm.data.sources.job import Files
 
 
 class Fit:
@@ -58,14 +60,21 @@ class Fit:
 
         file = model_file(path)
         with results.held(file.parent) if file.name == MODEL_FILE and file.parent.is_dir() else nullcontext():
-            yield cls(path, n_jobs)
+            fit = cls(path, n_jobs)
+            with fit.spilling_to(fit.folder):
+                yield fit
+
+    def spilling_to(self, folder: Path | None) -> AbstractContextManager[None]:
+        """Within this, a topic model's large data are kept in `folder`, in files that have no names."""
+        from dpgm.data import spool
+
+        return spool.spilling_to(folder if self._is_corpus else None)
 
     def stored(self) -> Any:
         """Return the `Corpus` or `Dataset` beside the model, or None."""
-        from dpgm.data.corpus import Corpus
         from dpgm.data.dataset import Dataset
 
-        return self.folder and (Corpus if self._is_corpus else Dataset).load(self._data)
+        return self.folder and (open_corpus if self._is_corpus else Dataset.load)(self._data)
 
     def columns(self) -> dict[str, Any]:
         """Return the columns that the fit read, as far as they are known. A static model has no use for dates."""
@@ -84,15 +93,42 @@ class Fit:
         )
 
 
+def open_corpus(path: Path) -> Corpus:
+    """Compiled code trusts the counts, so a large corpus's are checked too. Its texts are checked as they are read."""
+    from dpgm.data import folder
+    from dpgm.data.corpus import Corpus
+
+    if folder.is_large(path):
+        folder.verify(path, only_counts=True)
+    return Corpus.load(path)
+
+
+def _no_files() -> Files:
+    from dpgm.data.sources.job import Files
+
+    return Files()
+
+
 @dataclass
 class Reader:
-    """Reads inputs and gives their account. `check_output` is shown the `files`, which must not be replaced."""
+    """Reads inputs and gives their account. `check_output` is shown the `files`, which must not be replaced.
+
+    Attributes
+    ----------
+    stores
+        Where a corpus may be stored already. If it is not, it is read into the first.
+    stored, survey
+        The folder that holds the corpus as it was returned, and the checksums of its inputs, if they are known.
+    """
 
     narrator: Narrator
     source: SourceOptions | None
     n_jobs: int | None = None
-    check_output: Callable[[list[Path]], object] = lambda inputs: None
-    files: list[Path] = field(default_factory=list)
+    check_output: Callable[[Iterable[Path]], object] = lambda inputs: None
+    files: Files = field(default_factory=_no_files)
+    stores: Sequence[Path] = ()
+    stored: Path | None = None
+    survey: Survey | None = None
 
     def records(self, inputs: Sequence[Any], like: Fit | None = None) -> Records:
         """Read texts, from the columns that a fitted model read if the inputs have those."""
@@ -103,15 +139,34 @@ class Reader:
         self._note(records.files)
         return records
 
-    def corpus(self, inputs: Sequence[Any], words: Any = None, like: Fit | None = None) -> Corpus:
+    def corpus(
+        self, inputs: Sequence[Any], words: Any = None, like: Fit | None = None, *, is_told: bool = True
+    ) -> Corpus:
         """Count the inputs' words by the `TextOptions`, or as a fitted model does."""
-        from dpgm.data.reader import count_records
+        from dpgm.data import reader, reuse
 
-        records = self.records(inputs, like)
-        if like is not None and records.texts is not None:
-            like.model.require_vocabulary()
-        corpus = count_records(records, words or TextOptions(), like=like and like.model, n_jobs=self.n_jobs)
-        self.narrator.account(corpus)
+        model, source, words = like and like.model, self.source or SourceOptions(), words or TextOptions()
+
+        def read() -> tuple[Corpus, Files]:
+            records = self.records(inputs, like)
+            if like is not None and records.texts is not None:
+                model.require_vocabulary()
+            return reader.count_records(records, words, like=model, n_jobs=self.n_jobs), records.files
+
+        if path := reader.stored_among(inputs):
+            self.check_output([])
+            corpus = reader.as_asked(found := open_corpus(path), path, source, words, model, self.n_jobs)
+            self.stored = path if corpus is found else None
+        elif self.stores:
+            task = reuse.Task(inputs, source, words, model)
+            corpus, self.stored, is_reused, self.survey = task.read_into(self.stores[0], read, self.stores[1:])
+            if is_reused and self.survey:
+                self.narrator.say("The input and the options for reading it are as before, so it is not read again.")
+                self._note(self.survey.files)
+        else:
+            corpus = read()[0]
+        if is_told:
+            self.narrator.account(corpus)
         return corpus
 
     def dataset(
@@ -147,6 +202,6 @@ class Reader:
     def _check_named(self, inputs: Sequence[Any]) -> None:
         self.check_output([Path(name) for name in inputs if isinstance(name, str) and Path(name).is_file()])
 
-    def _note(self, files: list[Path]) -> None:
-        self.files += files
+    def _note(self, files: Iterable[Path]) -> None:
+        self.files.extend(files)
         self.check_output(files)

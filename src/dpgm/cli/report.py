@@ -1,6 +1,8 @@
 """dpgm report"""
 
+from collections.abc import Iterable
 from contextlib import nullcontext
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -40,11 +42,11 @@ def report(
         results.check_suffix(page, ".html", ".htm")
         is_renewal = out is None and not inputs
 
-        def check_output(files: list[Path]) -> None:
-            results.check_file(page, overwrite=overwrite or is_renewal, inputs=[fit.file, *files])
+        def check_output(files: Iterable[Path]) -> None:
+            results.check_file(page, overwrite=overwrite or is_renewal, inputs=chain([fit.file], files))
 
         check_output([])
-        with narrator.compiling():
+        with narrator.compiling(), fit.spilling_to(page.absolute().parent):
             data = reading.Reader(narrator, source, n_jobs, check_output).given_or_stored(fit, inputs, numbers)
             if fit.folder and is_renewal:
                 for note in results.rewrite(fit.folder, fit.model, data, **asked):

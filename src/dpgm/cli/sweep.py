@@ -1,6 +1,7 @@
 """dpgm sweep"""
 
 import re
+from collections.abc import Iterable
 from contextlib import nullcontext
 from itertools import chain
 from pathlib import Path
@@ -11,7 +12,7 @@ from cyclopts import Parameter
 from dpgm.cli import display, reading
 from dpgm.cli.arguments import Inputs, Jobs, Json, Overwrite, Quiet, Source, Words
 from dpgm.cli.families import family_named
-from dpgm.cli.fitting import Fitting
+from dpgm.cli.fitting import Fitting, storing_in
 from dpgm.cli.flags import ModelFlags
 from dpgm.cli.refitting import trial_reporter
 from dpgm.data.records import NO_TIME
@@ -68,6 +69,7 @@ def sweep(
         raise InputError(f"{folder} holds documents that are counted already. Leave out the options for reading them.")
     with (
         reading.Fit.held(folder, n_jobs) if folder else nullcontext() as fit,
+        storing_in(out, narrator) if out else nullcontext(()) as stores,
         narrator.compiling(),
         narrator.passing_on_warnings(),
     ):
@@ -79,19 +81,19 @@ def sweep(
         estimator = unfitted(fit.model) if fit and not model else _estimator(model, source, is_stored=bool(fit))
         estimator.set_params(n_jobs=n_jobs, **{} if seed is None else {"random_state": seed})
 
-        def check_output(files: list[Path]) -> None:
+        def check_output(files: Iterable[Path]) -> None:
             if out:
                 results.check_folder(out, catalog.family_of(estimator), overwrite=overwrite, inputs=files)
 
-        reader = reading.Reader(narrator, source, n_jobs, check_output)
+        reader = reading.Reader(narrator, source, n_jobs, check_output, stores=stores)
         check_output([])
-        corpus = fit.stored() if fit else reader.corpus(inputs, words)
+        corpus = reader.corpus([str(fit.folder)] if fit else inputs, words, is_told=not fit)
         narrator.say("Trying numbers of topics:")
         progress = trial_reporter(narrator)
         found = compare(corpus, sizes, model=estimator, n_refits=refits, sample=sample, progress=progress)
         if out:
             chosen, named = unfitted(estimator, n_components=found.suggested), [] if fit else inputs
-            read: dict[str, Any] = {"data": corpus, "files": reader.files, "findings": [found]}
+            read: dict[str, Any] = {"data": corpus, "reader": reader, "findings": [found]}
             written: dict[str, Any] = {"overwrite": overwrite, "excerpts": excerpts is not False, "quiet": quiet}
             Fitting(chosen, named, out, source, words, **read, **written).finish()
         elif fit:

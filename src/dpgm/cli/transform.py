@@ -1,6 +1,10 @@
 """dpgm transform"""
 
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from dpgm.cli import display, reading
 from dpgm.cli.arguments import Fitted, Inputs, Jobs, Json, Numbers, Overwrite, Particles, Quiet, Scoring, Source
@@ -28,22 +32,31 @@ def transform(
     particles
         Models with a likelihood: also estimate each row's log-likelihood, from this many draws.
     """
+    import pandas as pd
+
     from dpgm import results
 
     results.check_suffix(out, *results.TABLE_SUFFIXES)
     narrator, fit = display.Narrator(quiet), reading.Fit(fitted, n_jobs)
     fit.commands.check_asked(fit, Scoring(particles=particles))
     reader = reading.Reader(
-        narrator, source, n_jobs, lambda files: results.check_file(out, overwrite=overwrite, inputs=[fit.file, *files])
+        narrator,
+        source,
+        n_jobs,
+        lambda files: results.check_file(out, overwrite=overwrite, inputs=chain([fit.file], files)),
     )
-    with narrator.compiling():
+    statuses = Counter[str]()
+
+    def counted(table: Any) -> Iterator[Any]:
+        for part in [table] if isinstance(table, pd.DataFrame) else table:
+            statuses.update(part["status"].tolist())
+            yield part
+
+    with narrator.compiling(), fit.spilling_to(out.absolute().parent):
         data = reader.given(fit, inputs, numbers)
-        table = fit.commands.table(fit, data, particles)
-    results.write_table(table, out)
+        results.write_table(counted(fit.commands.table(fit, data, particles)), out)
     if json:
-        statuses = table["status"].value_counts().to_dict()
-        display.print_json(
-            {"out": str(out), "records": len(table), "status": statuses, "warnings": data.account.warnings}
-        )
+        found = {"out": str(out), "records": statuses.total(), "status": dict(statuses.most_common())}
+        display.print_json(found | {"warnings": data.account.warnings})
     else:
-        print(f"Wrote {out}, with a row for each record ({len(table):,}).")
+        print(f"Wrote {out}, with a row for each record ({statuses.total():,}).")

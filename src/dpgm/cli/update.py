@@ -53,7 +53,9 @@ def update(
         if done.n_added:
             narrator.say(f"  Finished after pass {model.n_epochs_}, in {seconds:.1f} s")
             steering.announce(model, narrator)
-            step = results.Step.of("update", {"source": source}, inputs=inputs, files=reader.files)
+            step = results.Step.of(
+                "update", {"source": source}, inputs=inputs if reader.files else None, files=reader.files
+            )
             for note in results.rewrite(fit.folder, model, done.corpus, step=step):
                 narrator.say(note)
     if done.n_reused_ids:
@@ -67,7 +69,7 @@ def update(
         )
     report = fit.folder / results.REPORT_FILE
     if json:
-        found = {"report": str(report), "records": len(done.corpus.records), "seconds": seconds}
+        found = {"report": str(report), "records": done.corpus.n_records, "seconds": seconds}
         display.print_json(found | _as_json(done) | fit.commands.summary(model))
     else:
         _print(model, done)
@@ -76,14 +78,17 @@ def update(
 
 def _read(reader: reading.Reader, fit: reading.Fit, inputs: Sequence[Any]) -> Corpus:
     """Read texts as the model does. Counts keep all their columns, since some may be new words."""
-    from dpgm.data.reader import count_records
+    from dpgm.data.reader import count_records, stored_among
 
-    records = reader.records(inputs, fit)
-    if records.texts is not None:
-        fit.model.require_vocabulary()
-    like = None if records.texts is None else fit.model
-    corpus = count_records(records, TextOptions(), like=like, n_jobs=reader.n_jobs)
-    reader.narrator.account(corpus)
+    if stored_among(inputs):
+        corpus = reader.corpus(inputs)
+    else:
+        records = reader.records(inputs, fit)
+        if records.texts is not None:
+            fit.model.require_vocabulary()
+        like = None if records.texts is None else fit.model
+        corpus = count_records(records, TextOptions(), like=like, n_jobs=reader.n_jobs)
+        reader.narrator.account(corpus)
     if fit.family == "static" or corpus.times is not None:
         return corpus
     if not (reader.source and reader.source.time):
@@ -100,7 +105,7 @@ def _as_json(done: Update) -> dict[str, Any]:
 def _print(model: Any, done: Update) -> None:
     if done.n_added:
         display.print_topics(model, 10, cut=True)
-        print(f"\nAdded {display.counted(done.n_added, 'document')}. There are now {len(done.corpus.records):,}.")
+        print(f"\nAdded {display.counted(done.n_added, 'document')}. There are now {done.corpus.n_records:,}.")
     if done.n_repeated:
         print(f"Left out {display.counted(done.n_repeated, 'document')} that the folder had, or that came twice.")
     if words := done.new_words:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from dpgm.data import lazy
 from dpgm.data.text.counting import Counted
 
 if TYPE_CHECKING:
@@ -33,11 +34,16 @@ class Account:
         return "\n".join(lines + [f"Warning: {warning}" for warning in self.warnings])
 
 
+def all_ok(n_rows: int) -> np.ndarray:
+    """`np.full` would make a string for each row."""
+    return np.array([OK], object).repeat(n_rows)
+
+
 def statuses(texts: Sequence[str], counted: Counted) -> np.ndarray:
     """Say for each text why it has no counts, or that it is fine."""
-    status = np.full(len(texts), OK, object)
-    for row in np.flatnonzero(np.diff(counted.counts.indptr) == 0).tolist():
-        if not texts[row].strip():
+    status, rows = all_ok(len(texts)), np.flatnonzero(np.diff(counted.counts.indptr) == 0)
+    for row, text in zip(rows.tolist(), lazy.taken(texts, rows), strict=True):
+        if not text.strip():
             status[row] = EMPTY
         elif counted.tally.is_reprint[row]:
             status[row] = "reprint"
@@ -46,7 +52,7 @@ def statuses(texts: Sequence[str], counted: Counted) -> np.ndarray:
         elif counted.tally.n_words[row]:
             status[row] = "only stop words"
         else:
-            is_blanked = counted.tokenizer.without_boilerplate(texts[row]) != texts[row]
+            is_blanked = counted.tokenizer.without_boilerplate(text) != text
             status[row] = "only boilerplate" if is_blanked else "no words"
     return status
 
@@ -62,7 +68,7 @@ def of_counting(texts: Sequence[str], counted: Counted) -> Account:
     account.facts["Languages"] = ", ".join(names) or "not recognised"
     is_first = ~counted.tally.is_reprint
     n_words, n_terms = counted.tally.n_words[is_first].sum(), counted.tally.n_terms[is_first].sum()
-    n_kept = counted.counts.sum()
+    n_kept = counted.counts.data.sum()
     if counted.min_df is None:
         return account | of_matching(n_kept, n_terms)
 
@@ -86,7 +92,7 @@ def of_counting(texts: Sequence[str], counted: Counted) -> Account:
             "are outside the frequency limits. Check --min-df, --max-df and --max-words."
         )
     # Prose has a word in every 6 or 7 characters, and seldom less than a third of them are content words.
-    elif n_terms < n_words / 8 or 25 * counted.tally.n_words.sum() < sum(map(len, texts)):
+    elif n_terms < n_words / 8 or 25 * counted.tally.n_words.sum() < lazy.lengths(texts).sum():
         account.warnings.append(
             "Most of the text was thrown away: it is numbers, links, symbols, boilerplate or stop words. "
             "Check that --text names the right column."
@@ -103,14 +109,15 @@ def of_matching(n_known: float, n_terms: float) -> Account:
 
 def of_corpus(corpus: "Corpus") -> Account:
     """Put what can be seen in the corpus as it stands around the notes taken while it was read."""
-    status = Counter(corpus.records["status"].tolist())
+    status = Counter(corpus.status[corpus.record_rows()].tolist())
     n_records = status.total()
     facts = {"Records": f"{n_records:,}"}
     if corpus.parents is not None:
         facts["Passages"] = f"{len(corpus):,}"
+    n_tokens, n_duplicates = corpus._totals
     notes = corpus.notes | corpus.counting_notes
     facts |= notes.facts
-    facts["Vocabulary"] = f"{_count(len(corpus.vocabulary), 'word')}, used {corpus.counts.sum():,.0f} times"
+    facts["Vocabulary"] = f"{_count(len(corpus.vocabulary), 'word')}, used {n_tokens:,.0f} times"
     reasons = {reason: count for reason, count in status.most_common() if reason not in (OK, UNDATED)}
     n_empty = sum(reasons.values())
     listed = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items())
@@ -119,8 +126,7 @@ def of_corpus(corpus: "Corpus") -> Account:
         facts["Undated"] = f"{status[UNDATED]:,}"
     warnings = notes.warnings
     if corpus.texts is not None:
-        texts = [text for text in corpus.whole_texts() if text]
-        facts["Exact duplicates"] = f"{len(texts) - len(set(texts)):,}"
+        facts["Exact duplicates"] = f"{n_duplicates:,}"
     if n_empty - status["reprint"] > n_records / 2:
         warnings.append(f"Most of the records ({n_empty:,} of {n_records:,}) have no words to count: {listed}.")
     return Account(facts, warnings)

@@ -2,23 +2,32 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sized
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from dataclasses import fields
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array, issparse
 
+from dpgm.data import lazy
 from dpgm.data.text.options import TextOptions
 from dpgm.errors import InputError
 
 TOKEN_LISTS = r"[^\t]+"
 
 
+class Sound(NamedTuple):
+    """Counts that need no check, which would read them all."""
+
+    matrix: csr_array
+
+
 def counts(given: Any) -> csr_array:
     """Return a CSR array with sorted indices and no duplicates or zeros. The caller's own is never changed."""
+    if isinstance(given, Sound):
+        return given.matrix
     try:
         values = given if issparse(given) else np.asarray(given)
         matrix = csr_array(values if values.dtype.kind in "iufc" and values.dtype != "f2" else values.astype(float))
@@ -64,12 +73,20 @@ def model(like: Any, options: TextOptions) -> None:
         raise InputError("The model was fitted on counts without a vocabulary, so it cannot read texts. Give counts.")
 
 
-def texts(given: Iterable[Any]) -> list[str]:
+def texts(given: Iterable[Any]) -> Sequence[str]:
     return documents(given)[0]
 
 
-def documents(given: Iterable[Any]) -> tuple[list[str], str | None]:
+def ids(given: Iterable[Any] | None, n_rows: int) -> Sequence[str]:
+    if given is None:
+        return lazy.numbers(1, n_rows)
+    return given if isinstance(given, lazy.Strings) else [str(name) for name in given]
+
+
+def documents(given: Iterable[Any]) -> tuple[Sequence[str], str | None]:
     """Return documents as strings. Lists of tokens are joined by tabs, and come with the pattern that parts them."""
+    if isinstance(given, lazy.Strings):
+        return given, None
     if isinstance(given, str | bytes | os.PathLike | Mapping) or getattr(given, "ndim", 1) != 1:
         raise InputError("The texts must be a list of strings. To read a file or a table, use dpgm.read_corpus.")
     items = given.to_pylist() if hasattr(given, "to_pylist") else list(given)
@@ -88,7 +105,9 @@ def documents(given: Iterable[Any]) -> tuple[list[str], str | None]:
     return items, TOKEN_LISTS if has_tokens else None
 
 
-def table(given: Any, n_rows: int) -> pd.DataFrame:
+def table(given: Any, n_rows: int) -> pd.DataFrame | lazy.Frame:
+    if isinstance(given, lazy.Frame):
+        return given
     if given is None:
         return pd.DataFrame(index=pd.RangeIndex(n_rows))
     frame = (given.to_pandas() if hasattr(given, "to_pandas") else pd.DataFrame(given)).reset_index(drop=True)

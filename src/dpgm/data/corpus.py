@@ -1,24 +1,28 @@
 """Documents as counts of words, with everything that belongs to each row."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from inspect import signature
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from dpgm.data import account, checks, folder
+from dpgm.data import account, checks, folder, lazy, spool
 from dpgm.data.account import EMPTY, OK, UNDATED, UNKNOWN, Account
 from dpgm.data.text import counting, learning, passages
 from dpgm.data.text.options import TextOptions
-from dpgm.data.text.tally import by_word
+from dpgm.data.text.tally import by_word, row_blocks
 from dpgm.data.text.tokenizer import Tokenizer
 from dpgm.errors import InputError
-from dpgm.parallel import Workers
+from dpgm.parallel import Workers, balanced_rows
 from dpgm.store import StrPath
+
+_ENTRIES_AT_ONCE = 8_000_000
 
 
 class Corpus:
@@ -40,6 +44,9 @@ class Corpus:
         When the rows are passages, the number of the input record that each comes from.
     columns, notes, counting_notes
         The input's columns that were used, and what was noticed while reading it and while counting it.
+
+    A large corpus that lies on disk has its counts mapped. Its `texts` and `ids` are then sequences that are read as
+    they are used, and its `metadata` is read at its first use. Selecting rows reads only their counts.
     """
 
     def __init__(
@@ -63,11 +70,11 @@ class Corpus:
         self.has_vocabulary = vocabulary is not None
         self.vocabulary = checks.vocabulary(range(n_words) if vocabulary is None else vocabulary, n_words)
         self.texts = None if texts is None else checks.texts(texts)
-        self.metadata: pd.DataFrame = checks.table(metadata, n_rows)
-        self.ids = [str(name) for name in (range(1, n_rows + 1) if ids is None else ids)]
+        self._table = checks.table(metadata, n_rows)
+        self.ids = checks.ids(ids, n_rows)
         self.times = None if times is None else np.asarray(times)
         self.parents = None if parents is None else np.asarray(parents, np.int64)
-        self.status = np.full(n_rows, OK, object) if status is None else np.array(status, object)
+        self.status = account.all_ok(n_rows) if status is None else np.array(status, object)
         checks.lengths(n_rows, texts=self.texts, ids=self.ids, times=self.times, status=self.status, parents=parents)
         self.tokenizer = tokenizer
         self.columns = dict(columns or {})
@@ -77,6 +84,17 @@ class Corpus:
         self.status[(np.diff(self.counts.indptr) == 0) & (self.status == OK)] = EMPTY
         if self.times is not None:
             self.status[pd.isna(self.times) & (self.status == OK)] = UNDATED
+
+    @property
+    def metadata(self) -> pd.DataFrame:
+        """The other columns, with a row for each document."""
+        if isinstance(self._table, lazy.Frame):
+            self._table = self._table.to_pandas()
+        return self._table
+
+    @metadata.setter
+    def metadata(self, table: pd.DataFrame) -> None:
+        self._table = table
 
     @classmethod
     def from_texts(
@@ -115,9 +133,8 @@ class Corpus:
             tokenizer = like.tokenizer_ or Tokenizer()
             tokenizer = replace(tokenizer, token_pattern=token_pattern) if token_pattern else tokenizer
         if tokenizer.paragraphs:
-            pieces = [list(passages.split(text)) for text in texts]
-            parents = np.repeat(np.arange(len(texts)), [len(row) for row in pieces])
-            rows, texts = rows[parents]._with(parents=parents), [piece for row in pieces for piece in row]
+            texts, parents = passages.split_all(texts)
+            rows = rows[parents]._with(parents=parents)
         if like is None:
             return rows._counted(texts, counting.learn(texts, tokenizer, options, n_jobs))
         return rows._counted(texts, counting.count(texts, tokenizer, like.vocabulary_, n_jobs))
@@ -155,10 +172,10 @@ class Corpus:
         """Select rows by a slice, a mask or their numbers."""
         rows = np.atleast_1d(np.arange(len(self))[selection])
         return self._with(
-            counts=self.counts[rows],
-            texts=None if self.texts is None else [self.texts[row] for row in rows.tolist()],
-            metadata=self.metadata.iloc[rows],
-            ids=[self.ids[row] for row in rows.tolist()],
+            counts=checks.Sound(self._counts_of(rows)),
+            texts=None if self.texts is None else lazy.taken(self.texts, rows),
+            metadata=lazy.rows_of(self._table, rows),
+            ids=lazy.taken(self.ids, rows),
             times=None if self.times is None else self.times[rows],
             status=self.status[rows],
             parents=None if self.parents is None else pd.factorize(self.parents[rows])[0],
@@ -172,24 +189,41 @@ class Corpus:
     @cached_property
     def records(self) -> pd.DataFrame:
         """The id and status of each input record. A split text is "ok" if any of its passages is."""
-        table = pd.DataFrame({"id": self.ids, "status": self.status})
-        if self.parents is None:
-            return table
-        best_first = np.lexsort((np.diff(self.counts.indptr) == 0, self.parents))
-        _, firsts = np.unique(self.parents[best_first], return_index=True)
-        return table.iloc[best_first[firsts]].reset_index(drop=True)
+        rows = self.record_rows()
+        return pd.DataFrame({"id": lazy.as_series(lazy.taken(self.ids, rows)), "status": self.status[rows]})
 
-    def whole_texts(self) -> list[str]:
+    @property
+    def n_records(self) -> int:
+        return len(self) if self.parents is None else len(np.unique(self.parents))
+
+    def record_rows(self) -> np.ndarray:
+        """The row that stands for each input record: its first that has words."""
+        if self.parents is None:
+            return np.arange(len(self))
+        best_first = np.lexsort((np.diff(self.counts.indptr) == 0, self.parents))
+        return best_first[np.unique(self.parents[best_first], return_index=True)[1]]
+
+    def whole_texts(self) -> Sequence[str]:
         """The text of each input record."""
+        return self.texts or [] if self.parents is None else list(self.each_text())
+
+    def each_text(self) -> Iterator[str]:
+        """The same, one at a time."""
         if self.parents is None or self.texts is None:
-            return self.texts or []
-        return pd.Series(self.texts, dtype=object).groupby(self.parents).agg("".join).tolist()
+            return iter(self.texts or ())
+        order = np.argsort(self.parents, kind="stable")
+        runs = groupby(zip(self.parents[order], lazy.taken(self.texts, order), strict=True), itemgetter(0))
+        return ("".join(text for _, text in run) for _, run in runs)
+
+    def weighed(self, weights: np.ndarray) -> np.ndarray:
+        """Return `counts @ weights`, for which SciPy would copy all the counts."""
+        return np.concatenate([np.zeros(0), *(block @ weights for block in row_blocks(self.counts))])
 
     def roll_up(self, proportions: np.ndarray) -> np.ndarray:
         """Average one row per passage into one per input record, weighting passages by their counts."""
         if self.parents is None:
             return proportions
-        weights = self.counts.sum(axis=1).astype(float)
+        weights = self.weighed(np.ones(self.shape[1]))
         weights[np.bincount(self.parents, weights)[self.parents] == 0] = 1
         weights /= np.bincount(self.parents, weights)[self.parents]
         return (csr_array((weights, (self.parents, np.arange(len(self))))) @ proportions).astype(proportions.dtype)
@@ -212,30 +246,49 @@ class Corpus:
                 )
             return self._with(vocabulary=vocabulary)
         with Workers(n_jobs) as workers:
-            counts = by_word([self.counts], self.vocabulary, vocabulary, workers)
+            counts = by_word(row_blocks(self.counts), self.vocabulary, vocabulary, workers, self.counts.dtype)
         is_emptied = (np.diff(counts.indptr) == 0) & (np.diff(self.counts.indptr) > 0)
         return self._with(
-            counts=counts,
+            counts=checks.Sound(counts),
             vocabulary=vocabulary,
-            status=np.where(is_emptied, UNKNOWN, self.status),
-            counting_notes=account.of_matching(counts.sum(), self.counts.sum()),
+            status=np.where(is_emptied, np.array(UNKNOWN, object), self.status),
+            counting_notes=account.of_matching(counts.data.sum(), self.counts.data.sum()),
         )
 
-    def save(self, path: StrPath) -> None:
-        """Store the corpus in the folder `path`, which takes the place of an earlier corpus only once it is whole."""
-        folder.write(path, self._parts())
+    def save(self, path: StrPath, *, origin: Mapping[str, Any] | None = None) -> None:
+        """Store the corpus in the folder `path`, which takes the place of an earlier corpus only once it is whole.
+
+        The `origin` tells a later reading whether it can take this corpus in place of its inputs.
+        """
+        folder.write(path, self._parts() | {"counts": self.counts}, {"origin": origin, "totals": self._totals})
 
     @classmethod
-    def load(cls, path: StrPath, *, mmap: bool = False) -> Self:
-        """Read a stored corpus. With `mmap` the counts stay on disk until they are used."""
-        return cls(**folder.read(path, mmap=mmap))
+    def load(cls, path: StrPath, *, mmap: bool | None = None) -> Self:
+        """Read a stored corpus. With `mmap`, the default for a large one, it stays on disk until it is used."""
+        parts, totals = folder.read(path, mmap=mmap)
+        corpus = cls(**parts | {"counts": checks.Sound(parts["counts"])})
+        if totals:
+            corpus._totals = totals
+        return corpus
+
+    @cached_property
+    def _totals(self) -> tuple[float, int]:
+        """The numbers of tokens and of exact duplicates. They are stored, since finding them reads everything."""
+        return float(self.counts.data.sum(dtype=np.float64)), len(lazy.repeats(filter(None, self.each_text())))
+
+    def _counts_of(self, rows: np.ndarray) -> csr_array:
+        ends = np.append(0, (self.counts.indptr[rows + 1] - self.counts.indptr[rows]).cumsum(dtype=np.int64))
+        if ends[-1] <= 3 * _ENTRIES_AT_ONCE:
+            return self.counts[rows]
+        blocks = (self.counts[rows[span]] for span in balanced_rows(ends, ends[-1] // _ENTRIES_AT_ONCE))
+        return spool.current().stack(blocks, int(ends[-1]), self.shape[1], self.counts.dtype)
 
     def _counted(self, texts: Sequence[str], counted: counting.Counted) -> Self:
         status = account.statuses(texts, counted)
         # A reason that the source gave, such as "unreadable", says more than "empty".
         is_explained = (status == EMPTY) & ~np.isin(self.status, [OK, UNDATED])
         return self._with(
-            counts=counted.counts,
+            counts=checks.Sound(counted.counts),
             vocabulary=counted.vocabulary,
             texts=texts,
             tokenizer=counted.tokenizer,
@@ -244,7 +297,8 @@ class Corpus:
         )
 
     def _parts(self) -> dict[str, Any]:
-        parts = {name: getattr(self, name) for name in signature(Corpus).parameters}
+        parts = {name: getattr(self, name) for name in signature(Corpus).parameters if name != "metadata"}
+        parts |= {"counts": checks.Sound(self.counts), "metadata": self._table}
         return parts if self.has_vocabulary else parts | {"vocabulary": None}
 
     def _with(self, **changes: Any) -> Self:

@@ -1,7 +1,7 @@
 """What a latent-variable model is given, with everything that belongs to each input record."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -35,12 +35,12 @@ class Dataset:
 
     kind: str
     values: Any
-    ids: list[str]
+    ids: Sequence[str]
     status: np.ndarray
     metadata: pd.DataFrame
     columns: dict[str, Any] = field(default_factory=dict)
     account: Account = field(default_factory=Account)
-    files: list[Path] = field(default_factory=list)
+    files: Any = field(default_factory=list)
 
     @property
     def is_usable(self) -> np.ndarray:
@@ -63,7 +63,7 @@ class Dataset:
         """Store everything in one file. The other columns are stored as text."""
         header = {
             "holds": self.kind,
-            "ids": self.ids,
+            "ids": list(self.ids),
             "status": self.status.tolist(),
             "metadata": {name: strings(cells) for name, cells in self.metadata.items()},
             "columns": self.columns,

@@ -4,13 +4,17 @@ import re
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 from functools import cache
+from itertools import compress
 
 import numpy as np
 
 from dpgm.errors import InputError
+from dpgm.parallel import slices
 
 Moment = datetime | int | None  # a bare year stays a number until the column proves to hold dates
 
+# A column of more different values, such as moments to the second, is settled by a sample of them.
+_MOST_VALUES = 100_000
 _NUMBER = re.compile(r"[-+]?\d{1,20}([.,]\d*)?([eE]\+?\d\d?)?")
 _ISO = re.compile(r"\d{4}-(\d\d-\d\d|W\d\d)|\d{8}T")
 _ZONES = {"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7, "jst": 9, "kst": 9}
@@ -37,30 +41,60 @@ def parse_times(cells: Sequence[str], column: str, style: str | None = None) -> 
     Years and other whole numbers give float64 with NaN, and dates give datetime64[s] in UTC with NaT.
     `style` is a value of the `dates` option.
     """
-    positions = {value: position for position, value in enumerate(dict.fromkeys(["", *cells]))}
-    values = list(positions)[1:]
-    numbers = [value for value in values if _NUMBER.fullmatch(value)]
-    words = [value for value in values if not _NUMBER.fullmatch(value)]
-    warnings: list[str] = []
-    found = dict(zip(numbers, _read_numbers(numbers, column, style), strict=True))
-    found.update(zip(words, _read_dates(words, column, style, warnings), strict=True))
-    if any(isinstance(moment, datetime) for moment in found.values()):
-        moments = [_attempt(datetime, m, 1, 1) if isinstance(m, int) and m > 31 else m for m in map(found.get, values)]
-        seconds = [(m - _UNIX_EPOCH) // timedelta(seconds=1) if isinstance(m, datetime) else "NaT" for m in moments]
-        distinct = np.array(["NaT", *seconds], dtype=object).astype("datetime64[s]")
-    else:
-        distinct = np.array([None, *map(found.get, values)], dtype=float)
-    times = distinct[[positions[cell] for cell in cells]]
-    unread = [cell for cell, is_undated in zip(cells, np.isnan(times), strict=True) if is_undated and cell]
-    examples = ", ".join(repr(cell[:40]) for cell in list(dict.fromkeys(unread))[:3])
-    if len(unread) > np.count_nonzero(~np.isnan(times)) or np.isnan(times).all():
+    times, warnings = _read_column(cells, _telling_values(cells), column, style)
+    n_unread, unread = 0, dict[str, None]()
+    for cell in filter(None, compress(cells, np.isnan(times))):
+        n_unread += 1
+        unread |= {cell: None} if len(unread) < 3 else {}
+    examples = ", ".join(repr(cell[:40]) for cell in unread)
+    if n_unread > np.count_nonzero(~np.isnan(times)) or np.isnan(times).all():
         raise InputError(
             f"The column {column} does not hold dates ({examples or 'it is empty'}). "
             "Give --time a column of years, or of dates such as 2024-01-31."
         )
     if unread:
-        warnings.append(f"{len(unread):,} of the values in {column} are not dates, and count as undated: {examples}.")
+        warnings.append(f"{n_unread:,} of the values in {column} are not dates, and count as undated: {examples}.")
     return times, warnings
+
+
+def _telling_values(cells: Sequence[str]) -> list[str]:
+    values = {"": None}
+    for span in slices(len(cells), _MOST_VALUES):
+        values |= dict.fromkeys(cells[span])
+        if len(values) > _MOST_VALUES:
+            return list(dict.fromkeys(["", *cells[:: 10 * len(cells) // _MOST_VALUES]]))[1:]
+    return list(values)[1:]
+
+
+def _read_column(
+    cells: Sequence[str], telling: list[str], column: str, style: str | None
+) -> tuple[np.ndarray, list[str]]:
+    """Read the cells a block at a time, each in the company of the `telling` values, so that all are read alike."""
+    known, warnings = _read_values(telling, column, style)
+    times, places = np.empty(len(cells), known.dtype), {value: place for place, value in enumerate(["", *telling])}
+    for span in slices(len(cells), _MOST_VALUES):
+        block = cells[span]
+        new = [value for value in dict.fromkeys(block) if value not in places]
+        distinct = _read_values(telling + new, column, style)[0] if new else known
+        if distinct.dtype != known.dtype or distinct[: len(known)].tobytes() != known.tobytes():
+            return _read_column(cells, telling + new, column, style)
+        own = places | {value: place for place, value in enumerate(new, len(places))}
+        times[span] = distinct[[own[cell] for cell in block]]
+    return times, warnings
+
+
+def _read_values(values: list[str], column: str, style: str | None) -> tuple[np.ndarray, list[str]]:
+    """Return the time of an empty cell, and then those of the distinct `values`."""
+    numbers = [value for value in values if _NUMBER.fullmatch(value)]
+    words = [value for value in values if not _NUMBER.fullmatch(value)]
+    warnings: list[str] = []
+    found = dict(zip(numbers, _read_numbers(numbers, column, style), strict=True))
+    found.update(zip(words, _read_dates(words, column, style, warnings), strict=True))
+    if not any(isinstance(moment, datetime) for moment in found.values()):
+        return np.array([None, *map(found.get, values)], dtype=float), warnings
+    moments = [_attempt(datetime, m, 1, 1) if isinstance(m, int) and m > 31 else m for m in map(found.get, values)]
+    seconds = [(m - _UNIX_EPOCH) // timedelta(seconds=1) if isinstance(m, datetime) else "NaT" for m in moments]
+    return np.array(["NaT", *seconds], dtype=object).astype("datetime64[s]"), warnings
 
 
 def _attempt(make: Callable[..., datetime], *arguments: object) -> datetime | None:

@@ -1,16 +1,19 @@
 """Adding documents to a corpus: those that it does not have yet, and the words that they bring."""
 
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csr_array
 
+from dpgm.data import checks, lazy, spool
 from dpgm.data.account import Account
 from dpgm.data.corpus import Corpus
 from dpgm.data.periods import as_times
 from dpgm.data.sources.table import strings
 from dpgm.data.text.extending import extend
+from dpgm.data.text.tally import row_blocks
 from dpgm.errors import InputError
 
 # A text of fewer bytes, or counts of fewer words, may well recur by chance, as "Thank you" does.
@@ -32,7 +35,7 @@ def grow(earlier: Corpus, new: Corpus, n_jobs: int | None = None) -> Growth:
     if is_text and new.texts is None:
         raise InputError("The model was fitted on texts, and the new documents are counts. Give their texts.")
     if not is_text:
-        used = np.flatnonzero(new.counts.sum(axis=0)) if earlier.has_vocabulary and new.has_vocabulary else ()
+        used = _used(new.counts) if earlier.has_vocabulary and new.has_vocabulary else ()
         known = set(earlier.vocabulary)
         vocabulary = [*earlier.vocabulary, *(new.vocabulary[n] for n in used if new.vocabulary[n] not in known)]
         new = new.aligned(vocabulary, None, n_jobs)
@@ -46,11 +49,13 @@ def grow(earlier: Corpus, new: Corpus, n_jobs: int | None = None) -> Growth:
     added, n_records = new[rows], len(_firsts(earlier))
     facts = {label: value for label, value in earlier.notes.facts.items() if label != "Files"}
     corpus = Corpus(
-        csr_array((n_earlier + len(rows), 0)) if is_text else _stacked(earlier.counts, added.counts),
+        csr_array((n_earlier + len(rows), 0)) if is_text else checks.Sound(_stacked(earlier.counts, added.counts)),
         None if is_text or not earlier.has_vocabulary else new.vocabulary,
-        None if earlier.texts is None else [*earlier.texts, *(added.texts or [""] * len(added))],
+        None if earlier.texts is None else lazy.joined([earlier.texts, added.texts or [""] * len(added)]),
         _joined_tables(earlier.metadata, added.metadata),
-        ids=[*earlier.ids, *(n_records + 1 + _records(added) if _is_numbered(new) else added.ids)],
+        ids=lazy.joined(
+            [earlier.ids, list(map(str, n_records + 1 + _records(added))) if _is_numbered(new) else added.ids]
+        ),
         times=None if times is None else np.append(times[:n_earlier], times[n_earlier:][rows]),
         tokenizer=earlier.tokenizer,
         status=np.append(earlier.status, added.status),
@@ -83,13 +88,13 @@ def _fresh(earlier: Corpus, new: Corpus, times: np.ndarray | None, is_text: bool
     n_earlier, firsts = len(_firsts(earlier)), np.append(_firsts(earlier), len(earlier) + _firsts(new))
     if is_text:
         # Saving a text again may change its line ends and spaces.
-        texts = [*earlier.whole_texts(), *new.whole_texts()]
+        texts = chain(earlier.each_text(), new.each_text())
         bare = (text.encode(errors="replace").translate(None, b" \t\r\n") for text in texts)
-        contents, lengths = np.array([(hash(text), len(text)) for text in bare]).T
+        contents, lengths = np.fromiter(((hash(text), len(text)) for text in bare), (np.int64, 2)).T
         is_short = lengths < _SHORT_TEXT
     else:
         weights = np.random.default_rng(0).random(earlier.shape[1])
-        rows = [part.counts @ np.pad(weights, (0, part.shape[1] - len(weights))) for part in (earlier, new)]
+        rows = [part.weighed(np.pad(weights, (0, part.shape[1] - len(weights)))) for part in (earlier, new)]
         sums = [np.bincount(_records(part), own) for part, own in zip((earlier, new), rows, strict=True)]
         contents = np.concatenate(sums).round(9)
         is_short = np.append(np.diff(earlier.counts.indptr), np.diff(new.counts.indptr))[firsts] < _FEW_WORDS
@@ -97,14 +102,15 @@ def _fresh(earlier: Corpus, new: Corpus, times: np.ndarray | None, is_text: bool
 
     is_fresh, is_reused = np.ones(len(keys) - n_earlier, bool), np.zeros(len(keys) - n_earlier, bool)
     if _has_ids(earlier) and _has_ids(new):
-        ids = _codes(np.array([*earlier.ids, *new.ids], object)[firsts])
+        ids = _codes(np.fromiter(map(hash, chain(earlier.ids, new.ids)), np.int64)[firsts])
         named, is_taken = _codes(ids, keys), np.isin(ids[n_earlier:], ids[:n_earlier])
         is_fresh = ~pd.Index(named).duplicated()[n_earlier:]
         is_reused = is_taken & is_fresh
         if pd.Index(ids[:n_earlier]).is_unique and 2 * is_reused.sum() <= is_taken.sum():
             return is_fresh, int(is_reused.sum())
 
-    shared = _joined_tables(earlier.metadata, new.metadata, join="inner").iloc[firsts[is_short]]
+    short = np.split(firsts[is_short], [np.count_nonzero(is_short[:n_earlier])])
+    shared = _joined_tables(earlier[short[0]].metadata, new[short[1] - len(earlier)].metadata, join="inner")
     details = (np.array(strings(cells), object) for _, cells in shared.items())
     keys[is_short] = len(keys) + _codes(keys[is_short], *details)
     copies_there = np.bincount(keys[:n_earlier], minlength=keys.max() + 1)[keys[n_earlier:]]
@@ -130,7 +136,7 @@ def _firsts(corpus: Corpus) -> np.ndarray:
 
 def _is_numbered(corpus: Corpus) -> bool:
     """Whether its ids are only the numbers of its records."""
-    return not corpus.columns.get("id") and corpus.ids == list(map(str, (_records(corpus) + 1).tolist()))
+    return not corpus.columns.get("id") and all(map(str.__eq__, corpus.ids, map(str, _records(corpus) + 1)))
 
 
 def _has_ids(corpus: Corpus) -> bool:
@@ -138,9 +144,16 @@ def _has_ids(corpus: Corpus) -> bool:
     return bool(corpus.columns.get("id")) if corpus.columns else not _is_numbered(corpus)
 
 
+def _used(counts: csr_array) -> np.ndarray:
+    is_used = np.zeros(counts.shape[1], bool)
+    for block in row_blocks(counts):
+        is_used[block.indices] = True
+    return np.flatnonzero(is_used)
+
+
 def _stacked(earlier: csr_array, added: csr_array) -> csr_array:
-    wider = csr_array((earlier.data, earlier.indices, earlier.indptr), shape=(earlier.shape[0], added.shape[1]))
-    return vstack([wider, added], format="csr")
+    dtype = np.promote_types(earlier.dtype, added.dtype)
+    return spool.current().stack([*row_blocks(earlier), added], earlier.nnz + added.nnz, added.shape[1], dtype)
 
 
 def _joined_times(earlier: Corpus, new: Corpus) -> np.ndarray | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -115,14 +116,14 @@ class Records:
         Plain sentences for the account of what was read.
     """
 
-    texts: list[str] | None
-    ids: list[str]
+    texts: Sequence[str] | None
+    ids: Sequence[str]
     metadata: pd.DataFrame
     times: np.ndarray | None = None
     counts: csr_array | None = None
     vocabulary: list[str] | None = None
     columns: dict[str, Any] = field(default_factory=lambda: {"text": [], "id": None, "time": None})
-    files: list[Path] = field(default_factory=list)
+    files: Any = field(default_factory=list)
     problems: dict[int, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 

@@ -7,6 +7,7 @@ from scipy.sparse import csr_array
 from scipy.special import logsumexp
 
 from dpgm.data import checks
+from dpgm.em import sampling
 from dpgm.em.inference import posterior_counts
 from dpgm.errors import InputError
 from dpgm.kernels.sparse import sampled_product
@@ -20,6 +21,11 @@ _LOGITS_AT_ONCE = 2**22
 def split_counts(counts: Any, random_state: int = 0) -> tuple[csr_array, csr_array]:
     """Deal each token at random to a seen or an unseen half. Documents with an empty half are left out."""
     return split_rows(counts, random_state)[:2]
+
+
+def scored_rows(counts: csr_array) -> np.ndarray | None:
+    """Return the sample on which a model scores a large corpus, or None if it scores every document."""
+    return sampling.sample_rows(counts, 1, np.random.default_rng(0)) if counts.nnz > sampling.MOST_ENTRIES else None
 
 
 def split_rows(counts: Any, random_state: int = 0) -> tuple[csr_array, csr_array, np.ndarray]:

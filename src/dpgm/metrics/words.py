@@ -6,10 +6,13 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
+from dpgm.parallel import balanced_rows, slices
+
 WordLists = np.ndarray | Sequence[Sequence[Any]]
 
 COHERENCE_WORDS = 10
 DIVERSITY_WORDS = 25
+_ENTRIES_AT_ONCE, _LEAST_COST, _PAIRS_AT_ONCE = 8_000_000, 50, 256
 
 
 def top_columns(weights: np.ndarray, n: int) -> np.ndarray:
@@ -43,14 +46,18 @@ def coherence(top_words: WordLists, counts: Any) -> np.ndarray:
 def _document_shares(pairs: np.ndarray, counts: csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The shares of the documents that hold the first word of each pair of columns, the second, and both."""
     columns, places = np.unique(pairs, return_inverse=True)
-    n_documents, places = counts.shape[0], places.reshape(pairs.shape)
-    rows, found = (counts[:, columns.clip(0)] > 0).nonzero()
-    bits = np.zeros((len(columns), -(-n_documents // 64)), np.uint64)
-    np.bitwise_or.at(bits, (found, rows // 64), np.uint64(1) << (rows % 64).astype(np.uint64))
-    bits[columns < 0] = 0
-    alone = np.bitwise_count(bits).sum(axis=1) / n_documents
-    joint = [np.bitwise_count(bits[first] & bits[second]).sum() for first, second in places.T]
-    return alone[places[0]], alone[places[1]], np.array(joint) / n_documents
+    places, alone, joint = places.reshape(pairs.shape), np.zeros(len(columns)), np.zeros(pairs.shape[1])
+    costs = np.append(0, np.maximum(np.diff(counts.indptr), _LEAST_COST).cumsum(dtype=np.int64))
+    for span in balanced_rows(costs, 1 + int(costs[-1]) // _ENTRIES_AT_ONCE):
+        block = counts if span.stop - span.start == counts.shape[0] else counts[span]
+        rows, found = (block[:, columns.clip(0)] > 0).nonzero()
+        bits = np.zeros((len(columns), -(-block.shape[0] // 64)), np.uint64)
+        np.bitwise_or.at(bits, (found, rows // 64), np.uint64(1) << (rows % 64).astype(np.uint64))
+        bits[columns < 0] = 0
+        alone += np.bitwise_count(bits).sum(axis=1)
+        for some in slices(len(joint), _PAIRS_AT_ONCE):
+            joint[some] += np.bitwise_count(bits[places[0, some]] & bits[places[1, some]]).sum(axis=1)
+    return alone[places[0]] / counts.shape[0], alone[places[1]] / counts.shape[0], joint / counts.shape[0]
 
 
 def diversity(top_words: WordLists) -> float:

@@ -189,7 +189,7 @@ def _times_of(corpus: Corpus, times: Any) -> np.ndarray | None:
     times = as_times(times)
     if len(times) == len(corpus):
         return times
-    n_records = len(corpus) if corpus.parents is None else len(corpus.records)
+    n_records = corpus.n_records
     if len(times) != n_records:
         raise InputError(f"There are {n_records:,} documents, but `times` has {len(times):,} entries.")
     return times[corpus.parents]

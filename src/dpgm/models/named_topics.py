@@ -11,10 +11,11 @@ from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from dpgm.data import spool
 from dpgm.data.corpus import Corpus
 from dpgm.data.text.tokenizer import Tokenizer
 from dpgm.errors import InputError
-from dpgm.metrics.completion import Average, split_rows
+from dpgm.metrics.completion import Average, scored_rows, split_rows
 from dpgm.metrics.words import top_columns
 from dpgm.models import options
 from dpgm.models.edited_topics import Rows
@@ -122,7 +123,7 @@ class NamedTopics(TransformerMixin, Editing, TopicOptions):
         return tags
 
     def _proportions(self, corpus: Corpus) -> np.ndarray:
-        proportions = np.empty((len(corpus), self.n_components_))
+        proportions = spool.current().matrix(len(corpus), self.n_components_)
         for block in self._mixtures(corpus):
             proportions[block.rows] = block.proportions(self.n_components_)
         return proportions
@@ -137,7 +138,9 @@ class NamedTopics(TransformerMixin, Editing, TopicOptions):
     def _complete(self, corpus: Corpus, unseen: Any = None) -> tuple[np.ndarray, ...]:
         """The loss, the number of unseen tokens and the row of each document that can be scored."""
         if unseen is None:
-            seen, rest, rows = split_rows(corpus.counts)
+            sample = scored_rows(corpus.counts)
+            seen, rest, rows = split_rows(corpus.counts if sample is None else corpus.counts[sample])
+            rows = rows if sample is None else sample[rows]
         else:
             seen, rest = corpus.counts, self._read(unseen).counts
             if seen.shape != rest.shape:

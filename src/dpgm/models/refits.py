@@ -35,7 +35,7 @@ class Sampler:
 
     def __init__(self, corpus: Corpus, random: np.random.Generator) -> None:
         self._random, self.rows = random, np.flatnonzero(np.diff(corpus.counts.indptr))
-        keys = corpus.counts @ np.random.default_rng(0).random(corpus.shape[1])
+        keys = corpus.weighed(np.random.default_rng(0).random(corpus.shape[1]))
         if corpus.parents is not None and len(np.unique(corpus.parents[self.rows])) >= _LEAST_TEXTS:
             keys = np.bincount(corpus.parents, keys)[corpus.parents]
         distinct, self._groups = np.unique(keys[self.rows], return_inverse=True)

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from dpgm.data.corpus import Corpus
 from dpgm.em.recipe import Start
+from dpgm.em.words import Census
 from dpgm.embeddings import placing
 from dpgm.errors import InputError
 from dpgm.models.documents import as_corpus, is_text
@@ -157,7 +158,7 @@ class Updating(NamedTopics):
         n_topics, rows = self._n_fitted, widened(self._distributions, corpus.shape[1])
         background = rows[-1] if len(rows) > n_topics else None
         start = Start(rows[:n_topics], self._shares[:n_topics], background, float(self._shares[n_topics:].sum()))
-        is_outgrown = corpus.counts.sum() > _MOST_GROWTH * earlier.counts.sum()
+        is_outgrown = corpus.counts.data.sum() > _MOST_GROWTH * earlier.counts.data.sum()
         if not hasattr(self, "word_embeddings_") or (is_outgrown and getattr(self, "_source_name", None) is None):
             return start
         vectors = _with_new_words(self.word_embeddings_, corpus.counts, len(earlier), self._shares @ rows)
@@ -187,8 +188,8 @@ def widened(rows: np.ndarray, n_words: int) -> np.ndarray:
 
 
 def _new_subject(corpus: Corpus, n_earlier: int) -> list[str]:
-    parts = np.split(corpus.counts.indices, [corpus.counts.indptr[n_earlier]])
-    before, after = (np.bincount(part, minlength=corpus.shape[1]) for part in parts)
+    after = Census.of(corpus.counts[n_earlier:]).holders
+    before = Census.of(corpus.counts).holders - after
     is_surging = (after >= _SURGE_DOCUMENTS) & (after * before.sum() >= _SURGE_FACTOR * (before + 1) * after.sum())
     if is_surging.sum() < _SUBJECT_WORDS or after[is_surging].sum() < _SUBJECT_SHARE * after.sum():
         return []

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from dpgm.analysis import best_documents, relevant_words
+from dpgm.data import lazy
 from dpgm.data.text.tokenizer import Tokenizer
 from dpgm.report.excerpts import excerpt
 from dpgm.report.provenance import public_ids
@@ -63,7 +64,7 @@ class Examples:
     ) -> list[list[list[Entry]]]:
         """Quote the first `n` of each list of rows. What one list leaves of its part of the budget goes to the next."""
         shown = [row for lists in chosen for rows in lists for row in rows.tolist()]
-        ids = dict(zip(shown, public_ids([self._corpus.ids[row] for row in shown]), strict=True))
+        ids = dict(zip(shown, public_ids(list(lazy.taken(self._corpus.ids, np.array(shown, int)))), strict=True))
         texts, n_lists = self._corpus.texts, sum(len(rows) > 0 for lists in chosen for rows in lists)
         found: list[list[list[Entry]]] = [[[] for _ in lists] for lists in chosen]
         for part, topic in np.ndindex(len(chosen), len(self._topics)):

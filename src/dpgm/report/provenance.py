@@ -16,11 +16,12 @@ _MOST_WARNINGS = 20
 _FOLDERS = re.compile(r"(?<![\w/\\:.])(?:[A-Za-z]:|\\)?[/\\](?:[^/\\:\n]{0,254}[^/\\:\s][/\\]+)+")
 
 
-def account(corpus: Corpus, excerpts: bool) -> dict[str, Any]:
-    """Return the corpus's account and its warnings."""
+def account(corpus: Corpus, excerpts: bool, n_shown: int) -> dict[str, Any]:
+    """Return the corpus's account and its warnings. The page draws on `n_shown` of its rows."""
     # Warnings about the files quote ids and cells, so they go wherever the excerpts go.
     withheld = set() if excerpts else set(corpus.notes.warnings)
-    return told(corpus.account.lines(), corpus.account.warnings, withheld)
+    sample = [("Examples and coherence", f"from a random sample of {n_shown:,}")] if n_shown < len(corpus) else []
+    return told(corpus.account.lines() + sample, corpus.account.warnings, withheld)
 
 
 def told(lines: Iterable[tuple[str, Any]], warnings: Sequence[str], withheld: Collection[str]) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from dpgm.data.corpus import Corpus
+from dpgm.em import sampling
 from dpgm.errors import InputError
 from dpgm.report import charts, provenance, text
 from dpgm.report.axis import Axis
@@ -27,10 +28,8 @@ def topic_page(model: Any, corpus: Corpus, request: Request) -> str:
     title, excerpts, proportions = request.title, request.excerpts, request.proportions
     if not isinstance(corpus, Corpus):
         raise InputError("The report of a topic model needs a Corpus, such as dpgm.Corpus.from_texts(texts).")
-    corpus = corpus.aligned(model.vocabulary_, model.tokenizer_)
-    proportions = np.asarray(model.transform(corpus) if proportions is None else proportions)
-    if proportions.shape != (expected := (len(corpus), len(model.topic_names_))):
-        raise InputError(f"The proportions have shape {proportions.shape}, but this corpus and model need {expected}.")
+    whole = corpus.aligned(model.vocabulary_, model.tokenizer_)
+    corpus, proportions = _shown(model, whole, proportions)
 
     axis = Axis(model) if hasattr(model, "static_view") else None
     topics = Topics(model if axis is None else model.static_view(), corpus)
@@ -43,6 +42,9 @@ def topic_page(model: Any, corpus: Corpus, request: Request) -> str:
     styles += dict.fromkeys(name for section in found.values() for name in section.styles)
     scripts += dict.fromkeys(name for section in found.values() for name in section.scripts)
     data = _script_data(topics, timeline, proportions, excerpts)
+    data["sampled"] = len(corpus) < len(whole) and round(
+        np.count_nonzero(np.diff(whole.counts.indptr)) / len(corpus), 3
+    )
     data["remarks"] = remarks(model, request.findings, excerpts)
     data["findings"] = {name: section.data for name, section in found.items() if section.data is not None}
     return render(
@@ -55,7 +57,7 @@ def topic_page(model: Any, corpus: Corpus, request: Request) -> str:
         excerpts=excerpts,
         has_texts=corpus.texts is not None,
         has_embeddings=getattr(topics.model, "word_embeddings_", None) is not None,
-        n_documents=len(corpus.records),
+        n_documents=whole.n_records,
         topics=overview,
         axis=axis,
         trends=timeline and timeline.shares.overview(),
@@ -64,11 +66,22 @@ def topic_page(model: Any, corpus: Corpus, request: Request) -> str:
         listed={topic["number"]: topic for topic in overview},
         curve=charts.curves(model.history_),
         diversity=topics.diversity,
-        account=provenance.account(corpus, excerpts),
+        account=provenance.account(whole, excerpts, len(corpus)),
         explained=explained(model, corpus, excerpts),
         record=request.record,
         data=data,
     )
+
+
+def _shown(model: Any, corpus: Corpus, proportions: Any) -> tuple[Corpus, np.ndarray]:
+    """Return the documents that the page draws on, which for a large corpus are a sample, and their proportions."""
+    expected = len(corpus), len(model.topic_names_)
+    if proportions is not None and (shape := np.shape(proportions)) != expected:
+        raise InputError(f"The proportions have shape {shape}, but this corpus and model need {expected}.")
+    rows: Any = slice(None)
+    if corpus.counts.nnz and sampling.is_large(corpus.counts, expected[1]):
+        corpus = corpus[rows := sampling.sample_rows(corpus.counts, expected[1], np.random.default_rng(0))]
+    return corpus, np.asarray(model.transform(corpus)) if proportions is None else np.asarray(proportions)[rows]
 
 
 def _script_data(topics: Topics, timeline: Timeline | None, proportions: np.ndarray, excerpts: bool) -> dict[str, Any]:

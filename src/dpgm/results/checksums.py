@@ -1,8 +1,7 @@
-"""SHA-256 of files, of data as they were read, and of what a model learned."""
+"""SHA-256 of data as they were read, and of what a model learned."""
 
 import hashlib
 import json
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -11,23 +10,9 @@ import numpy as np
 from dpgm import store
 from dpgm.data.corpus import Corpus
 from dpgm.data.dataset import Dataset
-from dpgm.errors import InputError
 from dpgm.models.base import FORMAT_VERSION
 
 _BLOCK = 1 << 20
-
-
-def of_file(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
-
-
-def of_folder(folder: Path, files: Iterable[Path]) -> str:
-    """Of these files' names within the folder, and their contents."""
-    return _digest(sorted((file.relative_to(folder).as_posix(), of_file(file)) for file in files))
 
 
 def of_data(data: Corpus | Dataset) -> str:

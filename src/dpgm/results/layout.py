@@ -1,12 +1,12 @@
 """Which files a fit leaves, and which files in a folder are dpgm's own."""
 
-import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from dpgm import store
-from dpgm.data.folder import check_replaceable
+from dpgm.data.folder import check_replaceable, is_stored
+from dpgm.data.spool import require_disk
 from dpgm.errors import InputError
 from dpgm.models import catalog
 from dpgm.models.base import FORMAT_VERSION
@@ -20,11 +20,20 @@ REPORT_FILE = "report.html"
 
 # A spreadsheet opens little more than this.
 _MOST_ROWS_AS_CSV = 1_000_000
+# A document's share of a topic is on disk twice for a while: in the matrix of them all, and in the table.
+_SHARE_BYTES, _SHARE_BYTES_AS_CSV, _WORD_TOPIC_BYTES = 4, 10, 16
 _SIGNATURES = {DATA_FILE: rb'(?s).{8}\{".*dpgm\.header', RECORD_FILE: rb'\s*\{\s*"kind": "dpgm record"'}
 
 
 def takes_parquet(asked: bool | None, n_records: int) -> bool:
     return n_records > _MOST_ROWS_AS_CSV if asked is None else asked
+
+
+def require_room(folder: Path, n_records: int, n_words: int, n_topics: int, parquet: bool) -> None:
+    """Refuse a topic model's fit whose checkpoint, model and table of documents the disk cannot take."""
+    for_a_share = _SHARE_BYTES + (_SHARE_BYTES if parquet else _SHARE_BYTES_AS_CSV)
+    n_bytes = n_topics * (_WORD_TOPIC_BYTES * n_words + for_a_share * n_records)
+    require_disk(folder, n_bytes, f"A fit of {n_topics:,} topics to {n_records:,} documents")
 
 
 def table_file(contents: Contents, table: str, parquet: bool) -> str:
@@ -67,7 +76,7 @@ def _earlier_names(folder: Path) -> list[str]:
 
 def _is_ours(path: Path, contents: Contents) -> bool:
     if path.name == CORPUS_FOLDER:
-        return os.path.isfile(path / "corpus.dpgm")  # noqa: PTH113 - it must not raise
+        return is_stored(path)
     if path.name not in _SIGNATURES:
         return starts_with_columns(path, contents.tables[path.stem])
     try:

@@ -14,10 +14,8 @@ from typing import Any, Self
 import numpy as np
 
 from dpgm import store
-from dpgm.data.records import SourceOptions
-from dpgm.data.sources.folders import folder_members
+from dpgm.data.reuse import Survey, is_on_disk
 from dpgm.data.sources.inputs import expanded
-from dpgm.data.sources.job import Job
 from dpgm.embeddings.files import holder
 from dpgm.errors import InputError
 from dpgm.models import catalog
@@ -61,18 +59,32 @@ class Step:
 
     @classmethod
     def of(
-        cls, command: str, settings: Mapping[str, Any], inputs: Sequence[Any] | None = (), files: Iterable[Path] = ()
+        cls,
+        command: str,
+        settings: Mapping[str, Any],
+        inputs: Sequence[Any] | None = (),
+        files: Iterable[Path] | Survey = (),
     ) -> Self:
-        """Describe a command. `inputs` are as the user named them, and `files` are all that were read from those."""
+        """Describe a command. `inputs` are as the user named them, and `files` are all that were read from those.
+
+        A survey of the inputs spares reading them again.
+        """
         named = [source for name in inputs or () for source in expanded(name)]
-        are_files = inputs is not None and all(map(_is_on_disk, named))
-        suffixes = {file.suffix for file in files}
-        described = [describe(path, suffixes) for path in named] if are_files else None
+        described = None
+        if isinstance(files, Survey):
+            described = [{"name": _public_name(path), **own} for path, own in zip(named, files.inputs, strict=True)]
+        elif inputs is not None and all(map(is_on_disk, named)):
+            suffixes = {file.suffix for file in files}
+            described = [describe(path, suffixes) for path in named]
         return cls(command, _encoded(settings, "", describe), described)
 
     @classmethod
     def of_fit(
-        cls, model: Any, settings: Mapping[str, Any] | None = None, inputs: Any = None, files: Iterable[Path] = ()
+        cls,
+        model: Any,
+        settings: Mapping[str, Any] | None = None,
+        inputs: Any = None,
+        files: Iterable[Path] | Survey = (),
     ) -> Self:
         """Describe a fit of this estimator. Without `inputs`, it can be repeated from the stored data alone."""
         chosen = {"model": catalog.name_of(model), "options": model.get_params(deep=False)}
@@ -157,14 +169,7 @@ def versions() -> dict[str, str]:
 
 def describe(path: Path, suffixes: Collection[str] | None = None) -> dict[str, Any]:
     """Describe a file, or a folder by its files. With `suffixes`, only those that end so are looked at."""
-    if not path.is_dir():
-        sha256 = checksums.of_file(path)
-        return {"name": _public_name(path), "bytes": path.stat().st_size, "sha256": sha256}
-    members = (path / name for name in folder_members(path, Job(SourceOptions())))
-    files = [file for file in members if (suffixes is None or file.suffix in suffixes) and os.access(file, os.R_OK)]
-    sizes = {"files": len(files), "bytes": sum(file.stat().st_size for file in files)}
-    kinds = {} if suffixes is None else {"suffixes": sorted(suffixes)}
-    return {"name": _public_name(path), **sizes, **kinds, "sha256": checksums.of_folder(path, files)}
+    return {"name": _public_name(path), **Survey().describe(path, suffixes)}
 
 
 def files_in(setting: Any) -> list[dict[str, Any]]:
@@ -173,11 +178,6 @@ def files_in(setting: Any) -> list[dict[str, Any]]:
         return [setting[FILE]]
     parts = setting.values() if isinstance(setting, dict) else setting if isinstance(setting, list) else ()
     return [file for part in parts for file in files_in(part)]
-
-
-def _is_on_disk(source: Any) -> bool:
-    """Standard input and pipes cannot be read again."""
-    return isinstance(source, Path) and str(source) != "-" and (source.is_file() or source.is_dir())
 
 
 def _public_name(path: Path) -> str:

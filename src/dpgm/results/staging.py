@@ -11,7 +11,9 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -21,6 +23,7 @@ from dpgm.models.loading import MODEL_FILE
 _LOCK_FILE, _DRAFT = ".dpgm-lock", ".dpgm-draft-"
 # What `store.replacing` calls a file until it is whole.
 _HALF_WRITTEN = re.compile(r"\.[0-9a-f]{8}\.(.+\.dpgm|report\.html)")
+_HALF_STORED = re.compile(r"\.[0-9a-f]{8}\.\.dpgm-corpus(-2)?")
 
 
 def check(targets: Sequence[Path], *, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
@@ -28,17 +31,37 @@ def check(targets: Sequence[Path], *, overwrite: bool, inputs: Iterable[Path] = 
     folder = targets[0].parent
     with _explaining(folder):
         taken = [target for target in targets if os.path.lexists(target)]
-        for source in inputs if taken else ():
-            places = [place for place in (source, *source.resolve().parents) if place.exists()]
-            for target in filter(Path.exists, taken):
-                if any(map(target.samefile, places)):
-                    raise InputError(f"Writing {target} would replace the input {source}. Choose another --out.")
+        _check_inputs(taken, inputs)
         if taken and not overwrite:
             raise InputError(f"{taken[0]} exists already. Choose another --out, or add --overwrite to replace it.")
         for target in taken:
             if target.suffix and target.is_dir():
                 raise InputError(f"{target} is a folder, where a file must go. Choose another --out.")
         tempfile.TemporaryFile(dir=_nearest(folder)).close()
+
+
+def _check_inputs(targets: Sequence[Path], inputs: Iterable[Path]) -> None:
+    """No target may be an input, or a folder that holds one. There may be millions of inputs."""
+    known = {identity: target for target in targets if (identity := _identity(target))}
+
+    @cache
+    def holder(folder: Path) -> Path | None:
+        whole = folder.resolve()
+        return next(filter(None, (known.get(_identity(place)) for place in (whole, *whole.parents))), None)
+
+    for source in inputs if known else ():
+        if target := known.get(_identity(source)) or holder(
+            (source.resolve() if source.is_symlink() else source).parent
+        ):
+            raise InputError(f"Writing {target} would replace the input {source}. Choose another --out.")
+
+
+def _identity(path: Path) -> Any:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
 
 
 def check_file(path: Path, *, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
@@ -138,6 +161,8 @@ def _tidy(folder: Path) -> None:
             shutil.rmtree(path, ignore_errors=True)
         elif _HALF_WRITTEN.fullmatch(path.name) and path.is_file():
             path.unlink()
+        elif _HALF_STORED.fullmatch(path.name):
+            shutil.rmtree(path, ignore_errors=True)
 
 
 def _names(folder: Path) -> list[str]:

@@ -3,9 +3,10 @@
 import codecs
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from dpgm import store
-from dpgm.analysis.selection import beside
+from dpgm.analysis.selection import beside, blocks
 from dpgm.data.corpus import Corpus
 from dpgm.data.dataset import Dataset
 
@@ -31,14 +32,21 @@ def document_table(model: Any, corpus: Corpus, *, proportions: np.ndarray | None
     A column of the user's that has one of those names gets " (input)" after it.
     """
     corpus = corpus.aligned(model.vocabulary_, model.tokenizer_)
-    shares = corpus.roll_up(model.transform(corpus) if proportions is None else proportions)
-    table = pd.concat(
-        [corpus.records, pd.DataFrame(shares.round(_DECIMALS), columns=model.get_feature_names_out())], axis=1
-    )
+    return _table_of(model, corpus, model.transform(corpus) if proportions is None else proportions)
+
+
+def document_tables(model: Any, corpus: Corpus, proportions: np.ndarray) -> Iterator[pd.DataFrame]:
+    """Yield the same table in parts, for a corpus that is counted as the model counts."""
+    for rows, part in blocks(corpus, np.arange(len(corpus)), proportions.shape[1]):
+        yield _table_of(model, part, proportions[rows])
+
+
+def _table_of(model: Any, corpus: Corpus, proportions: np.ndarray) -> pd.DataFrame:
+    shares = pd.DataFrame(corpus.roll_up(proportions).round(_DECIMALS), columns=model.get_feature_names_out())
     others = corpus.metadata
     if corpus.parents is not None:
         others = others.iloc[np.unique(corpus.parents, return_index=True)[1]].reset_index(drop=True)
-    return beside(table, others)
+    return beside(pd.concat([corpus.records, shares], axis=1), others)
 
 
 def latent_table(data: Dataset, latents: np.ndarray, **scores: np.ndarray) -> pd.DataFrame:
@@ -48,22 +56,38 @@ def latent_table(data: Dataset, latents: np.ndarray, **scores: np.ndarray) -> pd
     return beside(pd.concat([pd.DataFrame({"id": data.ids, "status": data.status}), numbers], axis=1), data.metadata)
 
 
-def write_table(table: pd.DataFrame, path: store.StrPath) -> None:
+def write_table(table: pd.DataFrame | Iterable[pd.DataFrame], path: store.StrPath) -> None:
     """Write CSV, or TSV or Parquet if the name ends so. Text that a spreadsheet would run gets an apostrophe before it.
 
-    Parquet has types, and so holds every text as it is.
+    Parquet has types, and so holds every text as it is. A table may come in parts, of which there is at least one.
     """
-    if Path(path).suffix.lower() == ".parquet":
-        _write_parquet(table, path)
+    parts, suffix = iter([table] if isinstance(table, pd.DataFrame) else table), Path(path).suffix.lower()
+    if suffix == ".parquet":
+        _write_parquet(parts, path)
         return
-    inert = _inert_table(table)
-    texts = [pa.array(inert.column_names), *(cells for cells in inert.columns if pa.types.is_large_string(cells.type))]
-    options = csv.WriteOptions(delimiter="\t" if Path(path).suffix.lower() == ".tsv" else ",")
-    with store.replacing(path) as draft, draft.open("wb") as file:
-        # Excel takes a file for UTF-8 only if it starts with this mark.
-        if not all(pc.all(pc.string_is_ascii(column), min_count=0).as_py() for column in texts):
-            file.write(codecs.BOM_UTF8)
-        csv.write_csv(inert, file, options)
+    is_marked = False
+    with store.replacing(path) as draft, draft.open("wb+") as file:
+        for number, inert in enumerate(map(_inert_table, parts)):
+            # Excel takes a file for UTF-8 only if it starts with this mark.
+            if not (is_marked or _is_ascii(inert)):
+                _prepend(codecs.BOM_UTF8, file)
+                is_marked = True
+            options = csv.WriteOptions(include_header=not number, delimiter="\t" if suffix == ".tsv" else ",")
+            csv.write_csv(inert, file, options)
+
+
+def _is_ascii(table: pa.Table) -> bool:
+    texts = [pa.array(table.column_names), *(cells for cells in table.columns if pa.types.is_large_string(cells.type))]
+    return all(pc.all(pc.string_is_ascii(column), min_count=0).as_py() for column in texts)
+
+
+def _prepend(start: bytes, file: IO[bytes]) -> None:
+    file.seek(position := 0)
+    while following := file.read(1 << 20):
+        file.seek(position)
+        position += file.write((start + following)[: len(following)])
+        start = (start + following)[len(following) :]
+    file.write(start)
 
 
 def as_csv(table: pd.DataFrame) -> str:
@@ -87,16 +111,20 @@ def starts_with_columns(path: Path, columns: Sequence[str]) -> bool:
     return bool(re.match(r"\W*" + r"\W+".join(map(re.escape, columns)), header))
 
 
-def _write_parquet(table: pd.DataFrame, path: store.StrPath) -> None:
+def _write_parquet(parts: Iterator[pd.DataFrame], path: store.StrPath) -> None:
     import pyarrow.parquet as pq
 
     def typed(values: pd.Series) -> Any:
         return pa.array(values) if values.dtype.kind in "biufM" else pa.array(values.astype("string"))
 
-    columns = pa.table([typed(values) for _, values in table.items()], names=list(map(str, table.columns)))
-    texts = [column.name for column in columns.schema if not pa.types.is_floating(column.type)]
-    with store.replacing(path) as draft:
-        pq.write_table(columns, draft, use_dictionary=texts)
+    tables = (
+        pa.table([typed(cells) for _, cells in part.items()], names=list(map(str, part.columns))) for part in parts
+    )
+    first = next(tables)
+    texts = [column.name for column in first.schema if not pa.types.is_floating(column.type)]
+    with store.replacing(path) as draft, pq.ParquetWriter(draft, first.schema, use_dictionary=texts) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table)
 
 
 def _inert_table(table: pd.DataFrame) -> pa.Table:

@@ -6,8 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from dpgm.data import spool
 from dpgm.data.corpus import Corpus
 from dpgm.data.dataset import Dataset
+from dpgm.data.folder import link
 from dpgm.models import catalog
 from dpgm.models.loading import MODEL_FILE
 from dpgm.report import write_report
@@ -31,6 +33,7 @@ def write_results(
     parquet: bool | None = None,
     findings: Iterable[Finding] = (),
     step: Step | None = None,
+    store: StrPath | None = None,
 ) -> Path:
     """Write what `dpgm fit` writes into `folder`, and return the report's path.
 
@@ -47,14 +50,17 @@ def write_results(
         Whether the table of documents or rows is Parquet. By default it is, past a million records.
     step
         How the model was fitted, for the record. By default: with its options, on these data.
+    store
+        The folder in which this very corpus is stored. The results then share its files, and hold no copy.
     """
     folder, family = Path(folder), catalog.family_of(model)
     data = contents_of(family).prepare(model, corpus)
     parquet = layout.takes_parquet(parquet, count_records(data))
+    stored = Path(store) if store is not None and data is corpus else None
     with staging.held(folder):
         found = review(None, model, data, findings)
         found.leaving = layout.check_folder(folder, family, overwrite=overwrite, parquet=parquet)
-        _write(folder, model, data, Record((), title, excerpts, parquet), found, step or Step.of_fit(model))
+        _write(folder, model, data, Record((), title, excerpts, parquet), found, step or Step.of_fit(model), stored)
     for note in found.notes:
         warnings.warn(note, stacklevel=2)
     return folder / REPORT_FILE
@@ -84,7 +90,7 @@ def record_of(folder: Path) -> Record:
 
 
 def count_records(data: Corpus | Dataset) -> int:
-    return len(data.records) if isinstance(data, Corpus) and data.parents is not None else len(data.ids)
+    return data.n_records if isinstance(data, Corpus) else len(data.ids)
 
 
 def write_page(model: Any, data: Corpus | Dataset, path: Path, **options: Any) -> None:
@@ -96,14 +102,20 @@ def write_page(model: Any, data: Corpus | Dataset, path: Path, **options: Any) -
         write_report(model, data, path, **options)
 
 
-def _write(folder: Path, model: Any, data: Any, record: Record, found: Review, step: Step | None) -> None:
+def _write(
+    folder: Path, model: Any, data: Any, record: Record, found: Review, step: Step | None, stored: Path | None = None
+) -> None:
     contents = contents_of(catalog.family_of(model))
     page: Mapping[str, Any] = {}
-    with staging.staged(folder, leaving=found.leaving) as draft:
+    stays = stored is not None and stored.resolve() == (folder / contents.data).resolve()
+    leaving = [name for name in found.leaving if not (stays and name == contents.data)]
+    with staging.staged(folder, leaving=leaving) as draft, spool.spilling_to(folder):
         if step is not None:
             model.save(draft / MODEL_FILE)
             step = step.on(data).finished(draft / MODEL_FILE)
-            if step.command != "edit":
+            if stored is not None and not stays:
+                link(stored, draft / contents.data)
+            elif stored is None and step.command != "edit":
                 data.save(draft / contents.data)
             record = record.then(step)
             tables, page = contents.describe(model, data)

@@ -2,6 +2,7 @@
 
 import re
 from copy import copy
+from dataclasses import replace
 from numbers import Real
 from typing import Any, get_args
 
@@ -10,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from dpgm.analysis.effects.answers import Effects
 from dpgm.analysis.effects.intervals import Correction
-from dpgm.analysis.effects.study import Study
+from dpgm.analysis.effects.study import Study, sampled
 from dpgm.analysis.effects.summary import Summary, label
 from dpgm.data.corpus import Corpus
 from dpgm.errors import InputError
@@ -77,7 +78,8 @@ def effects(
     if name is not None and (not re.fullmatch("[a-z0-9]{1,40}", str(name)) or name in ("shares", "words")):
         raise InputError(f"--name must be lower-case letters and digits, other than shares and words; not {name!r}.")
 
-    corpus = model._read(corpus)
+    whole = model._read(corpus)
+    corpus, cluster, weights = sampled(whole, model.n_components_, cluster, weights)
     study = Study.of(corpus, formula, cluster, weights, drop_missing)
     columns = {"cluster": cluster, "weights": weights}
     settings = {
@@ -89,6 +91,7 @@ def effects(
         "contrast": contrast and [label(part) for part in contrast],
         "name": name,
     }
+    study = study if corpus is whole else replace(study, n_sampled_from=whole.n_records)
     # A copy is not changed by later edits of the model.
     return Effects(
         copy(model), _dated(model, corpus, study), study, settings, model.n_jobs if n_jobs is None else n_jobs

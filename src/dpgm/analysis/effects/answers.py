@@ -176,6 +176,7 @@ class Effects:
             "groups": {name: study.count_documents(name) for name, kind in self.variables.items() if kind == "group"},
             "too_straight": [name for name in self.variables if self._is_too_straight(name)],
         }
+        facts |= {"sampled_from": study.n_sampled_from} if study.n_sampled_from else {}
         return Summary(self._settings, self.variables, facts, frames)
 
     @property

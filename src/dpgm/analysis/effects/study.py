@@ -14,6 +14,7 @@ from dpgm.data.formula import find_column
 from dpgm.data.periods import as_times
 from dpgm.data.sources.job import listing
 from dpgm.data.variables import Wish, level_of, read_cells, read_column, refuse_missing
+from dpgm.em import sampling
 from dpgm.errors import InputError
 
 _REMEDY = "Fill them in, or leave those documents out with --drop-missing."
@@ -37,6 +38,7 @@ class Study:
     clusters: np.ndarray
     weights: np.ndarray
     n_left_out: int
+    n_sampled_from: int | None = None
 
     @classmethod
     def of(cls, corpus: Corpus, formula: str, cluster: Any, weights: Any, drop_missing: bool) -> Self:
@@ -139,6 +141,23 @@ def _n_distinct(numbers: np.ndarray) -> int:
     return int(np.count_nonzero(np.bincount(numbers)))
 
 
+def sampled(corpus: Corpus, n_topics: int, *values: Any) -> tuple[Any, ...]:
+    """Return the corpus and the `values` for its rows or records, or a random part if all their scores are too many."""
+    share = sampling.MOST_CELLS / max(len(corpus) * n_topics, corpus.counts.nnz, 1)
+    if share >= 1:
+        return corpus, *values
+    records = np.arange(len(corpus)) if corpus.parents is None else corpus.parents
+    is_chosen = np.random.default_rng(0).random(corpus.n_records) < share
+    masks = {len(mask): mask for mask in (is_chosen, is_chosen[records])}
+
+    def part(given: Any) -> Any:
+        if np.ndim(given) == 1 and len(given) not in masks:
+            raise InputError(f"Give `cluster` and `weights` a value for each of the {len(is_chosen):,} documents.")
+        return pd.Series(given)[masks[len(given)]] if np.ndim(given) == 1 else given
+
+    return corpus[is_chosen[records]], *map(part, values)
+
+
 def _per_row(corpus: Corpus, given: Any, option: str, wish: Wish, drop_missing: bool) -> pd.Series:
     """Read a column by its name, or values for each row or each input record."""
     if isinstance(given, str):
@@ -146,7 +165,7 @@ def _per_row(corpus: Corpus, given: Any, option: str, wish: Wish, drop_missing: 
         if not drop_missing:
             refuse_missing(corpus, given, values.isna().to_numpy(), _REMEDY)
         return values
-    n_records = len(corpus) if corpus.parents is None else len(corpus.records)
+    n_records = corpus.n_records
     if np.ndim(given) != 1 or len(given) not in (len(corpus), n_records):
         raise InputError(
             f"`{option}` must be a column's name, or have a value for each of the {n_records:,} documents."

@@ -82,6 +82,11 @@ class Summary:
                 f"The documents say little of the shares by {' or '.join(vague)}: they are too few, or lack some "
                 "combinations of values. A formula with fewer terms may say more."
             )
+        if n_all := self.facts.get("sampled_from"):
+            cautions.append(
+                f"These effects rest on a random sample of {self.facts['documents']:,} of the {n_all:,} documents. "
+                "The intervals allow for that, but a very small group may be missing."
+            )
         return cautions
 
     def shares(self, variable: str, *, by: str | None = None) -> pd.DataFrame:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -59,6 +59,9 @@ class Family(ABC):
     def announce(self, model: Any, data: Any, narrator: Narrator) -> None:
         """Say what is about to be fitted, or refuse it."""
 
+    def require_room(self, model: Any, data: Any, out: Path, parquet: bool) -> None:  # noqa: B027
+        """Refuse a fit whose results the disk cannot take, if they can be large."""
+
     def to_fit(self, data: Any) -> Any:
         """Return what the estimator's `fit` takes."""
         return data
@@ -86,8 +89,8 @@ class Family(ABC):
         """Print the model's scores on the data."""
 
     @abstractmethod
-    def table(self, fit: Fit, data: Any, particles: int | None) -> pd.DataFrame:
-        """Return what `dpgm transform` writes: a row for each record, with at least an id and a status."""
+    def table(self, fit: Fit, data: Any, particles: int | None) -> pd.DataFrame | Iterator[pd.DataFrame]:
+        """Return what `dpgm transform` writes, whole or in parts: a row for each record, with an id and a status."""
 
     def sample(self, fit: Fit, asked: Sampling, out: Path | None, *, overwrite: bool, json: bool) -> None:
         """Draw from the model, and write or print the samples. `dpgm.cli.drawing.deliver` does the latter."""

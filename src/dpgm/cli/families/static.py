@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dpgm.cli import display, scores, steering
@@ -51,7 +52,11 @@ class Topics(Family):
         display.print_topics(model, 10, cut=True)
 
     def evaluate(self, fit: Fit, data: Any, asked: Scoring, narrator: Narrator, *, held_out: bool, json: bool) -> None:
+        from dpgm.metrics.completion import scored_rows
+
         reference = fit.stored() if held_out else data
+        if (rows := scored_rows(data.counts)) is not None:
+            narrator.say(f"Perplexity is measured on a sample of {len(rows):,} of the {len(data):,} documents.")
         found = fit.model.evaluate(data, reference=reference)
         parts = self._score_parts(fit.model, data, reference, json)
         counted_in = "given" if reference is None else "fitted"
@@ -65,10 +70,17 @@ class Topics(Family):
                 "The model has seen these documents, so this perplexity flatters it. Name held-out ones for a fair one."
             )
 
-    def table(self, fit: Fit, data: Corpus, particles: int | None) -> pd.DataFrame:
-        from dpgm.results import document_table
+    def table(self, fit: Fit, data: Corpus, particles: int | None) -> Iterator[pd.DataFrame]:
+        from dpgm.results import document_tables
 
-        return document_table(fit.model, data)
+        return document_tables(fit.model, data, fit.model.transform(data))
+
+    def require_room(self, model: Any, data: Corpus, out: Path, parquet: bool) -> None:
+        from dpgm import results
+        from dpgm.models.documents import choose_topics
+
+        n_topics = choose_topics(data.counts, None if model.n_components == "auto" else model.n_components)
+        results.require_room(out, data.n_records, data.shape[1], n_topics, parquet)
 
     def _task(self, model: Any, corpus: Corpus, kind: str) -> str:
         from dpgm.models.documents import choose_topics

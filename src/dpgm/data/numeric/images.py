@@ -18,9 +18,9 @@ from dpgm.data.dataset import Dataset
 from dpgm.data.numeric.request import Request
 from dpgm.data.sources import limits
 from dpgm.data.sources.content import Content, damaged, read_file, suffix_of
-from dpgm.data.sources.folders import Members, archive_members, folder_members, visible
+from dpgm.data.sources.folders import archive_members, folder_members, visible
 from dpgm.data.sources.formats import IMAGE_SUFFIXES
-from dpgm.data.sources.job import Job, listing
+from dpgm.data.sources.job import Files, Job, listing
 from dpgm.data.sources.table import tidy
 from dpgm.errors import InputError
 
@@ -31,6 +31,7 @@ _LONGEST_SIDE = 64
 _SAMPLE_IMAGES = 200
 _ORIENTATION = 0x0112  # EXIF's tag, whose values from 5 on swap width and height
 
+Members = dict[str, Callable[[], Content]]
 Size = tuple[int, int]  # width, height
 
 
@@ -46,10 +47,10 @@ def find_images(paths: list[Path], job: Job) -> Members:
             members[path.as_posix()] = partial(read_file, path, job)
             continue
         prefix = f"{path.as_posix()}/" if len(paths) > 1 else ""
-        members |= {prefix + name: inside[name] for name in visible(inside)}
+        members |= {prefix + name: partial(inside[name], name) for name in visible(inside)}
     images = {name: read for name, read in members.items() if suffix_of(name) in IMAGE_SUFFIXES}
     if not images or 2 * len(images) < len(members) or job.options.text:
-        job.files.clear()
+        job.files = Files()
         return {}
     if left_out := [name for name in members if name not in images]:
         job.warnings.append(f"The images were read, and these files left out: {listing(left_out)}.")

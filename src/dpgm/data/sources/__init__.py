@@ -1,11 +1,14 @@
 """From what a user has, on disk or in a table, to `Records`."""
 
 import gc
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain, compress
 from typing import Any, get_args
 
+import numpy as np
+
+from dpgm.data import lazy
 from dpgm.data.records import NO_TIME, DateStyle, Format, Records, SourceOptions
 from dpgm.data.sources import limits
 from dpgm.data.sources.columns import MISSING, find_column, find_id, find_named, find_text, named_columns
@@ -72,9 +75,7 @@ def _collector_paused() -> Iterator[None]:
 def _assemble(tables: list[Table], job: Job) -> Records:
     import pandas as pd
 
-    texts: list[str] = []
-    ids: list[str] = []
-    stamps: list[str] = []
+    texts, ids, stamps = lazy.Cells(), lazy.Cells(), lazy.Cells()
     chosen: dict[str, Any] = {"text": [], "id": None, "time": None}
     for table in tables:
         text, id, time = _choose(table, chosen["text"], job)
@@ -84,28 +85,45 @@ def _assemble(tables: list[Table], job: Job) -> Records:
             "time": chosen["time"] or time,
         }
         prefix = f"{tidy(table.name).rstrip('/')}/" if len(tables) > 1 and table.is_plain and id == table.id else ""
-        numbers = range(len(ids) + 1, len(ids) + len(table) + 1)
-        ids += [prefix + cell for cell in strings(table.columns[id])] if id else map(str, numbers)
-        texts += _texts(table, text)
-        stamps += strings(table.columns[time]) if time else []
+        own = strings(table.columns[id]) if id else lazy.numbers(ids.length + 1, len(table))
+        ids.extend(lazy.mapped(prefix.__add__, own) if id and prefix else own, is_counted=True)
+        texts.extend(_texts(table, text), is_counted=True)
+        stamps.extend(strings(table.columns[time]) if time else [], is_counted=True)
         table.columns = {
             name: cells for name, cells in table.columns.items() if name == time or name not in (*text, id)
         }
     whole = stack(tables, "the input", job, origin="source")
-    metadata = pd.DataFrame(whole.columns, index=pd.RangeIndex(len(ids)))
-    if len(set(ids)) < len(ids):
-        repeated = [repr(id) for id, count in Counter(ids).items() if count > 1]
-        job.warnings.append(f"Some ids belong to more than one record: {listing(repeated, 3)}. Every record was kept.")
-    records = Records(texts, ids, metadata, columns=chosen, problems=whole.problems)
+    columns = {name: lazy.as_series(cells) for name, cells in whole.columns.items()}
+    metadata = pd.DataFrame(columns, index=pd.RangeIndex(ids.length))
+    records = Records(texts.finish(), ids.finish(), metadata, columns=chosen, problems=whole.problems)
+    if repeated := _repeated(records.ids):
+        job.warnings.append(f"Some ids belong to more than one record: {repeated}. Every record was kept.")
     if chosen["time"]:
         from dpgm.data.dates import parse_times
 
-        cells = ["" if stamp in MISSING else stamp for stamp in stamps]
         style = job.options.dates or (None if job.options.time else job.earlier.get("dates"))
-        records.times, warnings = parse_times(cells, chosen["time"], style)
+        records.times, warnings = parse_times(lazy.mapped(unless_missing, stamps.finish()), chosen["time"], style)
         records.columns |= {"dates": style} if style else {}
         job.warnings += warnings
     return records
+
+
+def unless_missing(cell: str) -> str:
+    return "" if cell in MISSING else cell
+
+
+def _repeated(ids: Sequence[str]) -> str:
+    """List the ids that more than one record has."""
+    hashes = np.unique(lazy.repeats(ids))
+    if not len(hashes):
+        return ""
+    is_repeated = np.isin(np.fromiter(map(hash, ids), np.int64), hashes)
+    shown: dict[str, None] = {}
+    for id in compress(ids, is_repeated):
+        shown[repr(id)] = None
+        if len(shown) == 3:
+            break
+    return listing(chain(shown, range(len(hashes) - len(shown))), 3)
 
 
 def _choose(table: Table, earlier: list[str], job: Job) -> tuple[list[str], str | None, str | None]:
@@ -137,14 +155,17 @@ def _time_column(table: Table, job: Job) -> str | None:
     return time
 
 
-def _texts(table: Table, names: list[str]) -> list[str]:
+def _texts(table: Table, names: list[str]) -> Sequence[str]:
     columns = []
     for name in names:
         cells = strings(table.columns[name])
-        if max(map(len, cells)) > limits.DOCUMENT_CHARACTERS:
+        if lazy.lengths(cells).max() > limits.DOCUMENT_CHARACTERS:
             raise limits.long_document(f"The column {name} of {table.name}")
-        columns.append(cells if table.is_plain else [_plain(cell) for cell in cells])
-    return columns[0] if len(columns) == 1 else ["\n\n".join(filter(None, row)) for row in zip(*columns, strict=True)]
+        columns.append(cells if table.is_plain else lazy.mapped(_plain, cells))
+    if len(columns) == 1:
+        return columns[0]
+    batches = (zip(*(cells[span] for cells in columns), strict=True) for span in lazy.spans(*columns))
+    return lazy.gathered(["\n\n".join(filter(None, row)) for row in batch] for batch in batches)
 
 
 def _plain(cell: str) -> str:

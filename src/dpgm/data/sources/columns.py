@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterable
+from itertools import islice
 from typing import Any
 
+from dpgm.data import lazy
 from dpgm.data.sources.job import as_list, listing
 from dpgm.data.sources.table import Table, name_key, strings
 from dpgm.errors import InputError
@@ -100,7 +102,20 @@ def find_text(table: Table, taken: Iterable[str | None]) -> str:
 
 def _sample(cells: Any) -> set[str]:
     """Take distinct values from all over a column, so that a repeated label or notice counts once."""
-    return set(strings(cells[:: len(cells) // _SAMPLE_ROWS + 1])) - MISSING or set(strings(cells)) - MISSING
+    step = len(cells) // _SAMPLE_ROWS + 1
+    # Arrow would join all the pieces of a long column to pick from it.
+    parts = (
+        [cells[start : start + step * 16][::step] for start in range(0, len(cells), step * 16)]
+        if hasattr(cells, "iloc")
+        else [cells[::step]]
+    )
+    spread = {cell for part in parts for cell in strings(part)} - MISSING
+    return spread or set(islice((cell for cell in strings(cells) if cell not in MISSING), 200 * _SAMPLE_ROWS))
+
+
+def are_codes(cells: Iterable[str]) -> bool:
+    """Do they all differ, and hold no space?"""
+    return not any(" " in cell for cell in cells) and not len(lazy.repeats(cells))
 
 
 def find_id(table: Table, text: list[str], time: str | None) -> str | None:
@@ -114,6 +129,6 @@ def find_id(table: Table, text: list[str], time: str | None) -> str | None:
     first = next(iter(table.columns))
     if first in free.values() and (ID_ENDING.search(first) or first == "column1"):
         cells = strings(table.columns[first])
-        if len(set(cells)) == len(cells) and not any(" " in cell for cell in cells):
+        if are_codes(cells):
             return first
     return table.id

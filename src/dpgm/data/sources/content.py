@@ -5,20 +5,32 @@ import codecs
 import gzip
 import io
 import lzma
+import mmap
+import os
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, islice
 from pathlib import Path, PurePath
 from typing import IO, Any
 
+import pyarrow as pa
+
+from dpgm import memory
+from dpgm.data import spool
 from dpgm.data.sources import limits
 from dpgm.data.sources.job import Job
 from dpgm.errors import InputError
 
 _CHUNK = 1 << 20
+# A file of more bytes is mapped, and its layout is settled by its first batch of rows.
+MOST_HELD = 64_000_000
+_LEAST_BATCH, _CHUNKS_FOR_A_GUESS = 250, 16
+# The memory that a byte of input takes at least, where there is no folder to spill to.
+_HELD_BYTES = 3
 _COMPRESSIONS: dict[bytes, Any] = {rb"\x1f\x8b\x08": gzip, rb"\xfd7zXZ\x00": lzma, rb"BZh\d(1AY&SY|\x17rE8P)": bz2}
 _HAS_NO_LINES = re.compile(rb"PK\x03\x04|PAR1|%PDF|(\xef\xbb\xbf)?\s*[\[{]")  # a JSON file may be one long line
 # What computers in use today save. Rarer candidates, such as DOS and EBCDIC, only win by mistake on short files.
@@ -36,41 +48,91 @@ def suffix_of(name: str) -> str:
 
 @dataclass
 class Content:
-    """The bytes of one file, unpacked."""
+    """The bytes of one file, unpacked. Those of a large one are mapped, and are read a batch of rows at a time."""
 
     name: str
-    data: bytes
+    buffer: bytes | mmap.mmap
     job: Job
 
     def __post_init__(self) -> None:
-        if self.data.startswith(b"```") and (fenced := re.fullmatch(rb"```\w*\r?\n(.*\n)```\s*", self.data, re.S)):
-            self.data = fenced[1]  # copied from a chat or a README
-        if assignment := re.match(rb"window\.YTD\.[\w.]+ = ", self.data):
-            self.data = self.data[assignment.end() :]  # Twitter's archive wraps its JSON in a script
+        self.is_mapped, self._n_read = not isinstance(self.buffer, bytes), 0
+        if self.is_mapped and not self.starts_with(b"window.YTD."):
+            return
+        self.is_mapped = False
+        if self.starts_with(b"```") and (fenced := re.fullmatch(rb"```\w*\r?\n(.*\n)```\s*", self.buffer, re.S)):
+            self.buffer = fenced[1]  # copied from a chat or a README
+        assignment = re.match(rb"window\.YTD\.[\w.]+ = ", self.buffer)  # Twitter's archive wraps its JSON in a script
+        self.buffer = self.buffer[assignment.end() if assignment else 0 :]
+
+    @property
+    def data(self) -> bytes:
+        return self.whole(1, "Split it into parts.")
+
+    def whole(self, growth: float, remedy: str) -> bytes:
+        """Return all the bytes, for a format that cannot be read in parts and grows by this factor in memory."""
+        if len(self.buffer) > limits.WHOLE_BYTES:
+            limit = f"{limits.WHOLE_BYTES / 1e9:g} GB"
+            raise limits.LimitError(f"{self.name} can only be read whole, and is past the limit of {limit}. {remedy}")
+        memory.require(growth * len(self.buffer), f"{self.name} can only be read whole, which", remedy)
+        if not isinstance(self.buffer, bytes):
+            self.buffer, self.is_mapped = self.buffer[:], False
+        return self.buffer
+
+    def starts_with(self, *signatures: bytes) -> bool:
+        return self.buffer[:16].startswith(signatures)
 
     @property
     def suffix(self) -> str:
         return suffix_of(self.name)
 
+    def binary(self) -> Any:
+        return io.BytesIO(self.buffer) if isinstance(self.buffer, bytes) else io.BufferedReader(self.arrow())
+
+    def arrow(self) -> pa.BufferReader:
+        return pa.BufferReader(pa.py_buffer(self.buffer))
+
     def open(self) -> io.TextIOWrapper:
         """Open the text, with every kind of line end read as a line feed."""
-        return io.TextIOWrapper(io.BytesIO(self.data), self.encoding, errors="replace")
+        return io.TextIOWrapper(self.binary(), self.encoding, errors="replace")
 
     def head(self, size: int = 4096) -> str:
         return self.open().read(size)
+
+    def lines(self) -> Iterator[str]:
+        """The lines of the text, counted for `batches`."""
+        return map(self._counted, self.open()) if self.is_mapped else self.open()
+
+    def batches(self, items: Iterable[Any]) -> Iterator[Iterable[Any]]:
+        """Group what is made from `lines` by how much of the text it took. A small file's are one batch."""
+        if not self.is_mapped:
+            yield items
+            return
+        batch, start, least = [], self._n_read, _LEAST_BATCH
+        for item in items:
+            batch.append(item)
+            if self._n_read - start > spool.PIECE and len(batch) >= least:
+                yield batch
+                batch, start, least = [], self._n_read, 1
+        if batch or least > 1:
+            yield batch
+
+    def _counted(self, line: str) -> str:
+        self._n_read += len(line) + 100
+        return line
 
     @cached_property
     def encoding(self) -> str:
         if given := self.job.options.encoding:
             return self._checked(given)
         # Valid UTF-8 needs no guess, which costs more than all the rest of reading a folder of small files.
-        start = self.data[:4096]
+        start = self.buffer[:4096]
         if start.count(0) <= 1 + len(start) // 50 and self._is_utf8():
             return "utf-8-sig"
         import chardet
 
+        sample = self._telling_parts() if self.is_mapped else self.data
         found = chardet.detect(
-            self.data, max_bytes=len(self.data), include_encodings=_ENCODINGS, prefer_superset=True, compat_names=False
+            sample, max_bytes=len(sample), include_encodings=_ENCODINGS, prefer_superset=True, compat_names=False
         )["encoding"]
         if found is None:
             raise InputError(f"{self.name} is not text, nor in a format that dpgm reads. Save it as CSV or plain text.")
@@ -78,21 +140,33 @@ class Content:
             self.job.guessed_encodings.setdefault(found, []).append(self.name)
         return found
 
+    def _telling_parts(self) -> bytes:
+        """The start, and whole lines from the parts that are not ASCII."""
+        chunks = _chunks(self.binary())
+        first = next(chunks)
+        others = () if first.count(0) > len(first) // 50 else (chunk for chunk in chunks if not chunk.isascii())
+        later = [chunk[chunk.find(b"\n") + 1 : chunk.rfind(b"\n") + 1] for chunk in islice(others, _CHUNKS_FOR_A_GUESS)]
+        return b"".join([first[: first.rfind(b"\n") + 1] if later else first, *later])
+
     def _is_utf8(self) -> bool:
         """Allow a few damaged characters among many sound ones: a code page would garble them all."""
-        if self.data.isascii():
+        if all(map(bytes.isascii, self._parts())):
             return True
-        damaged, sound = -self.data.count("\ufffd".encode()), 0
-        for piece in codecs.iterdecode(_chunks(io.BytesIO(self.data)), "utf-8", "replace"):
+        damaged, sound = -sum(1 for _ in re.finditer("\ufffd".encode(), self.buffer)), 0
+        for piece in codecs.iterdecode(_chunks(self.binary()), "utf-8", "replace"):
             damaged += piece.count("\ufffd")
             sound += len(piece) - len(piece.encode("ascii", "ignore"))
         if damaged and sound >= 4 * damaged:
             self.job.warnings.append(f"{self.name} is UTF-8 but for {damaged:,} damaged characters, read as \ufffd.")
         return sound >= 4 * damaged
 
+    def _parts(self) -> Iterable[bytes]:
+        return [self.buffer] if isinstance(self.buffer, bytes) else _chunks(self.binary())
+
     def _checked(self, encoding: str) -> str:
         try:
-            self.data.decode(encoding)
+            "".encode(encoding)  # Unlike a decoder, this knows that "hex" is no encoding of text.
+            sum(1 for _ in codecs.iterdecode(self._parts(), encoding))
         except LookupError:
             raise InputError(f"There is no encoding {encoding!r}. Give --encoding a name such as cp1252.") from None
         except UnicodeError as error:
@@ -102,7 +176,7 @@ class Content:
     def open_zip(self) -> zipfile.ZipFile:
         """Open the content as a zip archive, which workbooks and Word files also are."""
         try:
-            archive = zipfile.ZipFile(io.BytesIO(self.data))
+            archive = zipfile.ZipFile(self.binary())
         except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
             raise damaged(self.name, error) from error
         self.job.expansion.add(sum(member.file_size for member in archive.infolist()), self.name)
@@ -125,50 +199,82 @@ def read_file(path: Path, job: Job, name: str | None = None) -> Content:
     job.files.append(path)
     try:
         with path.open("rb") as file:
-            return read_stream(file, name or str(path), job)
+            return read_stream(file, name or str(path), job, size=os.fstat(file.fileno()).st_size)
     except FileNotFoundError:
         raise InputError(f"There is no file or folder {path}. Check the name.") from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
 
 
-def read_stream(stream: IO[bytes], name: str, job: Job, *, is_stored: bool = True) -> Content:
-    """Read to the end and undo gzip, xz or bzip2. `is_stored` is false for a member of an archive."""
-    data = _gather(_chunks(stream), name, None if is_stored else job.expansion)
-    module = next((module for magic, module in _COMPRESSIONS.items() if re.match(magic, data)), None)
+def read_stream(stream: IO[bytes], name: str, job: Job, *, is_stored: bool = True, size: int = 0) -> Content:
+    """Read to the end and undo gzip, xz or bzip2. `is_stored` is false for a member of an archive.
+
+    With its `size`, the stream is a file on disk.
+    """
+    chunks = _within_limits(_chunks(stream), name, None if is_stored else job.expansion)
+    if size > MOST_HELD and spool.current().folder:
+        sum(1 for _ in chunks)
+        content = Content(name, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ), job)
+    else:
+        _require_memory(size, name, job)
+        content = gather(chunks, name, job)
+    module = next((module for magic, module in _COMPRESSIONS.items() if re.match(magic, content.buffer)), None)
     if module is None:
-        job.expansion.stored += is_stored * len(data)
-        return Content(name, data, job)
+        job.expansion.stored += is_stored * len(content.buffer)
+        return content
 
     def unpacked() -> Iterator[bytes]:
-        packed, before = io.BytesIO(data), job.expansion.stored
+        packed, before = content.binary(), job.expansion.stored
         for chunk in _chunks(module.open(packed)):
             job.expansion.stored = before + is_stored * packed.tell()
             job.expansion.add(len(chunk), name)
             yield chunk
 
     try:
-        return Content(name, _gather(unpacked(), name, job.expansion), job)
+        return gather(_within_limits(unpacked(), name, job.expansion), name, job)
     except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
         raise damaged(name, error) from error
+
+
+def gather(chunks: Iterable[bytes], name: str, job: Job) -> Content:
+    """Join the chunks: in memory, or in a file of the spool if they are many."""
+    chunks, held, place, checked = iter(chunks), io.BytesIO(), spool.current(), MOST_HELD
+    for chunk in chunks:
+        held.write(chunk)
+        if held.tell() > MOST_HELD and place.folder:
+            break
+        if held.tell() > 2 * checked:
+            _require_memory(checked := held.tell(), name, job)
+    else:
+        return Content(name, held.getvalue(), job)
+    with place.new_file() as file:
+        for chunk in chain([held.getvalue()], chunks):
+            with place.explaining():
+                file.write(chunk)
+                file.flush()
+        return Content(name, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), job)
+
+
+def _require_memory(size: int, name: str, job: Job) -> None:
+    remedy = "Give a smaller input. A topic model can keep its documents on disk: in --out, or in `store=` in Python."
+    memory.require(_HELD_BYTES * size, f"Reading {name}", "Give a smaller input." if job.wants_numbers else remedy)
 
 
 def _chunks(stream: IO[bytes]) -> Iterator[bytes]:
     return iter(lambda: stream.read(_CHUNK), b"")
 
 
-def _gather(chunks: Iterator[bytes], name: str, expansion: limits.Expansion | None) -> bytes:
-    """Join the chunks, and stop as soon as a line, or the `expansion` of packed ones, has passed its limit."""
-    whole, line, has_lines = io.BytesIO(), 0, True
-    for chunk in chunks:
-        if not whole.tell():
+def _within_limits(chunks: Iterator[bytes], name: str, expansion: limits.Expansion | None) -> Iterator[bytes]:
+    """Stop as soon as a line, or the `expansion` of packed chunks, has passed its limit."""
+    line, has_lines = 0, True
+    for number, chunk in enumerate(chunks):
+        if not number:
             has_lines = not _HAS_NO_LINES.match(chunk)
         line = 0 if b"\n" in chunk or b"\r" in chunk else line + len(chunk)
         if has_lines and line > limits.LINE_BYTES:
             raise limits.LimitError(
                 f"{name} has a line longer than the limit of {limits.LINE_BYTES // 10**6} MB. Split it into parts."
             )
-        if expansion:  # in memory, a row or a cell takes far more than the one byte that ends it
+        if expansion:  # a row or a cell takes far more than the one byte that ends it
             expansion.add(100 * chunk.count(b"\n") + 20 * (len(chunk) - len(chunk.translate(None, b",;|\t\r"))), name)
-        whole.write(chunk)
-    return whole.getvalue()
+        yield chunk

@@ -3,24 +3,24 @@
 import csv
 import io
 import re
+from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 
-from dpgm.data.sources import limits
-from dpgm.data.sources.columns import COMMON_NAMES, TEXT_NAMES, count_words
-from dpgm.data.sources.content import Content
+from dpgm.data import lazy
+from dpgm.data.sources.columns import COMMON_NAMES, TEXT_NAMES, are_codes, count_words
+from dpgm.data.sources.content import Content, gather
 from dpgm.data.sources.grid import SAMPLE_ROWS, Row, filled, find_header, first_record, grid_table, is_value
 from dpgm.data.sources.job import Job, listing
 from dpgm.data.sources.lines import MALLET_COLUMNS
+from dpgm.data.sources.quoting import parse, reader
 from dpgm.data.sources.table import Table, name_key
 from dpgm.errors import InputError
 
 _DELIMITERS = "\t;,|"  # the first wins a tie: a file with decimal commas splits evenly at those too
 _SAMPLE_CHARACTERS = 10_000_000
 _DECLARATION = re.compile(r'"?sep=([^"\n])"?\n')  # a first line for Excel
-Numbered = list[tuple[int, Row]]  # each row with the number of its first line
 
 
 def find_delimiter(content: Content) -> str | None:
@@ -53,7 +53,7 @@ def _first_rows(content: Content) -> str:
 
 def _score(sample: str, delimiter: str, content: Content) -> float:
     """Rate a delimiter by how evenly it splits the rows, and by the header it reveals. Zero rules it out."""
-    quoted = list(islice(_reader(io.StringIO(sample), delimiter, strict=False), SAMPLE_ROWS))
+    quoted = list(islice(reader(io.StringIO(sample), delimiter, strict=False), SAMPLE_ROWS))
     header, evidence = find_header(quoted, content.job)
     if header is not None and evidence >= 3:
         names, evenness = quoted[header], _evenness(quoted[header:])
@@ -81,141 +81,93 @@ def _evenness(rows: list[Row]) -> float:
     return max((count / widths.total() for width, count in widths.items() if width > 1), default=0)
 
 
-def _reader(lines: Iterable[str], delimiter: str, *, strict: bool = True, escape: str | None = None) -> Iterator[Row]:
-    csv.field_size_limit(max(csv.field_size_limit(), limits.DOCUMENT_CHARACTERS))
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict, escapechar=escape)
-
-
 def read_delimited(content: Content, delimiter: str | None) -> Table:
     """Read a table; without a delimiter, one of a single column."""
-    numbered = _parse(content, delimiter or "\x1f")
-    rows = [row if any(map(str.strip, row)) or row == [""] else [] for _, row in numbered]
+    job, batches = content.job, map(_apart, content.batches(parse(content, delimiter or "\x1f")))
+    lines, rows = next(batches)
     if _DECLARATION.match(content.head()):
         rows[0] = []
-    header, _ = find_header(rows, content.job)
-    if delimiter:
-        _even_out(rows, [line for line, _ in numbered], header, delimiter, content)
-    table = grid_table(rows, content.name, content.job)
-    if header is None and delimiter == "\t" and len(table.columns) == 3:
-        ids = next(iter(table.columns.values()))
-        if len(set(ids)) == len(ids) and not any(" " in cell for cell in ids) and _ends_with_text(rows, 3):
-            return Table(content.name, dict(zip(MALLET_COLUMNS, table.columns.values(), strict=True)))
+    header, _ = find_header(rows, job)
+    mender = _Mender(rows, lines, header, delimiter, content)
+    n_warnings = len(job.warnings)
+    table = grid_table(rows, content.name, job, (mender.mend(*batch) for batch in batches))
+    job.warnings[n_warnings:n_warnings] = mender.warnings()
+    may_be_mallet = header is None and delimiter == "\t" and len(table.columns) == 3
+    if may_be_mallet and are_codes(next(iter(table.columns.values()))) and _ends_with_text(rows, 3):
+        return Table(content.name, dict(zip(MALLET_COLUMNS, table.columns.values(), strict=True)))
     return table
 
 
-def _parse(content: Content, delimiter: str) -> Numbered:
-    """Read quotes by the CSV standard, unless they only make sense as part of the text."""
-    try:
-        rows = _parse_quoted(content, delimiter)
-    except limits.LimitError:
-        raise
-    except InputError:
-        if '\\"' in content.open().read():
-            with suppress(InputError):
-                return _parse_quoted(content, delimiter, escape="\\")
-        if not (by_line := _parse_lines(content, delimiter)):
-            raise
-        if delimiter != "\t":  # files with tabs seldom use quotes at all
-            content.job.warnings.append(f"{content.name} has stray quotes, so each line was read as one row.")
-        return by_line
-    # Two stray quotes can be valid CSV and swallow the rows between them. Then every line is a whole row.
-    line = next((line for line, row in rows if any("\n" in cell for cell in row)), None)
-    if line is None or not (by_line := _parse_lines(content, delimiter)):
-        return rows
-    width = Counter(len(row) for _, row in rows if row).most_common(1)[0][0]
-    if width == 1 or not all(len(row) >= width and row[0] for _, row in by_line[line - 1 :] if row):
-        return rows
-    if delimiter == "\t":
-        content.job.warnings.append(f"{content.name}, line {line:,}: a quote that stays open was read as text.")
-        return by_line
-    if all(is_value(row[0]) for _, row in by_line[line:] if row):
-        content.job.warnings.append(
-            f"{content.name}, line {line:,}: a quoted cell runs over lines that look like rows. "
-            "If they are, remove the stray quote."
-        )
-    return rows
-
-
-def _parse_quoted(content: Content, delimiter: str, escape: str | None = None) -> Numbered:
-    reader = _reader(content.open(), delimiter, escape=escape)
-    rows, line = [], 1
-    has_empty_cells = re.search(rb'"\0?"', content.data)  # or else [""] is a line of spaces
-    try:
-        for row in reader:
-            rows.append((line, row if row != [""] or has_empty_cells else []))
-            line = reader.line_num + 1  # type: ignore[attr-defined]
-    except csv.Error as error:
-        if "field limit" in str(error):
-            raise limits.long_document(f"{content.name}, line {line:,},") from None
-        raise InputError(
-            f"{content.name}, line {line:,}: a cell opens with a quote that does not close at its end, so the rows "
-            'cannot be told apart. Put the whole cell in quotes, and write each quote within it as "".'
-        ) from None
-    return rows
-
-
-def _parse_lines(content: Content, delimiter: str) -> Numbered:
-    """Take each line for a row, with stray quotes as text. Return nothing if some line is then short of cells."""
-    rows, width = [], 0
-    end = re.escape(delimiter)
-    cell = re.compile(rf'{end}(?: *+"((?:[^"]|"")*+)"(?={end}|$)|([^{end}]*))')
-    for number, line in enumerate(content.open(), 1):
-        try:
-            row = next(_reader([line], delimiter)) if line.strip() else []
-        except csv.Error:
-            row = [quoted.replace('""', '"') or bare for quoted, bare in cell.findall(delimiter + line.rstrip("\n"))]
-        if row and len(row) < width:
-            return []
-        width = width or (len(row) if len(row) > 1 else 0)
-        rows.append((number, row))
-    return rows
-
-
-def _even_out(rows: list[Row], lines: list[int], header: int | None, delimiter: str, content: Content) -> None:
-    """Mend the rows that have too many cells, where that is safe, and report those with too few."""
-    start = first_record(rows, header)
-    widths = Counter(len(row) for row in islice(rows, start, None) if row)
-    if not widths:
-        return
-    width = widths.most_common(1)[0][0] if header is None else len(rows[header])
-    if set(widths) == {width}:
-        return
-    body = [(line, row) for line, row in islice(zip(lines, rows, strict=True), start, None) if row]
-    if header is not None and set(widths) == {width + 1} and _has_row_names(body, delimiter, content):
-        rows[header].insert(0, "")
-        return
-    # An empty cell too many is a stray delimiter, unless it may be the last column's own, pushed along.
-    usual = max(width, widths.most_common(1)[0][0])
-    may_be_pushed = any(len(row) == width and not row[-1] for _, row in body)
-    long = [
-        (line, row)
-        for line, row in body
-        if any(map(str.strip, row[width:])) or (may_be_pushed and len(row) > usual and row[width - 1])
+def _apart(batch: Iterable[tuple[int, Row]]) -> tuple[list[int], list[Row]]:
+    numbered = list(batch)
+    return [line for line, _ in numbered], [
+        row if any(map(str.strip, row)) or row == [""] else [] for _, row in numbered
     ]
-    ends_with_text = bool(long) and _ends_with_text(rows[start:], width)
-    for line, row in long:
-        if not (ends_with_text and ((header is None and delimiter == "\t") or all(map(is_value, row[: width - 1])))):
-            raise InputError(
-                f"{content.name}, line {line:,}, has {len(row)} cells where the table has {width} columns. "
-                f"Put quotes around any cell that holds {delimiter!r}."
+
+
+class _Mender:
+    """Mends the rows that have too many cells, where that is safe, and notes those with too few.
+
+    The first batch of rows, which it mends at once, shows what is usual.
+    """
+
+    def __init__(
+        self, rows: list[Row], lines: list[int], header: int | None, delimiter: str | None, content: Content
+    ) -> None:
+        self._name, self._delimiter, self._long, self._short = content.name, delimiter, array("q"), array("q")
+        start = first_record(rows, header)
+        body = [row for row in islice(rows, start, None) if row] if delimiter else []
+        widths = Counter(map(len, body))
+        commonest = widths.most_common(1)[0][0] if widths else 0
+        width = commonest if header is None else len(rows[header])
+        if header is not None and set(widths) == {width + 1} and _has_row_names(body, delimiter, content):
+            rows[header].insert(0, "")
+            width += 1
+        self._width, self._usual, self._may_be_pushed = width, max(width, commonest), False
+        self._sample, self._is_bare = rows[start : start + SAMPLE_ROWS], header is None and delimiter == "\t"
+        self.mend(lines[start:], rows[start:])
+
+    def mend(self, lines: list[int], rows: list[Row]) -> list[Row]:
+        width = self._width
+        if not (self._delimiter and width):
+            return rows
+        # An empty cell too many is a stray delimiter, unless it may be the last column's own, pushed along.
+        self._may_be_pushed = self._may_be_pushed or any(len(row) == width and not row[-1] for row in rows)
+        uneven = [(line, row) for line, row in zip(lines, rows, strict=True) if row and len(row) != width]
+        long = [
+            (line, row)
+            for line, row in uneven
+            if any(map(str.strip, row[width:])) or (self._may_be_pushed and len(row) > self._usual and row[width - 1])
+        ]
+        ends_with_text = bool(long) and _ends_with_text(self._sample, width)
+        for line, row in long:
+            if not (ends_with_text and (self._is_bare or all(map(is_value, row[: width - 1])))):
+                raise InputError(
+                    f"{self._name}, line {line:,}, has {len(row)} cells where the table has {width} columns. "
+                    f"Put quotes around any cell that holds {self._delimiter!r}."
+                )
+            row[width - 1 :] = [f"{self._delimiter} ".join(row[width - 1 :])]
+        self._long.extend(line for line, _ in long)
+        self._short.extend(line for line, row in uneven if len(row) < width)
+        return rows
+
+    def warnings(self) -> Iterator[str]:
+        if self._long:
+            yield (
+                f"{self._name}: an unquoted {self._delimiter!r} was kept as part of the last column on line "
+                f"{listing(self._long)}."
             )
-        row[width - 1 :] = [f"{delimiter} ".join(row[width - 1 :])]
-    if long:
-        content.job.warnings.append(
-            f"{content.name}: an unquoted {delimiter!r} was kept as part of the last column on line "
-            f"{listing(line for line, _ in long)}."
-        )
-    if short := [line for line, row in body if len(row) < width]:
-        content.job.warnings.append(
-            f"{content.name}: fewer than {width} cells on line {listing(short)}; the last ones were left empty. "
-            "A text that runs over several lines needs quotes around it."
-        )
+        if self._short:
+            yield (
+                f"{self._name}: fewer than {self._width} cells on line {listing(self._short)}; the last ones were "
+                "left empty. A text that runs over several lines needs quotes around it."
+            )
 
 
-def _has_row_names(body: Numbered, delimiter: str, content: Content) -> bool:
+def _has_row_names(body: list[Row], delimiter: str | None, content: Content) -> bool:
     """R's write.table starts each row with its name, and gives that column no header."""
-    is_unique = len({row[0] for _, row in body}) == len(body)
-    return is_unique and any(row[-1] for _, row in body) and (delimiter == "\t" or content.head(1) == '"')
+    is_unique = len({row[0] for row in body}) == len(body)
+    return is_unique and any(row[-1] for row in body) and (delimiter == "\t" or content.head(1) == '"')
 
 
 def _ends_with_text(rows: list[Row], width: int) -> bool:
@@ -235,7 +187,7 @@ def is_table(content: Content) -> bool:
     for delimiter in _DELIMITERS if lines else ():
         has_names = any(name_key(name.strip(' "')) in COMMON_NAMES for name in lines[0].split(delimiter))
         if has_names and f"{delimiter} " not in lines[0]:
-            rows = list(_reader(lines, delimiter, strict=False))
+            rows = list(reader(lines, delimiter, strict=False))
             if len(rows) > 1 and len(rows[0]) > 1 and _evenness(rows) > 0.7:
                 return True
     return len(lines) > 1 and all("\t" in line.lstrip() for line in lines)
@@ -246,9 +198,11 @@ def split_column(table: Table, job: Job) -> Table:
     if len(table.columns) != 1 or job.options.delimiter:
         return table
     ((name, cells),) = table.columns.items()
-    lines = cells if name == "column1" else [name, *cells]
-    if not lines or not re.search("[,;|]", lines[0]):
+    header = [] if name == "column1" else [name]
+    if not re.search("[,;|]", next(chain(header, cells), "")):
         return table
-    content = Content(table.name, "\n".join([*lines, ""]).encode(), job)
+    content = gather(
+        ("\n".join([*lines, ""]).encode() for lines in chain([header], lazy.batches(cells))), table.name, job
+    )
     content.encoding = "utf-8"
     return read_delimited(content, find_delimiter(content)) if is_table(content) else table

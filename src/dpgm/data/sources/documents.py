@@ -23,18 +23,20 @@ class MissingExtraError(InputError):
 
 def read_document(content: Content) -> dict[str, str]:
     """Return a file's "text", and whatever else it says of itself, such as its "title"."""
-    fields = _reader(content)(content)
+    if (read := _reader(content)) is not _read_text:
+        content.whole(3, "Split it into parts.")
+    fields = read(content)
     if len(fields["text"]) > limits.DOCUMENT_CHARACTERS:
         raise limits.long_document(content.name)
     return {name: tidy(value) for name, value in fields.items()}
 
 
 def _reader(content: Content) -> Callable[[Content], dict[str, str]]:
-    if content.data.startswith(b"%PDF-"):
+    if content.starts_with(b"%PDF-"):
         return _read_pdf
     if content.suffix in READERS:
         return READERS[content.suffix]
-    if content.data.startswith(b"PK\x03\x04"):
+    if content.starts_with(b"PK\x03\x04"):
         return _read_word
     if start := re.match(MARKUP_START, content.head()):
         return read_html if "html" in start[0].lower() else read_xml
@@ -42,7 +44,7 @@ def _reader(content: Content) -> Callable[[Content], dict[str, str]]:
 
 
 def _read_text(content: Content) -> dict[str, str]:
-    text = content.open().read()
+    text = content.open().read(limits.DOCUMENT_CHARACTERS + 1 if content.is_mapped else -1)
     if len(text) > limits.DOCUMENT_CHARACTERS:
         raise limits.long_document(content.name)
     return {"text": strip_markup(text)}

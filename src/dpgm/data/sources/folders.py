@@ -1,8 +1,8 @@
 """Folders, archives and lists of files: which of their files are input, and the table that those make."""
 
-import io
 import os
 import re
+import sys
 import tarfile
 import zipfile
 from collections.abc import Callable
@@ -10,6 +10,7 @@ from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path, PurePosixPath
 
+from dpgm.data import lazy, spool
 from dpgm.data.sources import documents, limits
 from dpgm.data.sources.content import Content, damaged, read_file, read_stream, suffix_of
 from dpgm.data.sources.delimited import is_table
@@ -26,10 +27,11 @@ from dpgm.data.sources.job import Job, listing
 from dpgm.data.sources.table import Table, stack, tidy
 from dpgm.errors import InputError
 
-Members = dict[str, Callable[[], Content]]  # a path with forward slashes -> how to read it
+Members = dict[str, Callable[[str], Content]]  # a path with forward slashes -> what reads it, given that path
 
 _FEW_FILES = 5
 _MODEL_FILE = "model.dpgm"  # it marks a folder of earlier results
+_MARKS = {_MODEL_FILE, "corpus.dpgm"}
 _CLUTTER = re.compile(r"\.[^.]|~\$|(__MACOSX|Thumbs\.db|desktop\.ini|Icon\r)$", re.I)
 _ABOUT = re.compile(r"(readme|licen[cs]e)(\.\w+)?", re.I)
 _TEXT_SUFFIXES = {".txt", ".text", ".rst", *documents.READERS}
@@ -40,25 +42,28 @@ def read_folder(folder: Path, job: Job) -> Table:
 
 
 def folder_members(folder: Path, job: Job) -> Members:
-    """List the files at any depth, without hidden folders and those of earlier results."""
+    """List the files at any depth, without hidden folders and those of earlier results or of a stored corpus."""
 
     def refuse(error: OSError) -> None:
         raise InputError(f"Cannot read {error.filename}: {error.strerror}.")
+
+    def read(name: str) -> Content:
+        return read_file(folder / name, job, name)
 
     members: Members = {}
     visited = set()
     for directory, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
         here = Path(directory)
-        is_input = here.resolve() not in visited and (here == folder or _MODEL_FILE not in files)
+        is_input = here.resolve() not in visited and (here == folder or _MARKS.isdisjoint(files))
         visited.add(here.resolve())
         folders[:] = sorted(name for name in folders if is_input and not _CLUTTER.match(name))
         prefix = "" if here == folder else here.relative_to(folder).as_posix() + "/"
         for name in files if is_input else ():
             path = here / name
             if path.is_file() or not path.exists():  # a broken link is reported, but a pipe would wait for ever
-                members[prefix + name] = partial(read_file, path, job, prefix + name)
-    if _MODEL_FILE in members:
-        raise InputError(f"{folder} holds dpgm's results ({_MODEL_FILE}). Give the folder or file of documents.")
+                members[prefix + name] = read
+    if marks := _MARKS & members.keys():
+        raise InputError(f"{folder} holds dpgm's results ({max(marks)}). Give the folder or file of documents.")
     return members
 
 
@@ -66,7 +71,8 @@ def read_archive(content: Content) -> Table:
     """Read a zip or tar archive as the folder that it would unpack to. Nothing is written to disk."""
     members, top = archive_members(content)
     if len(members) == 1 and top is None:  # one file, zipped only to make it smaller
-        only = next(iter(members.values()))()
+        ((name, read),) = members.items()
+        only = read(name)
         if (format := find_format(only)) != "document":
             return read_table(only, format)
     return _read_members(members, content.name, top or Path(content.name).name.partition(".")[0], content.job)
@@ -76,21 +82,21 @@ def archive_members(content: Content) -> tuple[Members, str | None]:
     """List an archive's files, and return the name of the one folder that holds them all, if there is one."""
     job = content.job
 
-    def read(name: str, open_member: Callable[[], io.BufferedIOBase]) -> Content:
+    def read(name: str) -> Content:
         try:
-            return read_stream(open_member(), name, job, is_stored=False)  # type: ignore[arg-type]
+            return read_stream(openers[name](), name, job, is_stored=False)
         except InputError:
             raise
         except Exception as error:  # each method of compression has errors of its own
             raise damaged(name, error) from error
 
     entries: list[tuple[str, Callable]]
-    if content.data.startswith(b"PK"):
+    if content.starts_with(b"PK"):
         archive = content.open_zip()
         entries = [(_zip_name(item), partial(archive.open, item)) for item in archive.infolist() if not item.is_dir()]
     else:
         try:
-            tar = tarfile.TarFile(fileobj=io.BytesIO(content.data))
+            tar = tarfile.TarFile(fileobj=content.binary())
             items = [item for item in tar if item.isfile()]
         except tarfile.TarError as error:
             raise damaged(content.name, error) from error
@@ -107,8 +113,8 @@ def archive_members(content: Content) -> tuple[Members, str | None]:
         raise InputError(f"{content.name} holds two files of the same name. Unpack it, and give the folder.")
     tops = {path.parts[0] if len(path.parts) > 1 else None for path, _ in paths}
     top = tops.pop() if len(tops) == 1 else None
-    names = {str(path.relative_to(top or "")): opener for path, opener in paths}
-    return {name: partial(read, name, opener) for name, opener in names.items()}, top
+    openers = {str(path.relative_to(top or "")): opener for path, opener in paths}
+    return dict.fromkeys(openers, read), top
 
 
 def visible(members: Members) -> list[str]:
@@ -127,7 +133,7 @@ def _zip_name(item: zipfile.ZipInfo) -> str:
 def _read_members(members: Members, name: str, folder: str, job: Job) -> Table:
     """Read the documents or else the tables, whichever there are more of, and say what was left out."""
     paths = visible(members)
-    suffixes = {path: suffix_of(path) for path in paths if not _ABOUT.fullmatch(path)}
+    suffixes = {path: sys.intern(suffix_of(path)) for path in paths if not _ABOUT.fullmatch(path)}
     tables = [path for path, suffix in suffixes.items() if suffix in TABLE_SUFFIXES]
     # What follows the dot in "1790.Washington" or "Mr. Smith" is no extension.
     texts = [
@@ -156,11 +162,12 @@ def _read_members(members: Members, name: str, folder: str, job: Job) -> Table:
         job.warnings.append(f"{name}: its {kind} were read, and these files left out: {listing(left_out)}.")
     if not are_tables:
         return read_documents({path: members[path] for path in chosen}, name, folder, job)
-    contents = (members[path]() for path in chosen)
+    contents = (members[path](path) for path in chosen)
     parts = [read_table(content, find_format(content)) for content in contents]
     for path, part in zip(chosen, parts, strict=True):
         if "/" in path and "folder" not in part.columns:
-            part.columns["folder"] = [tidy(path.rpartition("/")[0])] * len(part)
+            (cells := lazy.Cells()).repeat(tidy(path.rpartition("/")[0]), len(part))
+            part.columns["folder"] = cells.finish()
     table = stack(parts, name, job, origin="file")
     if len(parts) > 1 and all(len(part) == 1 for part in parts):
         table.id = list(table.columns)[-1]
@@ -174,7 +181,7 @@ def _texts_are_tables(paths: list[str], members: Members, name: str) -> bool:
         members[path] = cache(members[path])
         format = header = None
         with suppress(InputError):  # it is raised again when the file is read
-            content = members[path]()
+            content = members[path](path)
             format = find_format(content)
             if format == "json" or (format == "text" and is_table(content)):
                 header = "" if format == "json" else content.head().partition("\n")[0]
@@ -186,25 +193,28 @@ def _texts_are_tables(paths: list[str], members: Members, name: str) -> bool:
 
 def read_documents(members: Members, name: str, folder: str, job: Job) -> Table:
     """Make a row of each file. One that cannot be read keeps its row, unless that is true of all."""
-    rows, failures = [], {}
+    failures, has_many_lines, rows, size = dict[int, str](), False, list[dict[str, str]](), 0
+    columns, first_failure = lazy.Columns(lambda count: job.expansion.add_cells(count, name)), ""
     for row, (path, read) in enumerate(members.items()):
         try:
-            fields = documents.read_document(read())
-        except (limits.LimitError, documents.MissingExtraError):
+            fields = documents.read_document(read(path))
+        except (limits.LimitError, spool.NoRoomError, documents.MissingExtraError):
             raise
         except InputError as error:
-            fields, failures[row] = {"text": ""}, str(error)
+            fields, failures[row], first_failure = {"text": ""}, tidy(path), first_failure or str(error)
         rows.append({**fields, "file": tidy(path), "folder": tidy(path.rpartition("/")[0] or folder)})
+        has_many_lines = has_many_lines or (len(members) < _FEW_FILES and fields["text"].count("\n") > 100)
+        size += len(fields["text"]) + 500
+        if size > spool.PIECE or row + 1 == len(members):
+            names = dict.fromkeys(["file", "folder", *(column for fields in rows for column in fields)])
+            job.expansion.add_cells(len(names) * len(rows), name)
+            columns.add({column: [fields.get(column, "") for fields in rows] for column in names}, len(rows))
+            rows, size = [], 0
+    if len(failures) == len(members):
+        raise InputError(first_failure if len(members) == 1 else f"No file in {name} could be read. {first_failure}")
     if failures:
-        first = next(iter(failures.values()))
-        if len(failures) == len(rows):
-            raise InputError(first if len(rows) == 1 else f"No file in {name} could be read. {first}")
-        unread = listing(rows[row]["file"] for row in failures)
-        job.warnings.append(f"{len(failures):,} of {len(rows):,} files could not be read: {unread}. {first}")
-    are_few = len(rows) < _FEW_FILES and all(suffix_of(path) == ".txt" for path in members)
-    if are_few and not job.options.format and any(fields["text"].count("\n") > 100 for fields in rows):
+        unread = listing(failures.values())
+        job.warnings.append(f"{len(failures):,} of {len(members):,} files could not be read: {unread}. {first_failure}")
+    if has_many_lines and not job.options.format and all(suffix_of(path) == ".txt" for path in members):
         job.warnings.append("Each file was read as one document. For one document a line, give --format lines.")
-    names = dict.fromkeys(["file", "folder", *(column for fields in rows for column in fields)])
-    job.expansion.add_cells(len(names) * len(rows), name)
-    columns = {column: [fields.get(column, "") for fields in rows] for column in names}
-    return Table(name, columns, "text", "file", is_plain=True, problems=dict.fromkeys(failures, "unreadable"))
+    return Table(name, columns.finish(), "text", "file", is_plain=True, problems=dict.fromkeys(failures, "unreadable"))

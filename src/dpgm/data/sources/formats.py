@@ -1,10 +1,12 @@
 """Which format a file is in, by its content first and its extension second, and the reader for each."""
 
-import io
+import os
 import re
 import zipfile
 from contextlib import suppress
+from pathlib import Path
 
+from dpgm.data import spool
 from dpgm.data.sources import delimited, documents, lines, plain_numbers
 from dpgm.data.sources.content import Content
 from dpgm.data.sources.job import Job
@@ -14,6 +16,8 @@ from dpgm.data.sources.typed import read_parquet
 from dpgm.data.sources.workbooks import read_workbook
 from dpgm.errors import InputError
 
+# The disk that a byte of a large table takes while it is read: as text, as counts, and in the store.
+_DISK_BYTES = 3
 COUNT_FORMATS = ("uci", "ldac", "mm")
 TABLE_SUFFIXES = {
     **dict.fromkeys([".csv", ".tsv", ".tab"], "csv"),
@@ -58,19 +62,28 @@ def find_format(content: Content) -> str:
     return "csv" if content.suffix in TABLE_SUFFIXES or content.job.options.delimiter else "text"
 
 
+def vocabulary_beside(path: Path) -> Path | None:
+    """Return the list of words that the tools of each format write beside a file of counts."""
+    counts = Path(re.sub(r"\.(gz|xz|bz2)$", "", str(path)))
+    names = [f"{counts.name}.vocab", f"{counts.stem}.vocab", f"{counts.stem}.tokens", "vocab.txt", "vocabulary.txt"]
+    if "docword" in counts.name:
+        names.insert(0, counts.name.replace("docword", "vocab"))
+    return next(filter(os.path.isfile, map(counts.with_name, names)), None)
+
+
 def not_documents(job: Job) -> str:
     """The remedy for arrays or images that were given where documents or tables are read."""
     if job.wants_numbers:
         return "Name each array's own file, and give one kind of input at a time."
-    return "Arrays and images are for --model vae, efpca or autoencoder."
+    return "Arrays and images are for --model vae, efpca, autoencoder, gan, presgan or rbm."
 
 
 def _packaged_format(content: Content) -> str | None:
     """Recognise the binary formats by their first bytes."""
-    data = content.data
+    data = content.buffer[:512]
     if data.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         with suppress(zipfile.BadZipFile, NotImplementedError, ValueError):  # the reader reports the damage
-            names = set(zipfile.ZipFile(io.BytesIO(data)).namelist())
+            names = set(zipfile.ZipFile(content.binary()).namelist())
             if "word/document.xml" in names or content.suffix in documents.READERS:
                 return "document"
             if names & {"xl/workbook.xml", "xl/workbook.bin"} or {"mimetype", "content.xml"} <= names:
@@ -87,6 +100,8 @@ def _packaged_format(content: Content) -> str | None:
 
 def read_table(content: Content, format: str) -> Table:
     """Read a file that holds many records."""
+    if content.is_mapped and (folder := spool.current().folder):
+        spool.require_disk(folder, _DISK_BYTES * len(content.buffer), f"Reading {content.name}")
     if format in ("csv", "text") and content.job.wants_numbers:
         content = plain_numbers.with_tabs(content)
         if (table := plain_numbers.read_even(content)) is not None:

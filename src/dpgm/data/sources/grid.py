@@ -1,9 +1,11 @@
 """From rows of cells, as a delimited file or a sheet holds them, to a table: where its header is, if it has one."""
 
 import re
-from itertools import compress, islice, zip_longest
+from collections.abc import Iterable
+from itertools import chain, compress, islice, pairwise, zip_longest
 from statistics import median_high
 
+from dpgm.data import lazy
 from dpgm.data.sources.columns import COMMON_NAMES, MISSING
 from dpgm.data.sources.job import Job, as_list, listing
 from dpgm.data.sources.table import Table, distinct_names, name_key, tidy
@@ -89,8 +91,11 @@ def first_record(rows: list[Row], header: int | None) -> int:
     return start if start and is_title and len(rows[start - 1]) <= 1 else 0
 
 
-def grid_table(rows: list[Row], name: str, job: Job) -> Table:
-    """Make a table of the records among the rows, without the empty rows and the empty unnamed columns."""
+def grid_table(rows: list[Row], name: str, job: Job, later: Iterable[list[Row]] = ()) -> Table:
+    """Make a table of the records among the rows, without the empty rows and the empty unnamed columns.
+
+    The `later` batches of rows are taken to be laid out like the first.
+    """
     header, evidence = find_header(rows, job)
     start = first_record(rows, header)
     names = [] if header is None else rows[header]
@@ -100,24 +105,33 @@ def grid_table(rows: list[Row], name: str, job: Job) -> Table:
         )
     # An empty cell alone on its line was written on purpose, in quotes: it is a record of a one-column table.
     keep_empty = len(names) <= 1 and all(len(row) <= 1 for row in rows)
-    body = [row for row in islice(rows, start, None) if any(row) or (row and keep_empty)]
-    if body and not names and job.options.header is None and not any(map(is_value, body[0])):
+
+    def records(batch: Iterable[Row]) -> list[Row]:
+        return [row for row in batch if any(row) or (row and keep_empty)]
+
+    first = records(islice(rows, start, None))
+    if first and not names and job.options.header is None and not any(map(is_value, first[0])):
         job.warnings.append(f"{name}: the first row was read as a record. If it names the columns, give --header.")
-    extras = [row for row in rows[: start - bool(names)] if row] + _remove_extras(body, names)
+    extras = [row for row in rows[: start - bool(names)] if row] + _remove_rest_of_header(first, names)
+    columns, guarded = lazy.Columns(lambda count: job.expansion.add_cells(count, name)), set()
+    for body, following in pairwise(chain([first], filter(None, map(records, later)), [[]])):
+        extras += _remove_extras(body, names, is_last=not following)
+        width = max(map(len, [names, *body]))
+        job.expansion.add_cells(width * len(body) - sum(map(len, body)), name)
+        batch = {}
+        for index in range(width):
+            cells = [tidy(row[index]) if index < len(row) else "" for row in body]
+            if body is first and any(cell.startswith('="') for cell in cells[:SAMPLE_ROWS]):
+                guarded.add(index)  # how exports keep Excel from dropping zeros
+            batch[index] = [re.sub(r'^="([^"]*)"$', r"\1", cell) for cell in cells] if index in guarded else cells
+        columns.add(batch, len(body))
     if extras:
         shown = listing((f'"{" ".join(row).strip()}"' for row in extras), 3)
         job.warnings.append(f"{name}: rows that are not records were left out: {shown}.")
-    width = max(map(len, [names, *body]))
-    job.expansion.add_cells(width * len(body) - sum(map(len, body)), name)
-    names = names + [""] * (width - len(names))
-    columns = {}
-    for index, column in enumerate(distinct_names(names)):
-        cells = [tidy(row[index]) if index < len(row) else "" for row in body]
-        if any(cell.startswith('="') for cell in cells[:SAMPLE_ROWS]):  # how exports keep Excel from dropping zeros
-            cells = [re.sub(r'^="([^"]*)"$', r"\1", cell) for cell in cells]
-        if names[index].strip() or any(cells):
-            columns[column] = cells
-    return Table(name, columns)
+    found = columns.finish()
+    names = names + [""] * (len(found) - len(names))
+    named = zip(names, distinct_names(names), found.values(), strict=True)
+    return Table(name, {column: cells for given, column, cells in named if given.strip() or any(cells)})
 
 
 def _continues_header(row: Row, names: Row) -> bool:
@@ -129,17 +143,22 @@ def _continues_header(row: Row, names: Row) -> bool:
     )
 
 
-def _remove_extras(body: list[Row], names: Row) -> list[Row]:
-    """Remove and return further rows of the header, its repeats where files were joined, and a last row of totals."""
+def _remove_rest_of_header(body: list[Row], names: Row) -> list[Row]:
+    if len(names) <= 1 or not body:
+        return []
+    is_qualtrics = len(body) > 1 and body[1][0].startswith('{"ImportId"')
+    return [body.pop(0) for _ in range(2 if is_qualtrics else _continues_header(body[0], names))]
+
+
+def _remove_extras(body: list[Row], names: Row, *, is_last: bool) -> list[Row]:
+    """Remove and return the header's repeats where files were joined, and a last row of totals."""
     extras: list[Row] = []
-    if len(names) > 1 and body:
-        is_qualtrics = len(body) > 1 and body[1][0].startswith('{"ImportId"')
-        extras += [body.pop(0) for _ in range(2 if is_qualtrics else _continues_header(body[0], names))]
+    if len(names) > 1:
         # A repeat may begin with a byte-order mark, which also keeps its first cell's quotes from being read.
         repeats = [row[1:] == names[1:] and row[0].strip('\ufeff"') == names[0] for row in body]
         extras += compress(body, repeats)
         body[:] = [row for row, is_repeat in zip(body, repeats, strict=True) if not is_repeat]
     label, *sums = [cell.strip() for row in body[-1:] for cell in row if cell.strip()] or [""]
-    if sums and re.fullmatch(r"(?i)(grand )?(totals?|sum):?", label) and all(map(is_value, sums)):
+    if is_last and sums and re.fullmatch(r"(?i)(grand )?(totals?|sum):?", label) and all(map(is_value, sums)):
         extras.append(body.pop())
     return extras

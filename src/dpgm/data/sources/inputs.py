@@ -28,7 +28,7 @@ def read_inputs(inputs: list[Any], job: Job) -> list[Table] | Records:
         elif str(source) != "-" and source.is_dir():
             parts.append(read_folder(source, job))
         elif len(inputs) > 1 and suffix_of(source.name) in READERS and source.is_file():
-            _add_document(parts, source.as_posix(), partial(read_file, source, job))
+            _add_document(parts, source.as_posix(), lambda name: read_file(Path(name), job))
         else:
             content = _read_stdin(job) if str(source) == "-" else read_file(source, job)
             format = find_format(content)
@@ -39,7 +39,7 @@ def read_inputs(inputs: list[Any], job: Job) -> list[Table] | Records:
             if format == "archive":
                 parts.append(read_archive(content))
             elif format == "document" or (format == "text" and len(inputs) > 1 and not is_table(content)):
-                _add_document(parts, source.as_posix(), partial(lambda held: held, content))
+                _add_document(parts, source.as_posix(), partial(lambda held, name: held, content))
             else:
                 parts.append(read_table(content, format))
     return [

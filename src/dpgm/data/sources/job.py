@@ -1,7 +1,9 @@
 """The state that one reading shares among its formats."""
 
-from collections.abc import Iterable, Mapping
+import os
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +11,49 @@ from dpgm.data.records import SourceOptions
 from dpgm.data.sources.limits import Expansion
 
 
+class Files:
+    """The paths of the files that were read. There may be millions, so they are held as one run of bytes."""
+
+    def __init__(self) -> None:
+        self._names, self._count = bytearray(), 0
+        self.suffixes: set[str] = set()
+
+    def append(self, path: Path) -> None:
+        self._names += os.fsencode(path) + b"\0"
+        self._count += 1
+        self.suffixes.add(path.suffix)
+
+    def extend(self, paths: Iterable[Path]) -> None:
+        if isinstance(paths, Files):
+            self._names += paths._names
+            self._count += paths._count
+            self.suffixes |= paths.suffixes
+        else:
+            for path in paths:
+                self.append(path)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[Path]:
+        start = 0
+        for _ in range(self._count):
+            end = self._names.index(0, start)
+            yield Path(os.fsdecode(bytes(self._names[start:end])))
+            start = end + 1
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, list | Files) and list(self) == list(other)
+
+    __hash__ = None  # type: ignore[assignment]
+
+
 @dataclass
 class Job:
     options: SourceOptions
     wants_numbers: bool = False
     earlier: Mapping[str, Any] = field(default_factory=dict)  # the columns that a fit chose, by their roles
-    files: list[Path] = field(default_factory=list)
+    files: Files = field(default_factory=Files)
     warnings: list[str] = field(default_factory=list)
     guessed_encodings: dict[str, list[str]] = field(default_factory=dict)  # encoding -> file names
     expansion: Expansion = field(default_factory=Expansion)
@@ -36,6 +75,7 @@ def as_list(option: Any) -> list[str]:
 
 def listing(items: Iterable[object], most: int = 5) -> str:
     """Name the first few items in a message, each cut to a readable length."""
-    names = [" ".join(str(item)[:200].split()) for item in items]
-    shown = ", ".join(name if len(name) <= 80 else name[:77] + "..." for name in names[:most])
-    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+    rest = iter(items)
+    names = [" ".join(str(item)[:200].split()) for item in islice(rest, most)]
+    shown = ", ".join(name if len(name) <= 80 else name[:77] + "..." for name in names)
+    return f"{shown} and {n_more:,} more" if (n_more := sum(1 for _ in rest)) else shown

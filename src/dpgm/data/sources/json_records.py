@@ -3,9 +3,10 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
+from dpgm.data import lazy
 from dpgm.data.sources import limits
 from dpgm.data.sources.columns import COMMON_NAMES, TEXT_NAMES
 from dpgm.data.sources.content import Content
@@ -14,24 +15,31 @@ from dpgm.data.sources.job import as_list, listing
 from dpgm.data.sources.table import Table, distinct_names, name_key, tidy
 from dpgm.errors import InputError
 
+_GROWTH, _REMEDY = 4, "Save it as JSON Lines, with a record a line, as jq -c '.[]' does."
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str, strict=False)
 _NEXT_VALUE = re.compile(r"[^\s,\ufeff]")  # files that were joined keep their byte-order marks
 _PAGE_KEYS = frozenset({"data", "results", "items", "records", "statuses", "tickets"})
 _PAGING = re.compile(r"(?i)meta|next|prev|count$|total|^pag|cursor|more$|offset|limit|includes|errors|^_")
 _OWN_TEXT_NAMES = TEXT_NAMES - {"comment", "description", "message", "response"}  # these may describe a whole export
+# The columns of some objects, how many those are, and the records that are lists.
+_Batch = tuple[dict[str, list[str]], int, list[list[str]]]
 
 
 def read_json(content: Content) -> Table:
     if _is_json_lines(content):
-        lines = enumerate(content.open(), 1)
+        lines = enumerate(content.lines(), 1)
         each = (value for number, line in lines for value in _parse(line, content, number))
         return _table(_unpaged(each, content), content)
+    content.whole(_GROWTH, _REMEDY)
     values = _parse(content.open().read(), content)
     return _table(_records(values[0], content) if len(values) == 1 else _unpaged(values, content), content)
 
 
 def _is_json_lines(content: Content) -> bool:
-    lines = list(islice(filter(None, map(str.strip, content.open())), 2))
+    text = content.open()
+    lines = list(islice(filter(None, map(str.strip, iter(lambda: text.readline(limits.LINE_BYTES), ""))), 2))
+    if lines and len(lines[0]) > limits.LINE_BYTES - 100:
+        return False
     return len(lines) == 2 and lines[0][0] == lines[1][0] and lines[0][-1] not in "[{" and not lines[0].endswith("],")
 
 
@@ -126,6 +134,30 @@ def _all(kind: type, items: Any) -> bool:
 
 
 def _table(records: Iterable[Any], content: Content) -> Table:
+    batches = (_sorted_out(batch, content) for batch in content.batches(records))
+    first = next(batches)
+    grid = first[2]
+
+    def unmixed() -> Iterator[_Batch]:
+        for batch in chain([first], batches):
+            if batch[1] if grid else batch[2]:
+                raise InputError(f"{content.name} mixes lists with other records. Make every record an object.")
+            yield batch
+
+    if not grid:
+        columns = lazy.Columns(lambda count: content.job.expansion.add_cells(count, content.name))
+        for named, length, _ in unmixed():
+            columns.add(named, length)
+        found = columns.finish()
+        return Table(content.name, dict(zip(distinct_names(found), found.values(), strict=True)))
+    grids = (rows for _, _, rows in unmixed())
+    is_numbers = content.job.wants_numbers and all(map(is_value, grid[-1]))
+    if is_numbers or any(" " in cell for row in grid for cell in row):
+        return grid_table(next(grids), content.name, content.job, grids)
+    return Table(content.name, {"text": lazy.gathered([" ".join(words) for words in rows] for rows in grids)})
+
+
+def _sorted_out(records: Iterable[Any], content: Content) -> _Batch:
     columns: dict[str, list[str]] = {}
     grid, length = [], 0
     for record in records:
@@ -138,16 +170,9 @@ def _table(records: Iterable[Any], content: Content) -> Table:
                 _resize(cells, length, content)
             cells.append(cell)
         length += 1
-    if grid and length:
-        raise InputError(f"{content.name} mixes lists with other records. Make every record an object.")
-    is_numbers = grid and content.job.wants_numbers and all(map(is_value, grid[-1]))
-    if is_numbers or any(" " in cell for row in grid for cell in row):
-        return grid_table(grid, content.name, content.job)
-    if grid:
-        return Table(content.name, {"text": [" ".join(words) for words in grid]})
     for cells in columns.values():
         _resize(cells, length, content)
-    return Table(content.name, dict(zip(distinct_names(columns), columns.values(), strict=True)))
+    return columns, length, grid
 
 
 def _resize(cells: list[str], length: int, content: Content) -> None:

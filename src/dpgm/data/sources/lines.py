@@ -2,8 +2,12 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from itertools import groupby, islice, pairwise
 
+import numpy as np
+
+from dpgm.data import lazy
 from dpgm.data.sources.content import Content
 from dpgm.data.sources.table import Table, tidy
 
@@ -21,8 +25,12 @@ def read_text(content: Content) -> Table:
     content.job.warnings.append(
         f"{content.name} has wrapped lines, so each paragraph is a document. For one a line, give --format lines."
     )
-    runs = groupby(map(tidy, content.open()), bool)
-    return Table(content.name, {"text": ["\n".join(lines) for is_filled, lines in runs if is_filled]})
+    runs = groupby(map(tidy, content.lines()), bool)
+    return Table(content.name, {"text": _column(("\n".join(lines) for is_filled, lines in runs if is_filled), content)})
+
+
+def _column(cells: Iterable[str], content: Content) -> Sequence[str]:
+    return lazy.gathered(map(list, content.batches(cells)))
 
 
 def _is_mallet(lines: list[str]) -> bool:
@@ -47,16 +55,17 @@ def _is_wrapped(lines: list[str]) -> bool:
 
 
 def read_mallet(content: Content) -> Table:
-    lines = filter(str.strip, content.open())
-    rows = [[*line.split("\t" if line.count("\t") > 1 else None, 2), "", ""] for line in lines]
-    return Table(content.name, {name: [tidy(row[i]) for row in rows] for i, name in enumerate(MALLET_COLUMNS)}, "text")
+    columns = lazy.Columns()
+    for lines in content.batches(filter(str.strip, content.lines())):
+        rows = [[*line.split("\t" if line.count("\t") > 1 else None, 2), "", ""] for line in lines]
+        columns.add({name: [tidy(row[i]) for row in rows] for i, name in enumerate(MALLET_COLUMNS)}, len(rows))
+    return Table(content.name, columns.finish(), "text")
 
 
 def read_lines(content: Content) -> Table:
     """Read a document a line. An empty line keeps its row, unless empty lines are how the file spaces its text."""
-    lines = [tidy(line) for line in content.open()]
-    while lines and not lines[-1]:
-        lines.pop()
-    if 3 * lines.count("") >= len(lines) > 3:
-        lines = [line for line in lines if line]
-    return Table(content.name, {"text": lines})
+    lines = _column(map(tidy, content.lines()), content)
+    filled = np.flatnonzero(lazy.lengths(lines))
+    n_lines = int(filled.max(initial=-1)) + 1
+    rows = filled if 3 * (n_lines - len(filled)) >= n_lines > 3 else np.arange(n_lines)
+    return Table(content.name, {"text": lines if len(rows) == len(lines) else lazy.taken(lines, rows)})

@@ -6,15 +6,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from dpgm.data import lazy
 from dpgm.data.sources.job import Job
+from dpgm.parallel import slices
 
+_CELLS_AT_ONCE = 4096
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass
 class Table:
     name: str
-    columns: dict[str, Any]  # lists of tidy strings; or pandas Series, where the source has types
+    columns: dict[str, Any]  # sequences of tidy strings; or pandas Series, where the source has types
     text: str | None = None  # set where the format says which column this is
     id: str | None = None
     is_plain: bool = False  # its markup is already gone, so what looks like a tag is text
@@ -68,16 +71,16 @@ def stack(tables: Sequence[Table], name: str, job: Job, *, origin: str) -> Table
         return tables[0]
     spellings: dict[str, str] = {}
     pieces: dict[str, list[tuple[int, Any]]] = {}
-    problems, origins = {}, list[str]()
+    problems, origins = {}, lazy.Cells()
     for table in tables:
         matched = [spellings.setdefault(name_key(column), column) for column in table.columns]
         for column, cells in zip(distinct_names(matched), table.columns.values(), strict=True):
-            pieces.setdefault(column, []).append((len(origins), cells))
-        problems.update({len(origins) + row: problem for row, problem in table.problems.items()})
-        origins += [tidy(table.name)] * len(table)
-    job.expansion.add_cells(len(origins) * len(pieces), name)
-    columns = {column: _joined(parts, len(origins)) for column, parts in pieces.items()}
-    columns[distinct_names([*columns, origin])[-1]] = origins
+            pieces.setdefault(column, []).append((origins.length, cells))
+        problems.update({origins.length + row: problem for row, problem in table.problems.items()})
+        origins.repeat(tidy(table.name), len(table))
+    job.expansion.add_cells(origins.length * len(pieces), name)
+    columns = {column: _joined(parts, origins.length) for column, parts in pieces.items()}
+    columns[distinct_names([*columns, origin])[-1]] = origins.finish()
     stacked = Table(name, columns, problems=problems)
     for role in ("text", "id", "is_plain"):
         if len({getattr(table, role) for table in tables}) == 1:
@@ -92,16 +95,21 @@ def _joined(parts: list[tuple[int, Any]], length: int) -> Any:
         import pandas as pd
 
         return pd.concat([cells for _, cells in parts], ignore_index=True)
-    column = [""] * length
-    for start, cells in parts:
-        column[start : start + len(cells)] = strings(cells)
-    return column
+    column = lazy.Cells()
+    for start, cells in [*parts, (length, [])]:
+        column.repeat("", start - column.length)
+        column.extend(strings(cells), is_counted=True)
+    return column.finish()
 
 
-def strings(cells: Any) -> list[str]:
-    """Return a column as strings, with "" for a missing value."""
-    if isinstance(cells, list):
+def strings(cells: Any) -> Any:
+    """Return a column as a sequence of strings, with "" for a missing value."""
+    if isinstance(cells, list | lazy.Strings):
         return cells
+    return lazy.gathered(_as_strings(cells.iloc[rows]) for rows in slices(len(cells), _CELLS_AT_ONCE))
+
+
+def _as_strings(cells: Any) -> list[str]:
     if cells.dtype.kind == "M":  # far quicker than making an object of each date
         cells = cells.astype("string")
     return ["" if missing else as_string(cell) for cell, missing in zip(cells.tolist(), cells.isna(), strict=True)]

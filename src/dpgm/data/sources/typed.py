@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from dpgm.data import spool
 from dpgm.data.sources.content import Content, damaged
 from dpgm.data.sources.table import Table, distinct_names
 from dpgm.errors import InputError
@@ -12,12 +13,12 @@ def read_parquet(content: Content) -> Table:
     from pyarrow.parquet import ParquetFile
 
     try:
-        file, batches = ParquetFile(pa.BufferReader(content.data)), []
+        file, batches = ParquetFile(content.arrow()), []
         content.job.expansion.add_cells(file.metadata.num_rows, content.name)
         for batch in file.iter_batches(batch_size=1024):
             content.job.expansion.add(batch.nbytes, content.name)
             batch.validate(full=True)
-            batches.append(batch)
+            batches.append(spool.current().keep_batch(batch))
         return read_frame(pa.Table.from_batches(batches, file.schema_arrow), content.name)
     except InputError:
         raise
@@ -59,4 +60,12 @@ def _from_arrow(source: Any) -> Any:
         table = table.flatten()
     # Without these, whole numbers with a gap become floats, and long ids lose their last digits.
     whole = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype(), pa.int32(): pd.Int32Dtype()}
-    return table.to_pandas(types_mapper=whole.get)
+    if not spool.current().is_full:
+        return table.to_pandas(types_mapper=whole.get)
+
+    def as_it_lies(kind: pa.DataType) -> Any:
+        """Strings and lists stay mapped, and do not become objects."""
+        is_plain = pa.types.is_dictionary(kind) or (pa.types.is_primitive(kind) and not pa.types.is_date(kind))
+        return whole.get(kind) if is_plain else pd.ArrowDtype(kind)
+
+    return table.to_pandas(types_mapper=as_it_lies)

@@ -15,6 +15,7 @@ from dpgm.data.sources.job import as_list, listing
 from dpgm.data.sources.table import Table, as_string, name_key, stack
 from dpgm.errors import InputError
 
+_GROWTH = 15
 _XLSX_FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,7})"[^<>/]*+><[^/]')
 _XLS_DIMENSIONS = re.compile(rb"\x00\x02\x0e\x00(..\0\0..[\0\1]\0.\0.[\0\1])\0\0", re.S)  # rows, then columns
 _ODS_TAG = re.compile(rb"<table:(table|table-row|table-cell|covered-table-cell)(?![\w-])([^<>]*+)>")
@@ -24,6 +25,7 @@ _ODS_REPEATS = re.compile(rb"-repeated=.(\d{1,18})")
 def read_workbook(content: Content) -> Table:
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
+    content.whole(_GROWTH, "Save it as CSV, which is read in parts.")
     most_cells = max(limits.SHEET_CELLS, limits.SHEET_CELLS_PER_BYTE * len(content.data))
     if sum(_spans(content)) > most_cells:
         raise _vast_sheet(content)

@@ -83,7 +83,5 @@ def _with_phrases(
 
 
 def _select(tally: Tally, vocabulary: list[str], tokenizer: Tokenizer, workers: Workers) -> Counted:
-    counts = by_word(tally.blocks, tally.names, vocabulary, workers)
-    tally.blocks.clear()
-    counts.data = counts.data.astype(np.int32)
+    counts = by_word(tally.blocks, tally.names, vocabulary, workers, np.int32)
     return Counted(counts, vocabulary, tokenizer, tally)

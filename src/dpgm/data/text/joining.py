@@ -123,5 +123,5 @@ def _linked(stream: Stream, is_counted: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 def has_uncut_chinese(texts: Sequence[str]) -> bool:
     """Whether many of the texts have long runs of Chinese characters, which nobody has cut into words."""
-    sample = [text[:1000] for text in texts[:: len(texts) // 200 + 1]]
+    sample = [texts[row][:1000] for row in range(0, len(texts), len(texts) // 200 + 1)]
     return sum(not text.isascii() and bool(_UNCUT_CHINESE.search(text)) for text in sample) > len(sample) / 10

@@ -9,10 +9,11 @@ import numpy as np
 import pyarrow.compute as pc
 from scipy.sparse import vstack
 
+from dpgm.data.lazy import to_arrow
 from dpgm.data.text import languages, repeats, words
 from dpgm.data.text.lexicon import Lexicon
 from dpgm.data.text.options import TextOptions, entries, variant_pairs
-from dpgm.data.text.scan import Chunks, to_arrow
+from dpgm.data.text.scan import Chunks
 from dpgm.data.text.tally import Tally
 from dpgm.data.text.tokenizer import Tokenizer
 from dpgm.errors import InputError

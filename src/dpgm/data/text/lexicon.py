@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
+from dpgm.data.lazy import to_arrow
 from dpgm.data.text import words
-from dpgm.data.text.scan import Block, Chunks, numbered, to_arrow
+from dpgm.data.text.scan import Block, Chunks, numbered
 from dpgm.data.text.stream import Stream
 from dpgm.data.text.tokenizer import Tokenizer
 

@@ -2,10 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
+from typing import Any
 
 import regex
 
@@ -66,6 +67,9 @@ class TextOptions:
     paragraphs: bool = False
 
     def __post_init__(self) -> None:
+        for name in ("language", "stop_words", "keep_words", "variants"):
+            if isinstance(value := getattr(self, name), Iterator):
+                object.__setattr__(self, name, list(value))
         for name in ("min_df", "max_df", "max_words"):
             value = getattr(self, name)
             if not ((isinstance(value, Real) and float(value) > 0) or (name == "min_df" and value is None)):
@@ -80,10 +84,21 @@ def entries(value: str | os.PathLike[str] | Iterable[str] | None, option: str) -
     """Return the entries of an option that takes a file, entries with commas between them, or a list of either."""
     if value is None:
         return []
-    items = [value] if isinstance(value, str | os.PathLike) else list(value)
+    items = _items(value)
     texts = [_read(Path(item)) if _names_file(item, is_alone=len(items) == 1) else str(item) for item in items]
     lines = (line for text in texts for line in text.splitlines() if not line.startswith("# "))
     return [entry for line in lines for entry in _split_line(line, option)]
+
+
+def files_named(options: TextOptions) -> list[Path]:
+    """Return the files from which the lists of words are read."""
+    values = [options.language, options.stop_words, options.keep_words, options.variants]
+    lists = [_items(value) for value in values if value is not None and not isinstance(value, Mapping)]
+    return [Path(item) for items in lists for item in items if _names_file(item, is_alone=len(items) == 1)]
+
+
+def _items(value: str | os.PathLike[str] | Iterable[str]) -> list[Any]:
+    return [value] if isinstance(value, str | os.PathLike) else list(value)
 
 
 def _names_file(item: str | os.PathLike[str], *, is_alone: bool) -> bool:

@@ -8,21 +8,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dpgm.data import lazy, spool
+from dpgm.data.lazy import to_arrow
 from dpgm.data.text import words
 from dpgm.data.text.stream import Stream, balanced_slices
 from dpgm.data.text.tokenizer import Tokenizer
 from dpgm.parallel import Workers, slices
 
 BLOCK_CHARACTERS = 2_000_000
-_BLOCKS_AT_ONCE = 16
+BLOCKS_AT_ONCE = 16
+_MOST_WAITING = 4_000_000
 _SAMPLED_DOCUMENTS, _SAMPLED_OPENING = 3000, 300
 # Arrow's own pool holds on to far more memory, which the rest of a fit, in NumPy, cannot use.
 _POOL = pa.system_memory_pool()
-
-
-def to_arrow(texts: Sequence[str]) -> pa.Array:
-    """Convert strings, lone surrogates included, without leaving a UTF-8 copy cached on each."""
-    return pa.array([text.encode(errors="replace") for text in texts], pa.large_binary()).view(pa.large_string())
 
 
 def numbered(parts: Sequence[pa.Array]) -> tuple[np.ndarray, pa.Array]:
@@ -55,12 +53,14 @@ class Chunks:
         self.with_stops = with_stops
         self.distinct: pa.Array = to_arrow([])
         self.blocks: list[Block] = []
-        rows = balanced_slices(np.cumsum([len(text) + 8 for text in texts], dtype=np.int64), BLOCK_CHARACTERS)
+        rows = balanced_slices(np.cumsum(lazy.lengths(texts) + 8), BLOCK_CHARACTERS)
         waiting: list[tuple[Stream, pa.Array]] = []
-        for wave in slices(len(rows), _BLOCKS_AT_ONCE):
-            waiting += workers.map(lambda part: self._split(texts[part], tokenizer), rows[wave])
+        for wave in slices(len(rows), BLOCKS_AT_ONCE):
+            found = workers.map(lambda part: self._split(part, tokenizer), [texts[part] for part in rows[wave]])
+            waiting += [(Stream(stream.bounds, spool.current().keep(stream.ids)), own) for stream, own in found]
             # Merging bounds the memory, but reads the known chunks again, so it waits until they are outnumbered.
-            if wave.stop == len(rows) or sum(len(own) for _, own in waiting) > 8 * len(self.distinct):
+            enough = np.clip(_MOST_WAITING, len(self.distinct), 8 * len(self.distinct))
+            if wave.stop == len(rows) or sum(len(own) for _, own in waiting) > enough:
                 self._merge(waiting)
                 waiting = []
 
@@ -81,7 +81,8 @@ class Chunks:
     def _merge(self, parts: list[tuple[Stream, pa.Array]]) -> None:
         lists = [self.distinct, *(own for _, own in parts)]
         merged, self.distinct = numbered(lists)
-        _, *numbers = np.split(merged, np.cumsum([len(own) for own in lists[:-1]]))
+        ends = np.cumsum([len(own) for own in lists])
+        numbers = np.split(spool.current().keep(merged[ends[0] :]), ends[1:-1] - ends[0])
         self.blocks += [Block(stream.bounds, stream.ids, own) for (stream, _), own in zip(parts, numbers, strict=True)]
 
     def _split(self, texts: Sequence[str], tokenizer: Tokenizer) -> tuple[Stream, pa.Array]:

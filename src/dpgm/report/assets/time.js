@@ -82,7 +82,7 @@ function showDatedDocuments() {
   const leads = time.leads[stretch];
   byId("stretch").selectedIndex = stretch + 1;
   byId("stretch-facts").textContent = leads
-    ? `It is the main topic of ${leads[chosen].toLocaleString("en")} of the ${counted(leads.reduce((a, b) => a + b), data.unit)} of ${runName(time.stretches[stretch])}.`
+    ? `It is the main topic of ${leads[chosen].toLocaleString("en")} of the ${counted(leads.reduce((a, b) => a + b), (data.sampled ? "sampled " : "") + data.unit)} of ${runName(time.stretches[stretch])}.`
     : "";
   showDocuments(leads ? data.datedDocuments[stretch][chosen] : data.documents[chosen]);
 }

@@ -24,7 +24,7 @@ function showTopic(number) {
   // In very short documents even a good topic's words seldom meet, so the caution needs a corpus where most do.
   const isLoose = coherence < 0 && data.coherence > 0.05;
   byId("topic-facts").textContent =
-    `${share} of the text, and the main topic of ${counted(leads, data.unit)}.` +
+    `${share} of the text, and the main topic of ${data.sampled ? `about ${counted(Number((leads * data.sampled).toPrecision(2)), data.unit)}` : counted(leads, data.unit)}.` +
     (isLoose ? " Its leading words seldom occur together, so read it with care." : "");
   const remark = ([id, sentence]) => element("li", {}, element("a", { href: `#${id}` }, isolated(sentence)));
   byId("topic-remarks").replaceChildren(...(data.remarks[number] ?? []).map(remark));

@@ -1,18 +1,22 @@
 """What each family of models leaves in its folder. A family's module here states its `CONTENTS`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from importlib import import_module
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-CORPUS_FOLDER, DATA_FILE = "corpus", "data.dpgm"
+from dpgm.data.reader import CORPUS_FOLDER
+
+__all__ = ["CORPUS_FOLDER", "DATA_FILE", "Contents", "Description", "contents_of"]
+
+DATA_FILE = "data.dpgm"
 
 
 class Description(NamedTuple):
-    """The tables by their names, and the keywords of `write_report` that spare it doing the same work again."""
+    """The tables by their names, whole or in parts, and the keywords of `write_report` that spare it some work."""
 
-    tables: Mapping[str, pd.DataFrame]
+    tables: Mapping[str, pd.DataFrame | Iterable[pd.DataFrame]]
     for_the_page: Mapping[str, Any]
 
 

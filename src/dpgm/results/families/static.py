@@ -4,7 +4,7 @@ from typing import Any
 
 from dpgm.data.corpus import Corpus
 from dpgm.results.families import CORPUS_FOLDER, Contents, Description
-from dpgm.results.tables import document_table
+from dpgm.results.tables import document_tables
 
 
 def _prepare(model: Any, corpus: Corpus) -> Corpus:
@@ -15,7 +15,7 @@ def _describe(model: Any, corpus: Corpus) -> Description:
     proportions = model.transform(corpus)
     tables = {
         "topics": model.topic_table(25).round(7),
-        "documents": document_table(model, corpus, proportions=proportions),
+        "documents": document_tables(model, corpus, proportions),
     }
     if hasattr(model, "seed_table") and len(seeds := model.seed_table()):
         tables["seed_account"] = seeds
