@@ -194,6 +194,7 @@ def test_the_demo_finds_the_navy(run, monkeypatch):
 
 PAGES = [
     "adversarial",
+    "choosing",
     "commands",
     "dynamic-fits",
     "editing",

@@ -64,7 +64,7 @@ def sweep(
     from dpgm.analysis.sweep import sweep as compare
     from dpgm.models.refits import unfitted
 
-    narrator, sizes, folder = display.Narrator(quiet), topics and _numbers(topics), _folder_among(inputs)
+    narrator, sizes, folder = display.Narrator(quiet), _numbers(topics) if topics else None, _folder_among(inputs)
     if folder and (source or words):
         raise InputError(f"{folder} holds documents that are counted already. Leave out the options for reading them.")
     with (
@@ -96,11 +96,12 @@ def sweep(
             read: dict[str, Any] = {"data": corpus, "reader": reader, "findings": [found]}
             written: dict[str, Any] = {"overwrite": overwrite, "excerpts": excerpts is not False, "quiet": quiet}
             Fitting(chosen, named, out, source, words, **read, **written).finish()
-        elif fit:
-            for note in results.rewrite(fit.folder, fit.model, corpus, findings=[found], excerpts=excerpts):
+        elif fit and fit.folder:
+            out = fit.folder
+            for note in results.rewrite(out, fit.model, corpus, findings=[found], excerpts=excerpts):
                 narrator.say(note)
 
-    page = (out or folder) and Path(out or fit.folder) / results.REPORT_FILE
+    page = out and out / results.REPORT_FILE
     if json:
         display.print_json(found.as_json() | {"report": page and str(page)})
     else:

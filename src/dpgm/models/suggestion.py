@@ -47,7 +47,8 @@ def suggest(points: Sequence[Point], n_documents: int) -> Suggestion:
     points = sorted(points)
     sizes, gains, merits = np.array([(point.n_topics, point.gain, point.merit) for point in points]).T
     if gains.max() < LEAST_GAIN or not merits.any():
-        return Suggestion(*[points[0].n_topics] * 3, "no topics")
+        least = points[0].n_topics
+        return Suggestion(least, least, least, "no topics")
 
     knee = int(np.argmax(gains >= _LEVEL * gains.max()))
     bend = _BEND if points[knee].stability >= STABLE else _SHARP_BEND
