@@ -20,13 +20,16 @@ _LOG2_E = f32(np.log2(np.e))
 # Adding this rounds a float32 to a whole number, which is then in its last bits.
 _ROUNDER = f32(1.5 * 2**23)
 # 2 ** x from -1/2 to 1/2, to a relative error of 3e-7.
-_C0, _C1, _C2, _C3, _C4, _C5 = f32(
-    np.polynomial.Chebyshev.interpolate(np.exp2, 5, (-0.5, 0.5)).convert(kind=np.polynomial.Polynomial).coef
-)
+_POWER_OF_2: Any = np.polynomial.Chebyshev.interpolate(np.exp2, 5, (-0.5, 0.5)).convert(kind=np.polynomial.Polynomial)
+_C0, _C1, _C2, _C3, _C4, _C5 = _POWER_OF_2.coef.astype(f32)
 
 
-def _read(value: Any) -> Any: ...
-def _write(row: Any, place: Any, value: Any) -> Any: ...
+def _read(value: Any) -> Any:
+    """Inside a kernel: a logit as float32."""
+
+
+def _write(row: Any, place: Any, value: Any) -> Any:
+    """Inside a kernel: row[place] = value, in the row's own type."""
 
 
 @overload(_read, strict=False)

@@ -213,8 +213,8 @@ class TopicRNN(TransformerMixin, Model, TopicRNNOptions):
         from dpgm.neural.runtime import choose_device, seeded
 
         device = choose_device(self.device)
-        self._model.network.to(device)
         with seeded(int(self._random(random_state).integers(2**63)), self.n_jobs, device):
+            self._model.network.to(device)
             yield self._model
 
     def _keep(self, model: LanguageModel, curves: Mapping[str, list[float]], kept_epoch: int) -> None:

@@ -12,6 +12,7 @@ from dpgm.models.options.sequences import TopicRNNOptions
 from dpgm.models.options.topics import LDAOptions
 
 _PASSAGE = 500
+_MOST_DEFAULT_TOPICS = 100
 _DOCUMENT_PRIOR = 0.1
 # How far a vector from the prior moves a logit at the start.
 _SIZE_RANGE = (0.1, 1.0)
@@ -26,7 +27,9 @@ def starting_topics(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return LDA's distributions, and the biases of the logits that answer to them. Both are (words, topics)."""
     counts = _passages(stream, vocabulary)
-    wanted = options.n_components or choose_topics(counts, None)
+    usual = choose_topics(counts, None)
+    # Given enough text, prediction gains from more topics than a reader would want.
+    wanted = options.n_components or min(_MOST_DEFAULT_TOPICS, round(usual * (1 + usual / 25)))
     n_topics = choose_topics(counts, wanted if options.context == "lda" else min(wanted, capacity(counts)))
     recipe = Recipe(n_topics=n_topics, document_prior=_DOCUMENT_PRIOR, word_prior=LDAOptions.topic_word_prior)
     found = first_topics(counts, recipe, random, options.n_jobs).distributions

@@ -12,7 +12,7 @@ from dpgm.report.request import Request
 from dpgm.report.text import clip
 
 _MOST_CHARACTERS, _OPENING = 300_000, 5000
-_TOP_WORDS, _SAMPLED_TOPICS = 10, 60
+_TOP_WORDS, _SAMPLED_TOPICS = 10, 100
 _SAMPLES, _SAMPLE_LENGTH, _TEMPERATURE = 5, 40, 0.8
 _PASSAGES, _PASSAGE_LENGTH = 3, 120
 # The factors by which the topics must raise a word's probability for each shade.

@@ -85,7 +85,7 @@ class Sequences(Family):
         drawing.deliver("texts", texts, out, json=json)
 
 
-def print_topics(model: Any, n_words: int, topic: int | None = None, json: bool = False) -> None:
+def print_topics(model: Any, n_words: int, topic: Any = None, json: bool = False) -> None:
     """What `dpgm topics` prints. These topics bias words, and have no shares of them."""
     rows = _topics(model, n_words)
     rows = rows if topic is None else [rows[model.topic_index(topic)]]

@@ -35,7 +35,7 @@ class TopicRNNOptions(RuleOptions):
     Parameters
     ----------
     n_components
-        The number of topics. By default it grows with the corpus, up to 50.
+        The number of topics. By default it grows with the corpus, up to 100.
     context
         The topic vector: "gaussian", or proportions on the "simplex". The baselines are "lda", whose proportions are
         fitted first and then fixed, and "none", the plain language model.

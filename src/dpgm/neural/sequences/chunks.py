@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from dpgm.data.text.stream import Stream
+from dpgm.devices import sent
 
 PADDING = -1
 
@@ -33,12 +34,11 @@ class Documents:
 
     def chunks(self, numbers: Tensor, offsets: Tensor | int, window: int, length: int) -> Chunks:
         """Return the chunks that begin so many words into these documents."""
-        starts, stops = self.starts[numbers, None], self.stops[numbers, None]
-        places = (starts[:, 0] + offsets)[:, None] + torch.arange(-window, length)
-        is_outside = ((places < starts) | (places >= stops)).to(self.ids.device)
-        words = (
-            self.ids[places.clamp(0, len(self.ids) - 1).to(self.ids.device)].long().masked_fill_(is_outside, PADDING)
-        )
+        bounds = torch.stack([self.starts[numbers], self.stops[numbers], self.starts[numbers] + offsets])
+        starts, stops, firsts = sent(bounds[..., None], self.ids.device)
+        places = firsts + torch.arange(-window, length, device=firsts.device)
+        is_outside = (places < starts) | (places >= stops)
+        words = self.ids[places.clamp(0, len(self.ids) - 1)].long().masked_fill_(is_outside, PADDING)
         return Chunks(words[:, :window], words[:, window:])
 
     def n_chunks(self, length: int) -> Tensor:

@@ -12,12 +12,10 @@ from torch.nn import functional
 from dpgm.em.inference import posterior_counts
 from dpgm.inference.proposals import gaussian
 from dpgm.neural.sequences.chunks import Chunks
-from dpgm.neural.sequences.recurrent import dropped
 
 # A word that stands `age` places back weighs (1 + age / scale) ** -power. The encoder learns both.
 _FADING_SCALE, _FADING_POWER = 100.0, 1.5
 _LDA_PRIOR = 0.1
-_WORD_DROPOUT = 0.0
 
 
 class Context(nn.Module):
@@ -76,7 +74,7 @@ class EncodedContext(Context):
         """Return the latents' distribution before each chunk, and after it. Before a document it is N(0, I)."""
         words, cut = torch.cat(chunks, 1), [chunks.earlier.shape[1]]
         weights = torch.cat([self._window(chunks, 1)[1][0], self.log_gain.exp().expand(chunks.own.shape[1])])
-        weights = dropped(weights * (words >= self.n_stop_words), _WORD_DROPOUT * self.training, row_axis=0)
+        weights = weights * (words >= self.n_stop_words)
         is_read = weights > 0
         # Each row is two bags: the earlier words, and its own.
         sizes, totals = (

@@ -31,7 +31,8 @@ _LEAST_PATIENCE = 3
 _BYTES_FOR_A_WEIGHT = 28
 _LEARNING_RATE, _MEMORY = 0.01, 0.99
 _LENGTH_RANGE = (8, 32)
-_TOPIC_PACE, _TOPIC_DECAY, _ENCODER_PACE = 0.3, 1.0, 0.3
+# The topics start from a fit, and need to move less.
+_TOPIC_PACE = 0.3
 
 
 def set_aside(stream: Stream, n_stop_words: int, fraction: float) -> tuple[Stream, Stream | None]:
@@ -148,7 +149,7 @@ def _optimizers(network: TopicNetwork, options: Any, n_steps: int) -> list[Adam]
     ]
     if network.context is not None:
         topics, *encoder = network.context.parameters()
-        groups += [([topics], _TOPIC_PACE, _TOPIC_DECAY), (encoder, _ENCODER_PACE, 0)]
+        groups += [([topics], _TOPIC_PACE, 1), (encoder, _TOPIC_PACE, 0)]
     # The decay is stated for an epoch, so that it suits corpora of any size.
     decay = min(options.weight_decay / n_steps, 0.01) / rate
     return [Adam(group, rate * pace, decay * share, memory=_MEMORY, decoupled=True) for group, pace, share in groups]

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from dpgm.data.language import LanguageVocabulary
 from dpgm.data.text.stream import Stream
-from dpgm.neural.runtime import load_weights, seeded, weights_as_arrays
+from dpgm.neural.runtime import load_weights, on_host, seeded, weights_as_arrays
 from dpgm.neural.sequences import reading, writing
 from dpgm.neural.sequences.chunks import Documents
 from dpgm.neural.sequences.contexts import Context
@@ -19,6 +19,9 @@ from dpgm.neural.sequences.network import Shape, TopicNetwork
 class LanguageModel(NamedTuple):
     network: TopicNetwork
     vocabulary: LanguageVocabulary
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (on_host(self.network), self.vocabulary)
 
     def word_scores(self, stream: Stream, use_topics: bool) -> np.ndarray:
         return reading.word_scores(self.network, self._documents(stream), use_topics).numpy()

@@ -15,7 +15,6 @@ from dpgm.neural.sequences.output import row_scorer, word_log_probabilities
 from dpgm.neural.sequences.precision import product_type
 from dpgm.neural.sequences.recurrent import Recurrent
 
-_EMBEDDING_SIZE = 1.0
 _BIASES_AT_ONCE = 1 << 22
 
 
@@ -62,7 +61,7 @@ class TopicNetwork(nn.Module):
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         self.shape, size = shape, shape.hidden_size
-        self.weight = nn.Parameter(torch.randn(shape.n_words, size) * _EMBEDDING_SIZE / size**0.5)
+        self.weight = nn.Parameter(torch.randn(shape.n_words, size) / size**0.5)
         self.embedding = None if shape.tie_embeddings else nn.Parameter(self.weight.detach().clone())
         self.bias = nn.Parameter(torch.zeros(shape.n_words))
         self.register_buffer("log_counts", torch.zeros(shape.n_words))

@@ -27,7 +27,7 @@ class Recurrent(nn.Module):
         """Return the top layer's outputs, and the last state, through which no gradient passes."""
         last = []
         for layer, own in zip(self.layers, state.permute(1, 2, 0, 3).contiguous(), strict=True):
-            values = dropped(values, self.dropout * self.training, row_axis=1)
+            values = self._dropped(values)
             if isinstance(layer, nn.LSTM):
                 values, parts = layer(values, own.chunk(2))
                 last.append(torch.cat(parts))
@@ -35,12 +35,13 @@ class Recurrent(nn.Module):
             is_fused = isinstance(layer, nn.GRU) and suits_kernels(values)
             values = _fused_gru(layer, values, own[0]) if is_fused else layer(values, own)[0]
             last.append(values[-1:])
-        return dropped(values, self.dropout * self.training, row_axis=1), torch.stack(last).detach().permute(2, 0, 1, 3)
+        return self._dropped(values), torch.stack(last).detach().permute(2, 0, 1, 3)
 
-
-def dropped(values: Tensor, share: float, row_axis: int) -> Tensor:
-    """Dropout that gives a row the same mask however many processes share the batch."""
-    return values * sharing.uniform(values.shape, values, row_axis).ge_(share).div_(1 - share) if share else values
+    def _dropped(self, values: Tensor) -> Tensor:
+        """Dropout that gives a row the same mask however many processes share the batch."""
+        if not (self.training and self.dropout):
+            return values
+        return values * sharing.uniform(values.shape, values, row_axis=1).ge_(self.dropout).div_(1 - self.dropout)
 
 
 def _fused_gru(layer: nn.Module, inputs: Tensor, state: Tensor) -> Tensor:

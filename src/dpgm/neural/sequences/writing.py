@@ -36,12 +36,14 @@ def write(
 ) -> list[np.ndarray]:
     """Continue one opening by at most `length` words. Without a topic `vector`, the words so far give it."""
     first, n_read = torch.zeros(1, dtype=torch.long), int(opening.lengths[0]) - 1
-    start, texts = network.first_state(1), []
+    start = network.first_state(1)
+    texts: list[np.ndarray] = []
     if n_read:
         start = network.read(opening.chunks(first, 0, 1, n_read), start)[1]
     for rows in torch.arange(n_texts).split(_ROWS):
         earlier, place = opening.chunks(first.expand(len(rows)), n_read, network.window, 1)
-        state, drawn, has_ended = start.expand(len(rows), -1, -1, -1), [], torch.zeros_like(place, dtype=torch.bool)
+        state, has_ended = start.expand(len(rows), -1, -1, -1), torch.zeros_like(place, dtype=torch.bool)
+        drawn: list[Tensor] = []
         while len(drawn) < length and not has_ended.all():
             chunks = Chunks(earlier, place)
             states, state = network.read(chunks, state)
