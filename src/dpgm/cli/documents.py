@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shutil
 import textwrap
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -85,7 +86,7 @@ def documents(
     narrator, fit = display.Narrator(quiet), reading.Fit(fitted, n_jobs)
     fit.require_topics("dpgm documents")
 
-    def check_output(files: list[Path]) -> None:
+    def check_output(files: Iterable[Path]) -> None:
         if out is not None:
             results.check_suffix(out, *results.TABLE_SUFFIXES)
             results.check_file(out, overwrite=overwrite, inputs=[fit.file, *files])

@@ -150,7 +150,7 @@ class Reader:
         def read() -> tuple[Corpus, Files]:
             records = self.records(inputs, like)
             if like is not None and records.texts is not None:
-                model.require_vocabulary()
+                like.model.require_vocabulary()
             return reader.count_records(records, words, like=model, n_jobs=self.n_jobs), records.files
 
         if path := reader.stored_among(inputs):

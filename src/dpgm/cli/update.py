@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from dpgm.cli import display, reading, steering
@@ -32,11 +34,12 @@ def update(
     Documents that the folder already has are left out. If anything goes wrong, the folder stays as it was.
     """
     from dpgm import results
+    from dpgm.data.folder import is_large
 
     if not inputs:
         raise InputError(f"Name the new documents after {fitted}.")
     narrator = display.Narrator(quiet)
-    with reading.Fit.held(fitted, n_jobs) as fit, narrator.compiling():
+    with reading.Fit.held(fitted, n_jobs) as fit, narrator.compiling(), ExitStack() as stack:
         fit.require_topics("dpgm update")
         fit.model.require_updatable()
         if fit.folder is None:
@@ -44,11 +47,11 @@ def update(
                 f"An update needs the earlier documents too, and {fitted} has none. Name a folder of results."
             )
         reader = reading.Reader(narrator, source, n_jobs)
-        new, earlier, model = _read(reader, fit, inputs), fit.stored(), fit.model
+        new, model = _read(reader, fit, inputs), fit.model
         narrator.say("Updating:")
         start = time.perf_counter()
         with narrator.fitting() as show_progress, narrator.passing_on_warnings():
-            done = model.set_params(callbacks=[show_progress]).update(new, earlier)
+            done = model.set_params(callbacks=[show_progress]).update(new, fit.stored())
         seconds = time.perf_counter() - start
         if done.n_added:
             narrator.say(f"  Finished after pass {model.n_epochs_}, in {seconds:.1f} s")
@@ -56,7 +59,13 @@ def update(
             step = results.Step.of(
                 "update", {"source": source}, inputs=inputs if reader.files else None, files=reader.files
             )
-            for note in results.rewrite(fit.folder, model, done.corpus, step=step):
+            store = None
+            if is_large(fit.folder / results.CORPUS_FOLDER):
+                # Windows cannot move the earlier corpus aside while anything still reads from it.
+                store = stack.enter_context(results.scratch(fit.folder)) / results.CORPUS_FOLDER
+                done.corpus.save(store)
+                done = replace(done, corpus=reading.open_corpus(store))
+            for note in results.rewrite(fit.folder, model, done.corpus, step=step, store=store):
                 narrator.say(note)
     if done.n_reused_ids:
         narrator.warn(

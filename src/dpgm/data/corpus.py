@@ -266,10 +266,20 @@ class Corpus:
     def load(cls, path: StrPath, *, mmap: bool | None = None) -> Self:
         """Read a stored corpus. With `mmap`, the default for a large one, it stays on disk until it is used."""
         parts, totals = folder.read(path, mmap=mmap)
-        corpus = cls(**parts | {"counts": checks.Sound(parts["counts"])})
+        corpus = cls(checks.Sound(parts.pop("counts")), **parts)
         if totals:
             corpus._totals = totals
         return corpus
+
+    def seems_stored_in(self, path: StrPath) -> bool:
+        """Whether the corpus in that folder has the same sizes, words and totals."""
+        header = folder.read_header(path)
+        totals = tuple(header.get("totals") or self._totals)
+        return (tuple(header["shape"]), header["vocabulary"] or self.vocabulary, totals) == (
+            self.shape,
+            self.vocabulary,
+            self._totals,
+        )
 
     @cached_property
     def _totals(self) -> tuple[float, int]:

@@ -59,7 +59,7 @@ class Spool:
     def keep_batch(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         if not self.spills(batch.nbytes):
             return batch
-        with pa.ipc.new_stream(sink := pa.BufferOutputStream(pa.system_memory_pool()), batch.schema) as writer:
+        with pa.ipc.new_stream(sink := pa.BufferOutputStream(), batch.schema) as writer:
             writer.write_batch(batch)
         return pa.ipc.open_stream(pa.py_buffer(self._append(memoryview(sink.getvalue())))).read_next_batch()
 

@@ -22,6 +22,8 @@ from dpgm.report.topics import Topics
 # In bytes. Each part takes at most its fraction of what the earlier ones left, and the search index takes the rest.
 _DATA_BUDGET = 8_000_000
 _WORDS_FRACTION, _DOCUMENTS_FRACTION = 0.4, 0.5
+# Documents times topics, in the sample of a large corpus.
+_MOST_SHARES = 12_000_000
 
 
 def topic_page(model: Any, corpus: Corpus, request: Request) -> str:
@@ -41,7 +43,7 @@ def topic_page(model: Any, corpus: Corpus, request: Request) -> str:
     scripts = ["drawing", "topics", "search", "map", "joint", *(["time", "drift"] if timeline else [])]
     styles += dict.fromkeys(name for section in found.values() for name in section.styles)
     scripts += dict.fromkeys(name for section in found.values() for name in section.scripts)
-    data = _script_data(topics, timeline, proportions, excerpts)
+    data = _script_data(model, topics, timeline, proportions, excerpts)
     data["sampled"] = len(corpus) < len(whole) and round(
         np.count_nonzero(np.diff(whole.counts.indptr)) / len(corpus), 3
     )
@@ -80,11 +82,15 @@ def _shown(model: Any, corpus: Corpus, proportions: Any) -> tuple[Corpus, np.nda
         raise InputError(f"The proportions have shape {shape}, but this corpus and model need {expected}.")
     rows: Any = slice(None)
     if corpus.counts.nnz and sampling.is_large(corpus.counts, expected[1]):
-        corpus = corpus[rows := sampling.sample_rows(corpus.counts, expected[1], np.random.default_rng(0))]
+        rows = sampling.sample_rows(corpus.counts, expected[1], random := np.random.default_rng(0))
+        rows = np.sort(random.permutation(rows)[: max(_MOST_SHARES // expected[1], 1)])
+        corpus = corpus[rows]
     return corpus, np.asarray(model.transform(corpus)) if proportions is None else np.asarray(proportions)[rows]
 
 
-def _script_data(topics: Topics, timeline: Timeline | None, proportions: np.ndarray, excerpts: bool) -> dict[str, Any]:
+def _script_data(
+    model: Any, topics: Topics, timeline: Timeline | None, proportions: np.ndarray, excerpts: bool
+) -> dict[str, Any]:
     corpus, left = topics.corpus, _DATA_BUDGET
     languages = corpus.tokenizer.languages if corpus.tokenizer else ()
     data: dict[str, Any] = {
@@ -102,7 +108,7 @@ def _script_data(topics: Topics, timeline: Timeline | None, proportions: np.ndar
     if timeline:
         add("time", timeline.details(proportions, int(_WORDS_FRACTION * left)))
     if excerpts:
-        examples = Examples(topics, proportions, timeline.row_labels if timeline else None)
+        examples = Examples(topics, proportions, model._shown_parts(corpus), timeline.row_labels if timeline else None)
         add("documents", examples.overall(int(_DOCUMENTS_FRACTION * left)))
         if timeline:
             add("datedDocuments", timeline.documents(examples, int(_DOCUMENTS_FRACTION * left)))

@@ -4,7 +4,7 @@ from dpgm.results.families import CORPUS_FOLDER, DATA_FILE, contents_of
 from dpgm.results.findings import stored_findings
 from dpgm.results.layout import REPORT_FILE, check_folder, require_room, takes_parquet
 from dpgm.results.record import RECORD_FILE, Record, Step
-from dpgm.results.staging import check_file, check_suffix, held, recover
+from dpgm.results.staging import check_file, check_suffix, held, recover, scratch
 from dpgm.results.tables import TABLE_SUFFIXES, as_csv, document_table, document_tables, latent_table, write_table
 from dpgm.results.writing import count_records, record_of, rewrite, write_page, write_results
 
@@ -30,6 +30,7 @@ __all__ = [
     "recover",
     "require_room",
     "rewrite",
+    "scratch",
     "stored_findings",
     "takes_parquet",
     "write_page",

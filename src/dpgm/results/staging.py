@@ -114,6 +114,18 @@ def recover(folder: Path) -> None:
 
 
 @contextmanager
+def scratch(folder: Path) -> Iterator[Path]:
+    """Yield a hidden folder that goes at the end, or else at the start of the next run."""
+    with held(folder):
+        with _explaining(folder):
+            draft = Path(tempfile.mkdtemp(prefix=_DRAFT, dir=folder))
+        try:
+            yield draft
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+
+@contextmanager
 def staged(folder: Path, *, leaving: Iterable[str] = ()) -> Iterator[Path]:
     """Yield an empty folder whose contents move into `folder` if the block succeeds: all of them, or none.
 

@@ -10,6 +10,7 @@ from dpgm.data import spool
 from dpgm.data.corpus import Corpus
 from dpgm.data.dataset import Dataset
 from dpgm.data.folder import link
+from dpgm.errors import InputError
 from dpgm.models import catalog
 from dpgm.models.loading import MODEL_FILE
 from dpgm.report import write_report
@@ -56,7 +57,7 @@ def write_results(
     folder, family = Path(folder), catalog.family_of(model)
     data = contents_of(family).prepare(model, corpus)
     parquet = layout.takes_parquet(parquet, count_records(data))
-    stored = Path(store) if store is not None and data is corpus else None
+    stored = _holding(store, data) if data is corpus else None
     with staging.held(folder):
         found = review(None, model, data, findings)
         found.leaving = layout.check_folder(folder, family, overwrite=overwrite, parquet=parquet)
@@ -67,12 +68,19 @@ def write_results(
 
 
 def rewrite(
-    folder: StrPath, model: Any, data: Any, *, findings: Iterable[Finding] = (), step: Step | None = None, **page: Any
+    folder: StrPath,
+    model: Any,
+    data: Any,
+    *,
+    findings: Iterable[Finding] = (),
+    step: Step | None = None,
+    store: StrPath | None = None,
+    **page: Any,
 ) -> list[str]:
     """Renew a folder's report, with new `findings` or another `title` or `excerpts`. Return what to tell the user.
 
     With a `step`, the model or the data have changed, so they and every table are renewed too. A finding that no
-    longer holds is then worked out again if it can be. Otherwise it is not shown.
+    longer holds is then worked out again if it can be. Otherwise it is not shown. `store` is as for `write_results`.
     """
     folder, family = Path(folder), catalog.family_of(model)
     data = contents_of(family).prepare(model, data)
@@ -81,8 +89,14 @@ def rewrite(
         if step is not None:
             layout.check_folder(folder, family, overwrite=True, parquet=record.parquet)
         found = review(folder, model, data, findings, recompute=step is not None)
-        _write(folder, model, data, record, found, step)
+        _write(folder, model, data, record, found, step, _holding(store, data))
     return found.notes
+
+
+def _holding(store: StrPath | None, data: Any) -> Path | None:
+    if store is not None and not (isinstance(data, Corpus) and data.seems_stored_in(store)):
+        raise InputError(f"{store} holds another corpus than the one given. Leave out `store`.")
+    return None if store is None else Path(store)
 
 
 def record_of(folder: Path) -> Record:

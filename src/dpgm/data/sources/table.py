@@ -96,9 +96,10 @@ def _joined(parts: list[tuple[int, Any]], length: int) -> Any:
 
         return pd.concat([cells for _, cells in parts], ignore_index=True)
     column = lazy.Cells()
-    for start, cells in [*parts, (length, [])]:
+    for start, cells in parts:
         column.repeat("", start - column.length)
         column.extend(strings(cells), is_counted=True)
+    column.repeat("", length - column.length)
     return column.finish()
 
 
