@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 import torch
 from torch import Tensor, nn
 
+from dpgm.devices import sent
 from dpgm.errors import DivergenceError
 from dpgm.inference import sharing
 from dpgm.inference.adam import Adam
@@ -32,7 +33,7 @@ _PENALTY_INTERVAL = 8
 
 def make_learner(network: Network, rows: Tensor, options: Any) -> "AdversarialLearner":
     """Start the networks from the data, which are flat rows in their units, and fill in the options' defaults."""
-    some_rows = rows[torch.randperm(len(rows))[:_STARTING_ROWS]]
+    some_rows = rows[torch.randperm(len(rows))[:_STARTING_ROWS]].to(next(network.parameters()).device)
     with torch.no_grad():
         for part in _parts(network):
             part.start(some_rows)
@@ -53,11 +54,13 @@ class AdversarialLearner:
 
     def __init__(self, network: Network, rows: Tensor, plan: Plan) -> None:
         self.kept, self.rows, self.plan = network, rows, plan
+        # Rows that are too many for the network's device are on the host.
+        self._like = rows[:0].to(next(network.parameters()).device)
         self._bound_noise(network, 0.0)
         self.network = deepcopy(network).train()
         network.eval()
         for part in _parts(self.network):
-            part.precision = torch.bfloat16 if HAS_BFLOAT16 and rows.is_cpu else torch.float32
+            part.precision = torch.bfloat16 if HAS_BFLOAT16 and self._like.is_cpu else torch.float32
         if plan.priming_steps:
             prime(self.network.generator, rows, network.design.n_latents, plan.priming_steps)
         self.average = deepcopy(self.network.generator)
@@ -79,7 +82,7 @@ class AdversarialLearner:
 
     def step(self) -> Step:
         for epochs, numbers in self.epochs:
-            self.play(self.rows[numbers], epochs)
+            self.play(sent(self.rows[numbers], self._like.device), epochs)
         for name, weights in self.network.named_parameters():
             if not weights.isfinite().all():
                 self._fail(f"weight {name}", self.epochs.done)
@@ -157,7 +160,7 @@ class AdversarialLearner:
         network = self.network
         assert network.log_noise is not None and self.hmc
         with sharing.rows(prescription.n_chains) as mine:
-            latents = network.draw_latents(mine.stop - mine.start, self.rows)
+            latents = network.draw_latents(mine.stop - mine.start, self._like)
             found = estimate_entropy(
                 network.generator, network.log_noise, latents, self.hmc, prescription.n_burn_in, prescription.n_draws
             )

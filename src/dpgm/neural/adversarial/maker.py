@@ -59,12 +59,13 @@ class Maker(Holder):
     @torch.no_grad()
     def encode(self, data: np.ndarray) -> np.ndarray:
         assert self.network.encoder
-        means = [encode(self.network.encoder, piece)[0] for piece in self.flat(data).split(self.rows_at_once)]
+        pieces = self.flat(data).split(self.rows_at_once)
+        means = [encode(self.network.encoder, piece.to(self.device))[0] for piece in pieces]
         return torch.cat(means).cpu().double().numpy()
 
     @torch.no_grad()
     def evidence(self, data: np.ndarray, how: Scoring) -> Evidence:
-        network, rows = self.network, self.flat(data)
+        network, rows = self.network, self.flat(data).to(self.device)
         assert network.log_noise is not None
         truncates = self.codec.is_bounded and how.truncate
         if truncates and rows.abs().max() > 1 + 1e-6:
@@ -76,7 +77,8 @@ class Maker(Holder):
         density = Density(network.generator, network.log_noise, self.n_latents, truncates=truncates)
         encoder = network.encoder if how.start == "joint" else None
         if how.start == "elbo":
-            encoder = fit_by_elbo(density, network.design, rows if how.training is None else self.flat(how.training))
+            training = rows if how.training is None else self.flat(how.training).to(self.device)
+            encoder = fit_by_elbo(density, network.design, training)
         elif how.start == "inverse":
             encoder = fit_inverse(density, network.design)
         found = estimate_evidence(density, rows, how.proposal, encoder, how.n_particles, how.anneal)

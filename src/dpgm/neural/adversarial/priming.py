@@ -22,6 +22,7 @@ _MOST_MATCHED = 1500
 
 def prime(generator: Generator, rows: Tensor, n_latents: int, n_steps: int) -> None:
     rows = rows[torch.randperm(len(rows))[: max(_BATCH, min(n_steps * _BATCH, int(_MOST_CELLS / rows.shape[1])))]]
+    rows = rows.to(next(generator.parameters()).device)
     if isinstance(generator, ResidualGenerator):
         rows = rows[torch.arange(min(_MOST_MATCHED, n_steps * _BATCH // 8)) % len(rows)]
         codes, blur = _matched_draws(generator, rows, n_latents), rows.new_zeros(n_latents)
