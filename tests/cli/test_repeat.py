@@ -18,18 +18,20 @@ def change(action, path="results/record.json"):
     Path(path).write_text(json.dumps(record))
 
 
-def test_a_colleague_repeats_a_fit_with_its_edits_and_update(run, posts, tmp_path, monkeypatch):
+def test_a_colleague_repeats_a_fit_with_its_edits_update_and_effects(run, posts, tmp_path, monkeypatch):
     Path("stop.txt").write_text("sail\n")
+    (posts := posts.assign(half=["a", "b"] * 46)).to_csv("posts.csv", index=False)
     posts.assign(id="new" + posts["id"], text=posts["text"] + " kettle").to_csv("new.csv", sep=";", index=False)
     run(f"{FIT} --seed 7 --time year --stop-words stop.txt --seed-words sea:ship --title Ours --no-excerpts")
     run("edit results --merge 1 2 --rename 0 Mine")
     run("update results new.csv --delimiter ;")
+    run("effects results half --level 0.8 --contrast half b a --name halves")
     Path("theirs/data").mkdir(parents=True)
     for name, place in [("results/record.json", ""), ("stop.txt", "data"), ("new.csv", ""), ("posts.csv", "old.csv")]:
         shutil.copy(name, Path("theirs", place))
     monkeypatch.chdir("theirs")
     assert json.loads(run("repeat record.json data old.csv --out again --json").out)["is_same"]
-    for name in ("topics.csv", "documents.csv", "timeline.csv"):
+    for name in ("topics.csv", "documents.csv", "timeline.csv", "effects-halves.csv"):
         assert Path("again", name).read_bytes() == (tmp_path / "results" / name).read_bytes()
     page = Path("again/report.html").read_text("utf-8")
     for part in ("<title>Ours", "3. Updated", hashlib.sha256(Path("new.csv").read_bytes()).hexdigest(), np.__version__):
@@ -114,3 +116,12 @@ def test_a_record_that_cannot_be_followed_gets_a_plain_message(run, snapshot, ac
     before = snapshot()
     assert message in run("repeat results --out again", status=2).err
     assert snapshot() == before
+
+
+def test_a_page_without_excerpts_does_not_list_the_names_that_were_taken_out(run):
+    run(f"{FIT} --stop-words Quill,Marlowe")
+    run("edit results --rename 0 Sedley")
+    run("edit results --undo all")
+    assert all(name in Path("results/report.html").read_text("utf-8") for name in ("Quill", "Sedley"))
+    run("report results --no-excerpts")
+    assert not any(name in Path("results/report.html").read_text("utf-8") for name in ("Quill", "Sedley"))

@@ -52,7 +52,7 @@ def test_every_output_follows_the_edits_and_comes_back_when_they_are_undone(run)
     for name in ("topics", "timeline", "effects"):
         names = pd.read_csv(f"out/{name}.csv").groupby("topic")["name"].first()
         assert (names.index.tolist(), names[4]) == ([0, 1, 4], "'=Sea trade")
-    for view in ("", "--topic 4", "--changes", "--period 1995", "--tree"):
+    for view in ("", "--topic 4", "--topic '=Sea trade'", "--changes", "--period 1995", "--tree"):
         assert "=Sea trade" in run(f"topics out {view}")
     assert "merged into topic 1" in run("topics out --topic 2", 2)
     assert [edit["kind"] for edit in json.loads(run("edit out --json"))["edits"]] == [

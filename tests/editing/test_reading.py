@@ -35,6 +35,7 @@ def test_any_number_of_examples_are_of_their_topic(fit, world, topic_of):
     assert proportions[rows, 3].mean() > 0.85
     assert found["text"].tolist() == [corpus.texts[row] for row in rows]
     assert found["party"].tolist() == corpus.metadata["party"].iloc[rows].tolist()
+    model.undo_edit()
     best = best_documents(model.transform(corpus), corpus.counts, top_columns(model.components_, 25), 4)
     assert dpgm.representative_documents(model, corpus, n=4)["id"].tolist() == [f"d{row}" for row in np.hstack(best)]
 
@@ -162,3 +163,11 @@ def test_blocks_do_not_change_an_answer(fit, passages, monkeypatch, ask):
 def test_a_mistake_is_explained(fit, corpus, mistake, message):
     with pytest.raises(dpgm.InputError, match=message):
         mistake(fit("ETM"), corpus)
+
+
+def test_a_document_that_is_mostly_a_hidden_topic_is_a_poor_example(fit, corpus, topic_of):
+    model = fit("LDA")
+    farm, law = topic_of(model, "farm"), topic_of(model, "law")
+    fitted = model.transform(corpus)
+    found = dpgm.representative_documents(model.hide_topics(law), corpus, farm, 20)
+    assert fitted[[corpus.ids.index(name) for name in found["id"]], law].max() < 0.2

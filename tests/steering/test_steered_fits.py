@@ -16,6 +16,7 @@ def means(model):
     return getattr(model, "mean_components_", model.components_)
 
 
+@pytest.mark.filterwarnings("ignore:Topic 1 is wider")
 @pytest.mark.parametrize("kind", KINDS)
 def test_seeds_choose_which_themes_get_topics_of_their_own(planted, as_corpus, kind, tmp_path):
     data = planted(n_topics=8)
@@ -128,3 +129,22 @@ def test_prevalence_names_a_missing_value(letters):
     corpus = dpgm.Corpus.from_texts(letters, metadata={"party": ["D", "R", None] + ["D"] * 87})
     with pytest.raises(InputError, match=r"party .* row 3"):
         dpgm.ETM(3, prevalence="party").fit(corpus)
+
+
+def test_a_topic_that_its_seeds_do_not_lead_is_said_to_be_wider(planted, as_corpus, tmp_path):
+    corpus = as_corpus(planted(4, 600).counts)
+    seeds = {"minor": ["t0w30", "t0w31", "t0w32"], "major": ["t1w0", "t1w1", "t1w32"]}
+    with pytest.warns(UserWarning, match="wider") as warned:
+        model = dpgm.LDA(4, seed_words=seeds, seed_strength=0.1).fit(corpus)
+    assert [str(warning.message)[:42] for warning in warned] == ["Topic 0 is wider than its name, 'minor': n"]
+    assert model.seed_table()["rank"][3:5].tolist() == [1, 2]
+    dpgm.write_report(model, corpus, tmp_path / "page.html")
+    assert (tmp_path / "page.html").read_text("utf-8").count("wider than its name") == 1
+
+
+def test_a_lists_name_counts_as_one_that_the_user_gave(letters):
+    model = dpgm.ETM(3, seed_words={"sea": ["ship", "sail"]}).fit(letters)
+    assert model.given_names_ == {0: "sea"}
+    with pytest.raises(InputError, match="One is called 'sea'"):
+        model.topic_number("Sea")
+    assert model.merge_topics(["sea", 2]).topic_names_[0] == "sea"

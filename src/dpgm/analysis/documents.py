@@ -14,7 +14,13 @@ _NEIGHBOURS_COMPARED = 50  # a reprint ranks close to its original
 
 
 def best_documents(
-    proportions: np.ndarray, counts: csr_array, top_words: np.ndarray, n: int = 10, *, groups: np.ndarray | None = None
+    proportions: np.ndarray,
+    counts: csr_array,
+    top_words: np.ndarray,
+    n: int = 10,
+    *,
+    groups: np.ndarray | None = None,
+    weights: np.ndarray | float = 1.0,
 ) -> list[np.ndarray]:
     """Choose up to `n` documents for each topic, best first.
 
@@ -31,6 +37,8 @@ def best_documents(
     n : int
     groups : (N,) array, optional
         A topic takes one row from a group at most, such as one passage from a book.
+    weights : (N,) array, optional
+        A factor on each document's score, such as the part of it that is not in hidden topics.
 
     Returns
     -------
@@ -38,7 +46,7 @@ def best_documents(
     """
     counts = csr_array(counts)
     contenders = Contenders(np.diff(counts.indptr), top_words, n)
-    contenders.add(np.arange(counts.shape[0]), proportions, counts)
+    contenders.add(np.arange(counts.shape[0]), proportions, counts, weights)
     return [rows for rows, _ in contenders.best(counts, groups)]
 
 
@@ -56,7 +64,7 @@ class Contenders:
         self._kept = [np.empty((0, 3))] * len(top_words)  # rows, shares and scores
         self._sums, self._n_seen = np.zeros(len(top_words)), 0
 
-    def add(self, rows: np.ndarray, proportions: np.ndarray, counts: csr_array) -> None:
+    def add(self, rows: np.ndarray, proportions: np.ndarray, counts: csr_array, weights: np.ndarray | float) -> None:
         long_enough = np.diff(counts.indptr) >= self._least_length
         self._n_seen += int(long_enough.sum())
         uses = counts[:, self._columns].tocsc()
@@ -65,7 +73,7 @@ class Contenders:
             self._sums[topic] += shares[long_enough].sum()
             users = np.concatenate([uses.indices[uses.indptr[word] : uses.indptr[word + 1]] for word in set(words)])
             hits = np.bincount(users, minlength=len(shares))
-            scores = long_enough * shares * hits / (hits + _HALF_CREDIT)
+            scores = long_enough * weights * shares * hits / (hits + _HALF_CREDIT)
             found = np.flatnonzero(scores)
             kept = np.vstack([self._kept[topic], np.column_stack([rows[found], shares[found], scores[found]])])
             self._kept[topic] = kept[np.argsort(-kept[:, 2], kind="stable")[: self._room]]

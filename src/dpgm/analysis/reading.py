@@ -3,7 +3,6 @@
 All go through the corpus in blocks, so none holds documents x topics.
 """
 
-from collections.abc import Iterable
 from difflib import get_close_matches
 from itertools import islice
 from typing import Any
@@ -19,6 +18,7 @@ from dpgm.em.words import Census
 from dpgm.errors import InputError
 from dpgm.metrics.words import DIVERSITY_WORDS, top_columns
 from dpgm.models.explaining import log_likelihoods
+from dpgm.models.refits import require_count
 
 # In a ranking, a document is taken to have this many more tokens that are explained as well as usual.
 _USUAL_TOKENS = 20
@@ -42,9 +42,8 @@ def representative_documents(
         The groups to keep, as {"party": "Whig"} or {"party": ["Whig", "Federalist"]}; or a mask of the rows.
     """
     corpus = selection.read(model, corpus)
-    selection.check_number(n, "documents")
-    wanted = topic if isinstance(topic, Iterable) and not isinstance(topic, str) else [topic]
-    places = np.arange(model.n_components_) if topic is None else np.unique([*map(model.topic_index, wanted)])
+    require_count(n, "The number of documents", 1)
+    places = np.array([*map(model.topic_index, model._numbers(model.topic_numbers_ if topic is None else topic))])
     if not len(places):
         raise InputError("Name at least one topic.")
     rows = selection.select(model, corpus, period, where)
@@ -54,7 +53,7 @@ def representative_documents(
         words = np.hstack([words, top_columns(model.topics_at(middle)[places], 10)])
     contenders = Contenders(np.diff(corpus.counts.indptr)[rows], words, n)
     for block, part in selection.blocks(corpus, rows, model.n_components_):
-        contenders.add(block, np.asarray(model.transform(part))[:, places], part.counts)
+        contenders.add(block, np.asarray(model.transform(part))[:, places], part.counts, model._shown_parts(part))
     chosen, shares = zip(*contenders.best(corpus.counts, corpus.parents, may_repeat_groups=True), strict=True)
     owners = np.repeat(places, [len(own) for own in chosen])
     found = {"topic": model.topic_numbers_[owners], "name": np.array(model.topic_names_, object)[owners]}
@@ -79,7 +78,7 @@ def similar_documents(
     `period` and `where` are those of `representative_documents`.
     """
     corpus = selection.read(model, corpus)
-    selection.check_number(n, "documents")
+    require_count(n, "The number of documents", 1)
     query, own_rows = _query(model, corpus, id, text)
     passages, weights = text is not None, _rarities(corpus.counts)
     its_topics = np.sqrt(query.roll_up(np.asarray(model.transform(query)))[0])
@@ -118,7 +117,7 @@ def least_explained(
 ) -> pd.DataFrame:
     """Return the `n` rows of `document_fit` that rank worst, with their texts."""
     corpus = selection.read(model, corpus)
-    selection.check_number(n, "documents")
+    require_count(n, "The number of documents", 1)
     rows, found = _fit(model, corpus, passages, period, where)
     worst = pd.DataFrame(found).dropna(subset="rank").nsmallest(n, "rank")
     found = dict(worst.reset_index(drop=True))

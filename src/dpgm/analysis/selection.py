@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -106,14 +105,9 @@ def beside(table: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([table, others], axis=1).set_axis(list(names), axis=1)
 
 
-def check_number(n: Any, what: str) -> None:
-    if not (isinstance(n, Integral) and int(n) >= 1):
-        raise InputError(f"The number of {what} must be a whole number of at least 1, not {n!r}.")
-
-
 def _in_period(model: Any, corpus: Corpus, period: Any) -> np.ndarray:
     if corpus.times is None:
-        raise InputError("These documents have no times, so --period cannot choose among them. Try --where.")
+        raise InputError("These documents have no times for --period to choose by. Fit with --time, or try --where.")
     ends = period if isinstance(period, tuple | list) else str(period).split("..")
     if not 1 <= len(ends) <= 2:
         raise InputError("Give --period one time, or the first and the last, as in 1990..1999.")

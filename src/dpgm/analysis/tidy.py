@@ -8,6 +8,7 @@ import pandas as pd
 from dpgm.analysis import selection
 from dpgm.errors import InputError
 from dpgm.metrics.words import top_columns
+from dpgm.models.refits import require_count
 
 
 def tidy_documents(
@@ -37,7 +38,7 @@ def tidy_words(model: Any, n: int = 20, *, by_period: bool = False) -> pd.DataFr
 
     With `by_period`, a dynamic model has such rows for each `period`.
     """
-    selection.check_number(n, "words")
+    require_count(n, "The number of words", 1)
     if not by_period:
         return _words(model, getattr(model, "static_view", lambda: model)().components_, n)
     if not hasattr(model, "topics_at"):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import shutil
 import textwrap
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,6 +12,7 @@ from cyclopts import Parameter
 from dpgm.cli import display, reading
 from dpgm.cli.arguments import Fitted, Inputs, Jobs, Json, Overwrite, Quiet, Source, Switch
 from dpgm.cli.naming import Topics, flattened
+from dpgm.cli.outputs import guard_table
 from dpgm.errors import InputError
 
 if TYPE_CHECKING:
@@ -85,13 +85,7 @@ def documents(
         raise InputError("--tidy writes every document to a table. Give it --out, and no --number.")
     narrator, fit = display.Narrator(quiet), reading.Fit(fitted, n_jobs)
     fit.require_topics("dpgm documents")
-
-    def check_output(files: Iterable[Path]) -> None:
-        if out is not None:
-            results.check_suffix(out, *results.TABLE_SUFFIXES)
-            results.check_file(out, overwrite=overwrite, inputs=[fit.file, *files])
-
-    check_output([])
+    check_output = guard_table(out, overwrite, fit.file)
     model, choice = fit.model, dict[str, Any](period=period, where=_groups(where or []))
     n = (10 if asked else 3) if number is None else number
     with narrator.compiling():

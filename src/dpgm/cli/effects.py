@@ -7,6 +7,9 @@ from cyclopts import Parameter
 
 from dpgm.cli import display, reading
 from dpgm.cli.arguments import Fitted, Inputs, Jobs, Json, Overwrite, Quiet, Source, Switch
+from dpgm.cli.naming import Topics, flattened
+from dpgm.cli.outputs import guard_table
+from dpgm.errors import InputError
 
 # Of a variable with many groups, so many clear differences are printed.
 _MOST_LINES = 40
@@ -18,6 +21,7 @@ def effects(
     formula: str,
     *inputs: Inputs,
     contrast: Annotated[tuple[str, str, str] | None, Parameter(allow_leading_hyphen=True)] = None,
+    topic: Topics = None,
     cluster: str | None = None,
     weights: str | None = None,
     level: float = 0.95,
@@ -42,6 +46,8 @@ def effects(
         groups of numbers.
     contrast
         A variable and two of its values to set against each other, such as: party Democratic Republican.
+    topic
+        Print these topics alone, given by their numbers or names. Nothing else changes: the correction is for all.
     cluster
         The column that tells which documents are not independent, such as their author.
     weights
@@ -60,16 +66,13 @@ def effects(
     from dpgm import results
     from dpgm.analysis.effects import effects as estimate
 
+    if {"+", "*", "~"}.intersection(inputs):
+        raise InputError('Put the whole formula in quotes, as in "party + bs(year, 5)".')
     narrator = display.Narrator(quiet)
     with reading.Fit.held(fitted, n_jobs) as fit, narrator.compiling(), narrator.passing_on_warnings():
         fit.require_topics("dpgm effects")
-
-        def check_output(files: list[Path]) -> None:
-            if out:
-                results.check_suffix(out, *results.TABLE_SUFFIXES)
-                results.check_file(out, overwrite=overwrite, inputs=[fit.file, *files])
-
-        check_output([])
+        shown = [fit.model.topic_number(own) for own in flattened(topic) or fit.model.topic_numbers_]
+        check_output = guard_table(out, overwrite, fit.file)
         corpus = reading.Reader(narrator, source, n_jobs, check_output).given_or_stored(fit, inputs, None)
         options: dict[str, Any] = {"cluster": cluster, "weights": weights, "drop_missing": drop_missing, "name": name}
         found = estimate(fit.model, corpus, formula, level=level, correction=correction, contrast=contrast, **options)
@@ -85,11 +88,11 @@ def effects(
         narrator.warn(caution)
     if json:
         kinds = {key.removeprefix(summary.name).strip("-") or "contrasts": frame for key, frame in tables.items()}
-        records = {kind: frame.to_dict("records") for kind, frame in kinds.items()}
+        records = {kind: frame[frame["topic"].isin(shown)].to_dict("records") for kind, frame in kinds.items()}
         display.print_json({"settings": summary.settings, "facts": summary.facts, **records})
         return
     for variable in summary.variables:
-        _print(summary, variable)
+        _print(summary, variable, shown)
     print(f"A * marks a difference that is clear{summary.allowance}.")
     if not cluster:
         print("Each document counts as independent. If many share an author, name that column with --cluster.")
@@ -97,12 +100,12 @@ def effects(
         print(f"Open the report: {folder / results.REPORT_FILE}")
 
 
-def _print(summary: Any, variable: str) -> None:
+def _print(summary: Any, variable: str, topics: list[int]) -> None:
     from dpgm.analysis.effects.summary import label
 
     frame = summary.contrasts(variable)
-    n_values, is_open = frame["value"].nunique(), frame["estimate"].isna()
-    frame = frame[~is_open].assign(is_clear=frame["p_corrected"] < 1 - summary.level)
+    frame["is_clear"] = frame["p_corrected"] < 1 - summary.level
+    n_values, frame = frame["value"].nunique(), frame[frame["estimate"].notna() & frame["topic"].isin(topics)]
     if frame.empty:
         print(display.printable(f"{variable}: the documents cannot tell it apart from the rest of the formula."), "\n")
         return

@@ -25,7 +25,7 @@ def repeat(
     quiet: Quiet = False,
     n_jobs: Jobs = None,
 ) -> None:
-    """Repeat a fit, with its edits and updates, from its record and the same inputs.
+    """Repeat a fit, with its edits, updates and effects, from its record and the same inputs.
 
     Parameters
     ----------

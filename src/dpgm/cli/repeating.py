@@ -45,7 +45,7 @@ def repeat(
     quiet: bool = True,
     n_jobs: int | None = None,
 ) -> Repetition:
-    """Repeat a fit, with its edits and updates, and write the results into the folder `out`.
+    """Repeat a fit, with its edits, updates and effects, and write the results into the folder `out`.
 
     Parameters
     ----------
@@ -61,12 +61,18 @@ def repeat(
     recorded = Record.read(path)
     planner = _Planner(path, [Path(place) for place in places], out, quiet, {"n_jobs": n_jobs, "download": download})
     steps = [planner.fit(recorded, overwrite), *map(planner.later_step, recorded.steps[1:])]
+    # Values that were given in Python in place of a column are recorded only as True.
+    effects = [own for own in recorded.effects if True not in (own.get("cluster"), own.get("weights"))]
+    steps += map(planner.effects, effects)
     with results.held(out):
         results.check_file(out / results.RECORD_FILE, overwrite=overwrite, inputs=[path])
         for step in steps:
             step()
         before, after = recorded.steps[-1], results.record_of(out).steps[-1]
-        return Repetition(load(out), before.model == after.model, _notes(recorded, after))
+        notes = _notes(recorded, after)
+        if len(effects) < len(recorded.effects):
+            notes.append("Effects whose clusters or weights were in no column have not been repeated.")
+        return Repetition(load(out), before.model == after.model, notes)
 
 
 class _Planner:
@@ -97,12 +103,19 @@ class _Planner:
         name = self._checked(step, _LATER_STEPS).command
         if step.inputs is None:
             raise InputError(f"The {name} in {self._record} read standard input, so it cannot be repeated.")
+        return self._command(name, [str(self._find(file)) for file in step.inputs], step.settings)
+
+    def effects(self, settings: dict[str, Any]) -> Callable[[], object]:
+        formula = str(settings.get("formula", ""))
+        return self._command("effects", [formula], {key: value for key, value in settings.items() if key != "formula"})
+
+    def _command(self, name: str, arguments: list[str], settings: dict[str, Any]) -> Callable[[], object]:
         command = resolve_name(f"dpgm.cli.{name}:{name}")
         parameters = inspect.signature(command).parameters.values()
         known = {parameter.name for parameter in parameters if parameter.kind is parameter.KEYWORD_ONLY}
-        keywords = self._keywords(step.settings, known) | {"quiet": self._quiet}
+        keywords = self._keywords(settings, known) | {"quiet": self._quiet}
         keywords |= {key: value for key, value in self._machine.items() if key in known}
-        call = partial(command, self._out, *(str(self._find(file)) for file in step.inputs), **keywords)
+        call = partial(command, self._out, *arguments, **keywords)
 
         def silently() -> None:
             with redirect_stdout(io.StringIO()):

@@ -12,7 +12,7 @@ def topics(
     /,
     *,
     words: int = 10,
-    topic: int | None = None,
+    topic: str | None = None,
     period: str | None = None,
     changes: Switch = False,
     trace: list[str] | None = None,
@@ -26,7 +26,8 @@ def topics(
     words
         How many words to show for each topic.
     topic
-        Show this topic alone. With a dynamic model: its share and words in each period, and what rose and fell.
+        Show this topic alone, given by its number or name. With a dynamic model: its share and words in each period,
+        and what rose and fell.
     period
         Show the shares and words of one period, such as 1990 or 2024-03.
     changes
@@ -52,22 +53,21 @@ def topics(
 
         if tree:
             raise fit.refuse("--tree", "Leave it out.")
-        print_topics(model, words, topic, json)
+        print_topics(model, words, int(topic) if topic and topic.isdecimal() else topic, json)
         return
-    if topic is not None:
-        model.topic_index(topic)
+    number = None if topic is None else model.topic_number(topic)
     if tree:
         _tree(model, json)
     elif trace:
-        _trace(model, topic, [word.strip() for given in trace for word in given.split(",") if word.strip()], json)
+        _trace(model, number, [word.strip() for given in trace for word in given.split(",") if word.strip()], json)
     elif changes:
-        _changes(model, model.topic_numbers_.tolist() if topic is None else [topic], words, json)
-    elif topic is not None and period is None and fit.family == "dynamic":
-        _history(model, topic, words, json)
+        _changes(model, model.topic_numbers_.tolist() if number is None else [number], words, json)
+    elif number is not None and period is None and fit.family == "dynamic":
+        _history(model, number, words, json)
     elif json:
-        display.print_json(display.topics_as_json(model, words, topic=topic, period=period))
+        display.print_json(display.topics_as_json(model, words, topic=number, period=period))
     else:
-        display.print_topics(model, words, topic=topic, period=period)
+        display.print_topics(model, words, topic=number, period=period)
 
 
 def _tree(model: Any, json: bool) -> None:

@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from difflib import get_close_matches
 from numbers import Integral
 from typing import Any, Self
 
@@ -35,7 +36,7 @@ class Editing(FittedTopics):
     edits_
         The edits in order. `str` says what one did, and `undo_edit` counts them from 1.
     given_names_, hidden_topics_
-        The names that a user gave, and those of the hidden topics, by number.
+        The names that a user gave, also as lists of seeds, and those of the hidden topics, by number.
     """
 
     def rename_topic(self, topic: Topic, name: str) -> Self:
@@ -142,7 +143,13 @@ class Editing(FittedTopics):
                 fate = "is hidden" if topic in hidden else f"was merged into topic {edit.results[0]}"
                 raise InputError(f"Topic {topic} {fate}. To have it back, undo edit {place}.")
         shown = int(topic) if isinstance(topic, Integral) else topic
-        raise InputError(f"There is no topic {shown!r}. The topics run from {numbers[0]} to {numbers[-1]}.")
+        near = get_close_matches(shown.lower()[:_LONGEST_NAME], names, 1) if isinstance(shown, str) else []
+        remedy = f"One is called {near[0]!r}." if near else f"The topics run from {numbers[0]} to {numbers[-1]}."
+        raise InputError(f"There is no topic {shown!r}. {remedy}")
+
+    def topic_number(self, topic: Topic) -> int:
+        """Return the number of a topic that is given by its number or its name."""
+        return int(self.topic_numbers_[self.topic_index(topic)])
 
     @property
     def n_components_(self) -> int:
@@ -211,7 +218,14 @@ class Editing(FittedTopics):
 
     def _numbers(self, topics: Any) -> tuple[int, ...]:
         topics = topics if isinstance(topics, Iterable) and not isinstance(topics, str) else [topics]
-        return tuple(self.topic_numbers_[sorted({self.topic_index(topic) for topic in topics})].tolist())
+        return tuple(sorted({self.topic_number(topic) for topic in topics}))
+
+    def _shown_parts(self, corpus: Corpus) -> np.ndarray:
+        """How much of each document's topics is not hidden."""
+        parts, n_shown = np.ones(len(corpus)), self.n_components_
+        for block in self._mixtures(corpus) if self.hidden_topics_ else ():
+            parts[block.rows] = block.proportions(n_shown + len(self.hidden_topics_))[:, :n_shown].sum(axis=1)
+        return parts
 
     def _tokens_in(self, topic: int, corpus: Corpus) -> csr_array:
         """The part of the counts that belongs to a topic."""

@@ -27,6 +27,8 @@ _MOST_DOCUMENTS = 300
 _LEAST_ERRORS, _LEAST_LEAD = 2.5, 0.5
 # Its documents and those of the other seeds must depart from the average document in directions with this cosine.
 _LEAST_COSINE, _DIRECTIONS = 0.3, 64
+# A topic with no seed among so many of its top words is about more than its list.
+_LEADING_WORDS = 10
 
 Lists = Mapping[str, Sequence[Seed]]
 
@@ -128,16 +130,17 @@ def _leans_to(topic: int, shares: np.ndarray, uses: np.ndarray, baseline: np.nda
 
 
 def by_list(table: pd.DataFrame) -> list[dict[str, Any]]:
-    """From a table of outcomes: each `list`'s name, its `topic`, whether it `took_hold`, and its `words` by status."""
+    """From a table of outcomes: each `list`'s name, its `topic`, whether it `took_hold`, its `words` by status,
+    and whether the topic `is_wider` than the list."""
     lists = []
     for name, own in table.groupby("list", sort=False):
         words = own.groupby("status", sort=False)["word"].agg(list).to_dict()
         topic = own["topic"].iloc[0]
         verdict = _verdict(len(words.get(HELD, ())), int((own["documents"] > 0).sum()), len(own))
         ordered = dict(sorted(words.items(), key=lambda pair: pair[0] != HELD))
-        lists.append(
-            {"list": name, "topic": None if pd.isna(topic) else int(topic), "took_hold": verdict, "words": ordered}
-        )
+        is_wider = verdict != "no" and not (own["rank"] <= _LEADING_WORDS).any()
+        told = {"took_hold": verdict, "is_wider": is_wider, "words": ordered}
+        lists.append({"list": name, "topic": None if pd.isna(topic) else int(topic), **told})
     return lists
 
 
@@ -161,11 +164,19 @@ def summarise(table: pd.DataFrame) -> pd.DataFrame:
 
 def cautions(table: pd.DataFrame) -> list[str]:
     """A sentence for each list that a reader must not take at its name."""
-    return [
-        f"No word of the seed list {row['list']!r} is in the vocabulary, so it has no topic."
-        if row["topic"] is None
-        else f"The seed list {row['list']!r} did not take hold: the documents do not support it. "
-        f"Read the words of topic {row['topic']} before you trust its name."
-        for row in by_list(table)
-        if row["took_hold"] == "no"
-    ]
+    return [_caution(row) for row in by_list(table) if row["took_hold"] == "no" or row["is_wider"]]
+
+
+def _caution(row: Mapping[str, Any]) -> str:
+    name, topic = row["list"], row["topic"]
+    if topic is None:
+        return f"No word of the seed list {name!r} is in the vocabulary, so it has no topic."
+    if row["is_wider"]:
+        return (
+            f"Topic {topic} is wider than its name, {name!r}: no seed is among its {_LEADING_WORDS} top words. "
+            "Ask for more --topics, or give the rest of it a list of its own."
+        )
+    return (
+        f"The seed list {name!r} did not take hold: the documents do not support it. "
+        f"Read the words of topic {topic} before you trust its name."
+    )

@@ -99,13 +99,28 @@ class Steered(Updating):
         return plain
 
     def seed_table(self) -> pd.DataFrame:
-        """Return a row for each seed: the word that it was read as, that word's documents, and what became of it."""
+        """Return a row for each seed: the word that it was read as, that word's documents, what became of it,
+        and its rank among the words of the topic as fitted."""
         check_is_fitted(self)
-        return pd.DataFrame(self._outcomes, columns=seeding.Outcome._fields).astype({"topic": "Int64"})
+        table = pd.DataFrame(self._outcomes, columns=seeding.Outcome._fields).astype({"topic": "Int64"})
+        columns = {word: column for column, word in enumerate(self.vocabulary_)} if self._outcomes else {}
+        ranks = [self._rank(seed.topic, columns.get(seed.word)) for seed in self._outcomes]
+        return table.assign(rank=pd.array(ranks, "Int64"))
 
     @property
     def seed_account_(self) -> pd.DataFrame:
         return seeding.summarise(self.seed_table())
+
+    @property
+    def given_names_(self) -> dict[int, str]:
+        seeded = {(outcome.topic, outcome.list) for outcome in self._outcomes}
+        kept = {number: name for number, name in self._layer().names.items() if (number, name) in seeded}
+        return kept | super().given_names_
+
+    def _rank(self, topic: int | None, column: int | None) -> int | None:
+        if topic is None or column is None:
+            return None
+        return 1 + int(np.count_nonzero(self._distributions[topic] > self._distributions[topic, column]))
 
     def _tilts(self, corpus: Corpus) -> np.ndarray | None:
         return None if self._prevalence is None else self._prevalence.tilts(corpus)

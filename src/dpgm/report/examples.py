@@ -27,10 +27,13 @@ Entry = dict[str, Any]
 
 
 class Examples:
-    """Finds and quotes documents. `periods` holds the label of each row's period, if the model has periods."""
+    """Finds and quotes documents.
 
-    def __init__(self, topics: Topics, proportions: np.ndarray, periods: np.ndarray | None = None) -> None:
-        self._topics, self._proportions, self._periods = topics, proportions, periods
+    For each row, `shown` holds the part that is not in hidden topics, and `periods` the label of any period.
+    """
+
+    def __init__(self, topics: Topics, proportions: np.ndarray, shown: np.ndarray, periods: np.ndarray | None) -> None:
+        self._topics, self._proportions, self._shown, self._periods = topics, proportions, shown, periods
         self._corpus, model = topics.corpus, topics.model
         self._tokenizer = self._corpus.tokenizer or Tokenizer()
         marked = np.hstack([topics.top_words, relevant_words(model.components_, topics.frequencies, _MARKED_WORDS)])
@@ -42,7 +45,9 @@ class Examples:
         """Return the id, share and excerpt of each topic's best documents, within `budget` bytes."""
         corpus, topics = self._corpus, self._topics
         n = min(_PER_TOPIC, max(1, _IN_ALL // len(topics)))
-        chosen = best_documents(self._proportions, corpus.counts, topics.top_words, n + _SPARE, groups=corpus.parents)
+        chosen = best_documents(
+            self._proportions, corpus.counts, topics.top_words, n + _SPARE, groups=corpus.parents, weights=self._shown
+        )
         return self._quote([chosen], [self._marked], n, budget)[0]
 
     def by_stretch(self, stretches: list[tuple[np.ndarray, np.ndarray]], budget: int) -> list[list[list[Entry]]]:
@@ -54,7 +59,8 @@ class Examples:
             # In a time that lacks a topic, even the best document is no example of it.
             shares = self._proportions[rows]
             shares = np.where(shares >= np.minimum(_CLEAR_SHARE, shares.max(axis=1, keepdims=True)), shares, 0)
-            best = best_documents(shares, self._corpus.counts[rows], np.hstack([leading, topics.top_words[:, :10]]), n)
+            words = np.hstack([leading, topics.top_words[:, :10]])
+            best = best_documents(shares, self._corpus.counts[rows], words, n, weights=self._shown[rows])
             chosen.append([rows[found] for found in best])
             marked.append([np.concatenate(words) for words in zip(leading, self._marked, strict=True)])
         return self._quote(chosen, marked, n, budget)

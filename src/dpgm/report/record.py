@@ -6,6 +6,8 @@ from typing import Any
 from dpgm.report.text import clip, counted
 
 _MOST_INPUTS = 10
+# They can hold the very names that were taken out of the vocabulary, or out of a topic's name by a later edit.
+_PRIVATE = ("words.stop_words", "words.keep_words", "words.variants", "rename", "merge", "split", "hide")
 _HEADINGS = {"fit": "Fitted", "edit": "Edited", "update": "Updated"}
 
 
@@ -16,7 +18,11 @@ def steps_of(record: Mapping[str, Any], excerpts: bool) -> list[dict[str, Any]]:
         inputs, settings = step["inputs"] or [], _flat(step["settings"])
         shown = inputs[:_MOST_INPUTS] if excerpts or len(inputs) == 1 else []
         shown += [value["$file"] for _, value in settings if isinstance(value, dict) and "$file" in value]
-        lines = [(_label(name), _text(value)) for name, value in settings if _is_told(name, value)]
+        lines = [
+            (_label(name), _text(value) if excerpts or name not in _PRIVATE else "in the record only")
+            for name, value in settings
+            if _is_told(name, value)
+        ]
         if step["command"] == "fit" and step["inputs"] is None:
             lines.append(("input", "data that came from no file; the folder of results holds them"))
         if step["versions"]:

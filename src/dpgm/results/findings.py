@@ -56,6 +56,10 @@ class Review:
     leaving: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
+    def effects(self) -> list[dict[str, Any]]:
+        """The keywords of the current effects, for the record."""
+        return [finding.state()["settings"] for finding in self.current.values() if finding.KIND == "effects"]
+
     def write(self, model: Any, folder: Path, draft: Path) -> None:
         """Put the current findings and their tables in a draft for `folder`, but over no table of the user's."""
         for name, finding in self.current.items():
@@ -104,6 +108,7 @@ def review(
             found.notes.append(f"The {cause} have changed since dpgm {finding.KIND} ran. Run it again to see it here.")
             # While the documents are the same, undoing an edit makes it true again.
             found.leaving += [path.name] if recompute and "corpus" in changed else []
+    found.notes = list(dict.fromkeys(found.notes))
     found.current = dict(sorted((found.current | added).items()))
     return found
 

@@ -103,12 +103,16 @@ class Step:
 
 @dataclass(frozen=True)
 class Record:
-    """The steps so far, and how the results are to be written whenever they are renewed."""
+    """The steps so far, and how the results are to be written whenever they are renewed.
+
+    `effects` has the keywords of each result of `dpgm.effects` that the folder shows.
+    """
 
     steps: tuple[Step, ...] = ()
     title: str | None = None
     excerpts: bool = True
     parquet: bool = False
+    effects: list[dict[str, Any]] = field(default_factory=list)
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -154,6 +158,7 @@ class Record:
         typed: list[tuple[Any, Any]] = [(self.title, str | None), (self.excerpts, bool), (self.parquet, bool)]
         typed += [(file[key], kind) for file in files for key, kind in [("name", str), ("sha256", str), ("bytes", int)]]
         typed += [(part, str) for file in files for part in file.get("suffixes", ())]
+        typed += [(self.effects, list), *((settings, dict) for settings in self.effects)]
         for step in self.steps:
             typed += [(step.command, str), (step.settings, dict), (step.versions, dict)]
             typed += [(step.data, str | None), (step.model, str | None)]

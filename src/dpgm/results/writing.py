@@ -135,6 +135,7 @@ def _write(
             tables, page = contents.describe(model, data)
             for name, table in tables.items():
                 write_table(table, draft / layout.table_file(contents, name, record.parquet))
+        record = replace(record, effects=found.effects())
         record.write(draft)
         found.write(model, folder, draft)
         shown = {"title": record.title, "excerpts": record.excerpts, "findings": list(found.current.values())}
