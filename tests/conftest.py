@@ -1,4 +1,7 @@
+import re
+import shlex
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -67,3 +70,30 @@ def on_disk(monkeypatch):
             monkeypatch.setattr(f"dpgm.data.{name}", size)
 
     return lower_the_sizes
+
+
+@pytest.fixture
+def follow():
+    """Return a function that does as a page of the manual says, in the working folder, and returns Python's names.
+
+    The page's text block that starts with `seeds` is saved as seeds.txt. The commands come before the programs.
+    """
+    from dpgm.cli import main
+
+    def follow_page(page, *, seeds=None, **names):
+        text = (Path(__file__).parents[1] / page).read_text("utf-8")
+        blocks = re.findall(r"^```(\w+)\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+        if seeds:
+            Path("seeds.txt").write_text(next(block for _, block in blocks if block.startswith(seeds)), "utf-8")
+        lines = [shlex.split(line, comments=True) for kind, own in blocks if kind == "sh" for line in own.splitlines()]
+        # The whole demo is slow, and has a test of its own.
+        commands = [line[1:] for line in lines if line[:1] == ["dpgm"] and line != ["dpgm", "demo"]]
+        programs = [block for kind, block in blocks if kind == "python"]
+        assert commands or programs
+        for command in commands:
+            assert main(command) == 0, command
+        for program in programs:
+            exec(program, names)
+        return names
+
+    return follow_page

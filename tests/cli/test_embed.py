@@ -1,5 +1,4 @@
 import json
-import re
 from pathlib import Path
 
 import pytest
@@ -48,11 +47,6 @@ def test_a_mistake_is_explained_and_changes_nothing(run, snapshot, line, cause):
     assert snapshot() == before
 
 
-def test_the_examples_in_the_manual_run(run):
-    page, names = (Path(__file__).parents[2] / "docs" / "embeddings.md").read_text("utf-8"), {}
-    for block in re.findall(r"```sh\n(.*?)```", page, re.DOTALL):
-        for line in block.splitlines():
-            run(line.partition("#")[0].removeprefix("dpgm "))
-    for program in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
-        exec(program, names)
+def test_the_examples_in_the_manual_run(follow):
+    names = follow("docs/embeddings.md")
     assert {word for word, _ in names["vectors"].neighbours("ship", 7)} == SEA

@@ -1,5 +1,4 @@
 import json
-import re
 import shlex
 from pathlib import Path
 
@@ -10,8 +9,6 @@ import pytest
 import dpgm
 from dpgm.analysis.effects import Effects
 from dpgm.cli import main
-
-MANUAL = Path(__file__).parents[2] / "docs" / "effects.md"
 
 
 @pytest.fixture
@@ -30,12 +27,8 @@ def run(line, capsys, status=0):
     return capsys.readouterr()
 
 
-def test_the_manuals_examples_run(folder, capsys):
-    for kind, block in re.findall(r"```(sh|python)\n(.*?)```", MANUAL.read_text("utf-8"), re.DOTALL):
-        if kind == "python":
-            exec(block, {})
-        for line in block.splitlines() if kind == "sh" else ():
-            run(line.removeprefix("dpgm "), capsys)
+def test_the_manuals_examples_run(folder, follow):
+    follow("docs/effects.md")
     assert pd.read_csv("results/effects.csv").query("variable == 'party'")["p_corrected"].min() < 0.05
 
 
@@ -74,3 +67,18 @@ def test_a_stored_finding_gives_the_same_tables_and_page(model, planted, tmp_pat
     for name, finding in (("a.html", found), ("b.html", stored)):
         dpgm.write_report(model, corpus, tmp_path / name, findings=[finding])
     assert (tmp_path / "a.html").read_bytes() == (tmp_path / "b.html").read_bytes()
+
+
+def test_printing_some_topics_changes_no_figure(folder, capsys):
+    run("fit speeches.csv --out results --topics 4 --refits 0", capsys)
+    whole = json.loads(run("effects results party --json", capsys).out)["contrasts"]
+    assert json.loads(run("effects results party --json --topic 2", capsys).out)["contrasts"] == [whole[2]]
+    assert [row["name"] in run("effects results party --topic 2", capsys).out for row in whole[1:3]] == [False, True]
+    assert len(pd.read_csv("results/effects.csv")) == 4
+    assert "in quotes" in run("effects results party + year", capsys, status=2).err
+
+
+def test_a_variable_that_the_documents_cannot_tell_apart_is_said_to_be_so(folder, capsys):
+    pd.read_csv("speeches.csv").assign(side=lambda table: table["party"]).to_csv("twice.csv", index=False)
+    run("fit twice.csv --out results --topics 4 --refits 0", capsys)
+    assert "side: the documents cannot tell it apart" in run("effects results party+side", capsys).out
