@@ -13,6 +13,7 @@ from sklearn.neural_network import BernoulliRBM
 from threadpoolctl import threadpool_limits
 
 import dpgm
+from dpgm.neural.energy import fitting
 
 
 def as_dpgm(peer, like):
@@ -38,7 +39,9 @@ def main():
     parser.add_argument("--epochs", type=int, default=10)
     parser.add_argument("--rates", type=float, nargs="*", default=[0.1], help="scikit-learn's learning rates")
     parser.add_argument("--anneal", type=int, default=3000, help="steps for log Z, or 0 to take times alone")
+    parser.add_argument("--no-bfloat16", action="store_true", help="as on a processor that lacks it")
     arguments = parser.parse_args()
+    fitting.HAS_BFLOAT16 &= not arguments.no_bfloat16
     train, test = map(binarised, read_images(arguments.data))
     shared = {"n_components": arguments.hidden, "batch_size": arguments.batch, "random_state": 0}
     dpgm.RBM(max_epochs=1).fit(train[:100])  # The first fit imports the rest of the library.

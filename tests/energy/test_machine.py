@@ -80,14 +80,20 @@ def test_the_trained_form_has_the_rule_s_gradient(product_type, tolerance):
     machine.product_type = product_type
     machine.weights.data.normal_()
     machine.refresh()
-    data, chains = machine.state_of(rows), machine.state_of(torch.rand(30, 8).round())
-    loss = ContrastiveDivergence(machine.free_energy, lambda _: chains)(data)
-    machine.set_gradients(data, chains)
+    chains = torch.rand(30, 8).round()
+
+    def free_energy(visible):
+        centred = visible - machine.centre
+        logits = centred @ machine.weights + machine.hidden_bias
+        return -(centred @ machine.visible_bias) - torch.nn.functional.softplus(logits).sum(1)
+
+    loss = ContrastiveDivergence(free_energy, lambda _: chains)(rows)
+    machine.set_gradients(rows, chains)
     for weights, wanted in zip(
         machine.parameters(), torch.autograd.grad(loss, list(machine.parameters())), strict=True
     ):
         torch.testing.assert_close(weights.grad, wanted, atol=tolerance, rtol=0)
-    assert (machine.plain().free_energy(rows) - machine.free_energy(data)).std() < 1e-5
+    assert (machine.plain().free_energy(rows) - free_energy(rows)).std() < 1e-5
 
 
 def test_quick_tosses_have_the_right_chances():

@@ -5,17 +5,16 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import softplus
 
 from dpgm.inference.adam import Adam
 from dpgm.inference.conditioned import Losses
-from dpgm.inference.contrastive import ContrastiveDivergence
 from dpgm.inference.learner import GradientLearner
 from dpgm.inference.seeding import seeded
 from dpgm.neural.autoencoders.fitting import plan_fit
 from dpgm.neural.autoencoders.parts import Rows
 from dpgm.neural.energy.machine import Machine
 from dpgm.neural.layers import HAS_BFLOAT16
+from dpgm.parallel import serial_blas
 
 _BATCH_SIZE, _LEARNING_RATE, _FIRST_WEIGHTS = 100, 0.015, 0.01
 _WATCHED_ROWS, _ROWS_FOR_MEANS = 1000, 10_000
@@ -24,10 +23,7 @@ _LEAST_ROUGH_WEIGHTS = 16_384
 
 
 class CentredMachine(nn.Module):
-    """The machine as it is trained. Its weights act on units less their means, so they need not undo the biases.
-
-    A state is a row of centred visible units, followed by the hidden units' logits, which sweeps and gradients need.
-    """
+    """The machine as it is trained. Its weights act on units less their means, so they need not undo the biases."""
 
     centre: Tensor
     base_logits: Tensor
@@ -42,7 +38,6 @@ class CentredMachine(nn.Module):
         self.register_buffer("centre", (256 * means).round() / 256)
         is_rough = HAS_BFLOAT16 and sample.is_cpu and self.weights.numel() >= _LEAST_ROUGH_WEIGHTS
         self.product_type = torch.bfloat16 if is_rough else sample.dtype
-        self._gradient = torch.empty_like(self.weights)
 
     @torch.no_grad()
     def plain(self) -> Machine:
@@ -56,31 +51,50 @@ class CentredMachine(nn.Module):
         self._factor = self.weights.detach().to(self.product_type)
         self._offset = self.hidden_bias.detach().to(self.product_type)
 
-    def state_of(self, visible: Tensor) -> Tensor:
+    def upward(self, visible: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the centred visible units, and the hidden units' logits."""
         centred = (visible - self.centre).to(self.product_type)
-        return torch.cat([centred, torch.addmm(self._offset, centred, self._factor)], 1)
+        return centred, _product(centred, self._factor, self._offset)
 
-    def sweep(self, states: Tensor) -> Tensor:
-        hidden = _quick_draw(states[:, len(self.centre) :].contiguous().to(self.centre.dtype, copy=True))
-        inputs = hidden.to(self.product_type) @ self._factor.T
-        return self.state_of(_quick_draw(inputs.to(hidden.dtype).add_(self.visible_bias)))
-
-    def free_energy(self, states: Tensor) -> Tensor:
-        """Up to a constant, by plain operations."""
-        centred = states[:, : len(self.centre)].to(self.centre.dtype)
-        return -(centred @ self.visible_bias) - softplus(centred @ self.weights + self.hidden_bias).sum(1)
+    def downward(self, logits: Tensor) -> Tensor:
+        """Draw the hidden units, and then the visible ones."""
+        hidden = _quick_draw(logits.to(self.centre.dtype, copy=True))
+        inputs = _product(hidden.to(self.product_type), self._factor.T)
+        return _quick_draw(inputs.to(hidden.dtype).add_(self.visible_bias))
 
     @torch.no_grad()
-    def set_gradients(self, data: Tensor, chains: Tensor) -> None:
-        """Write the gradient of the data's mean free energy less the chains'. Autograd would take twice as long."""
-        sizes = list(self.weights.shape)
-        visible, logits = (torch.cat(parts) for parts in zip(data.split(sizes, 1), chains.split(sizes, 1), strict=True))
-        shares = self.centre.new_full((len(visible), 1), 1 / len(chains))
-        shares[: len(data)] = -1 / len(data)
-        pulls = logits.to(shares.dtype).sigmoid_().mul_(shares)
-        self.weights.grad = self._gradient.copy_(visible.T @ pulls.to(visible.dtype))
-        self.visible_bias.grad = (shares.T.to(visible.dtype) @ visible)[0].to(shares.dtype)
+    def set_gradients(self, data: Tensor, chains: Tensor) -> Tensor:
+        """Write the gradient of the data's mean free energy less the chains', and return the chains' logits.
+
+        One product takes both upward. Autograd would take twice as long.
+        """
+        centred, logits = self.upward(torch.cat([data, chains]))
+        shares = self.centre.new_full((len(centred), 1), 1 / len(chains))
+        shares[: len(data)].fill_(-1 / len(data))
+        pulls = logits.to(shares.dtype, copy=True).sigmoid_().mul_(shares)
+        self.weights.grad = _product(centred.T, pulls.to(centred.dtype)).to(shares.dtype)
+        self.visible_bias.grad = (shares.T.to(centred.dtype) @ centred)[0].to(shares.dtype)
         self.hidden_bias.grad = pulls.sum(0)
+        return logits[len(data) :]
+
+
+class Chains:
+    """Contrastive divergence, on chains that are held as their hidden units' logits."""
+
+    LASTING = ("logits",)
+
+    def __init__(self, machine: CentredMachine, n_steps: int, persistent: bool) -> None:
+        self.machine, self.n_steps, self.persistent = machine, n_steps, persistent
+        self.logits: Tensor | None = None
+
+    @torch.no_grad()
+    def set_gradients(self, data: Tensor) -> None:
+        machine = self.machine
+        machine.refresh()
+        logits = self.logits if self.persistent and self.logits is not None else machine.upward(data)[1]
+        for _ in range(self.n_steps - 1):
+            logits = machine.upward(machine.downward(logits))[1]
+        self.logits = machine.set_gradients(data, machine.downward(logits))
 
 
 class _Batch(NamedTuple):
@@ -97,7 +111,7 @@ def make_learner(
     """
     plan = plan_fit(len(rows), options, _BATCH_SIZE)
     machine = CentredMachine(rows.take(plan.training[:_ROWS_FOR_MEANS]).flatten(1), n_hidden)
-    rule = ContrastiveDivergence(machine.free_energy, machine.sweep, options.gibbs_steps, options.persistent)
+    chains = Chains(machine, options.gibbs_steps, options.persistent)
 
     def score(numbers: Tensor) -> Tensor:
         # The same draws in every epoch leave only the model's own change.
@@ -109,9 +123,7 @@ def make_learner(
         return [_Batch(numbers, numbers is dealt[-1]) for numbers in dealt]
 
     def losses(batch: _Batch, epochs: float) -> Losses:
-        machine.refresh()
-        data = machine.state_of(rows.take(batch.numbers).flatten(1))
-        machine.set_gradients(data, rule.advance(data))
+        chains.set_gradients(rows.take(batch.numbers).flatten(1))
         watched = score(plan.training[:_WATCHED_ROWS]) if batch.is_last else machine.centre[:0]
         # The gradients are in place, so this loss only says whether the fit is still finite.
         loss = watched.sum().requires_grad_()
@@ -131,8 +143,17 @@ def make_learner(
         schedule=options.schedule,
         validate=(lambda: score(plan.held)) if len(plan.held) else None,
         patience=plan.patience,
-        carried=rule,
+        carried=chains,
     )
+
+
+def _product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
+    """On AMD, NumPy multiplies float32 twice as fast as torch. With several threads, their pools would compete."""
+    if left.is_cpu and left.dtype == torch.float32 and torch.get_num_threads() == 1:
+        with serial_blas:
+            product = torch.from_numpy(left.numpy() @ right.numpy())
+        return product if bias is None else product.add_(bias)
+    return left @ right if bias is None else torch.addmm(bias, left, right)
 
 
 def _quick_draw(logits: Tensor) -> Tensor:
