@@ -14,6 +14,7 @@ import time
 from itertools import product
 from pathlib import Path
 
+import gpus
 import numpy as np
 import psutil
 from etm_runs import N_TOPICS
@@ -26,9 +27,10 @@ from dpgm import metrics
 PEER_FULL_EPOCHS = 200
 
 
-def run(python, system, folder, n_epochs):
-    """Return the median seconds of an epoch, the peak megabytes and the topics."""
-    process, peak = psutil.Popen([python, Path(__file__).with_name("etm_runs.py"), system, folder, str(n_epochs)]), 0
+def run(python, system, folder, n_epochs, device):
+    """Return the median seconds of an epoch, the host's peak megabytes and the topics."""
+    script = Path(__file__).with_name("etm_runs.py")
+    process, peak = psutil.Popen([python, script, system, folder, str(n_epochs), device]), 0
     while process.poll() is None:
         with contextlib.suppress(psutil.Error):
             peak = max(peak, process.memory_info().rss)
@@ -60,10 +62,11 @@ def race(arguments, split):
         np.save(folder / "vectors.npy", dpgm.ETM(2, embedding_size=300, max_epochs=1).fit(train).word_embeddings_)
         if arguments.texts:
             (folder / "sentences.json").write_text(json.dumps(sentences(arguments.task, arguments.texts)))
-        epoch, peak, _ = run(sys.executable, "dpgm", folder, 6)
-        peer_epoch, peer_peak, peer_topics = run(arguments.peer_python, "topmost", folder, arguments.peer_epochs)
-    print(f"An epoch: dpgm {epoch:.2f} s, TopMost {peer_epoch:.2f} s ({peer_epoch / epoch:.1f}x)")
-    print(f"Peak memory: dpgm {peak:.0f} MB, TopMost {peer_peak:.0f} MB ({peak / peer_peak:.2f})")
+        epoch, peak, _ = run(sys.executable, "dpgm", folder, 6, arguments.device)
+        peer = arguments.peer_python, "topmost", folder, arguments.peer_epochs, arguments.device
+        peer_epoch, peer_peak, peer_topics = run(*peer)
+    print(f"An epoch: dpgm {epoch:.3f} s, TopMost {peer_epoch:.3f} s ({peer_epoch / epoch:.1f}x)")
+    print(f"Peak memory on the host: dpgm {peak:.0f} MB, TopMost {peer_peak:.0f} MB ({peak / peer_peak:.2f})")
     if arguments.texts:
         print(f"TopMost after {arguments.peer_epochs} epochs: {scores(peer_topics, split)}")
     return PEER_FULL_EPOCHS * peer_epoch
@@ -92,15 +95,17 @@ def main():
     parser.add_argument("--start", choices=["em", "random"], default="em")
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--jobs", type=int, help="the threads of the whole fits")
+    parser.add_argument("--device", default="cpu", help=gpus.HELP)
     arguments = parser.parse_args()
 
     split = read_split(arguments.task)
     print(f"{arguments.task.name}: {split[0].shape[0]:,} documents, {split[0].shape[1]:,} words")
-    dpgm.ETM(3, inference="amortized", max_epochs=1).fit(split[0][:200])  # Imports and compiling are not timed.
+    # Imports, compiling and a GPU's start are not timed.
+    dpgm.ETM(3, inference="amortized", max_epochs=1, device=arguments.device).fit(split[0][:200])
     peer_seconds = race(arguments, split) if arguments.peer_python else None
     for n_epochs, seed in product(arguments.fits, range(arguments.seeds)):
         options = {"max_epochs": n_epochs or None, "start": arguments.start, "n_jobs": arguments.jobs}
-        whole_fit(split, peer_seconds, random_state=seed, **options)
+        whole_fit(split, peer_seconds, random_state=seed, device=arguments.device, **options)
 
 
 if __name__ == "__main__":

@@ -6,8 +6,8 @@ Both sides start from the same weights, and take the same number of Adam steps o
 
 import argparse
 import copy
-import time
 
+import gpus
 import pyro
 import pyro.distributions as dist
 import torch
@@ -27,18 +27,19 @@ def plain(network):
     for layer in network.layers:
         layers += [torch.nn.Linear(layer.in_features, layer.out_features), torch.nn.SiLU()]
         layers[-2].load_state_dict(layer.state_dict())
-    return torch.nn.Sequential(*layers[:-1])
+    return torch.nn.Sequential(*layers[:-1]).to(network.output_layer.weight.device)
 
 
 class PyroVAE:
     def __init__(self, vae):
         self.encoder, self.decoder = plain(vae.encoder_.network), plain(vae.decoder_.network)
         self.centre, self.spread = vae.encoder_.centre, vae.encoder_.spread
+        self.prior = dist.Normal(self.centre.new_zeros(LATENTS), self.centre.new_ones(LATENTS)).to_event(1)
 
     def model(self, x):
         pyro.module("decoder", self.decoder)
         with pyro.plate("rows", len(x), dim=-1):
-            z = pyro.sample("z", dist.Normal(x.new_zeros(LATENTS), 1).to_event(1))
+            z = pyro.sample("z", self.prior)
             pyro.sample("x", dist.Bernoulli(logits=self.decoder(z)).to_event(1), obs=x)
 
     def guide(self, x):
@@ -52,16 +53,17 @@ class PyroVAE:
         options = {"num_particles": n_particles, "vectorize_particles": True, "max_plate_nesting": 1}
         loss = RenyiELBO(alpha=0, **options) if rule == "iwae" else ReweightedWakeSleep(insomnia=1, **options)
         svi = SVI(self.model, self.guide, pyro.optim.Adam({"lr": RATE}), loss)
-        for batch in torch.from_numpy(rows).split(BATCH):
+        for batch in torch.from_numpy(rows).to(self.centre.device).split(BATCH):
             svi.step(batch)
 
     @torch.no_grad()
     def score(self, rows, n_particles):
         """A row at a time, which is Pyro's fastest, since its weights sum over a batch."""
+        pyro.clear_param_store()
         options = {"num_samples": n_particles, "max_plate_nesting": 1}
         logs = [
             vectorized_importance_weights(self.model, self.guide, row[None], **options)[0]
-            for row in torch.from_numpy(rows)
+            for row in torch.from_numpy(rows).to(self.centre.device)
         ]
         return (torch.stack(logs).logsumexp(1) - torch.tensor(n_particles).log()).mean().item()
 
@@ -74,9 +76,11 @@ class PyroVAE:
         return vae
 
 
-def timed(function, *arguments):
-    start = time.perf_counter()
-    return function(*arguments), time.perf_counter() - start
+def timed(device, function, rows, *arguments):
+    """A copy takes a few rows first, so that neither side's time holds a GPU's loading of its kernels."""
+    copy.deepcopy(function)(rows[:BATCH], *arguments)
+    start = gpus.now(device)
+    return function(rows, *arguments), gpus.now(device) - start
 
 
 def main():
@@ -85,12 +89,14 @@ def main():
     parser.add_argument("--cases", nargs="*", default=["iwae-1000", "iwae-50", "rem-1000"], choices=CASES)
     parser.add_argument("--steps", type=int, default=200, help="with 1,000 particles; ten times as many with 50")
     parser.add_argument("--scored", type=int, default=300, help="test rows")
+    parser.add_argument("--device", default="cpu", help=gpus.HELP)
     arguments = parser.parse_args()
+    device = arguments.device
     pyro.enable_validation(False)
     pyro.set_rng_seed(0)
     train, test = map(binarised, read_images(arguments.data))
     test = test[: arguments.scored]
-    options = {"batch_size": BATCH, "schedule": "constant", "validation_fraction": 0, "max_epochs": 1}
+    options = {"batch_size": BATCH, "schedule": "constant", "validation_fraction": 0, "max_epochs": 1, "device": device}
 
     for case in arguments.cases:
         rule, n_particles = CASES[case]
@@ -99,13 +105,14 @@ def main():
         untrained = dpgm.VAE(LATENTS, learning_rate=1e-12, **options).fit(rows)
         vae = dpgm.VAE(LATENTS, rule=rule, n_particles=n_particles, learning_rate=RATE, **options)
         peer = PyroVAE(untrained)
-        ours, theirs = timed(vae.fit, rows)[1], timed(peer.fit, rows, rule, n_particles)[1]
+        ours, theirs = timed(device, vae.fit, rows)[1], timed(device, peer.fit, rows, rule, n_particles)[1]
         print(
             f"{case}, {n_steps} steps: {1000 * ours / n_steps:.1f} ms against {1000 * theirs / n_steps:.1f} ms, "
             f"{theirs / ours:.1f}x; log p(x) {vae.score(test):.2f} against {peer.as_dpgm(untrained).score(test):.2f}",
             flush=True,
         )
-    (scores, ours), (mean, theirs) = timed(vae.score_samples, test, 5000), timed(PyroVAE(vae).score, test, 5000)
+    scores, ours = timed(device, vae.score_samples, test, 5000)
+    mean, theirs = timed(device, PyroVAE(vae).score, test, 5000)
     print(
         f"scoring with 5,000 particles: {1000 * ours / len(test):.1f} ms a row against {1000 * theirs / len(test):.1f}"
         f" ms, {theirs / ours:.1f}x; log p(x) {scores.mean():.2f} against {mean:.2f}"

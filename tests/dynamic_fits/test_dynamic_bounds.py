@@ -12,6 +12,7 @@ from dpgm.em.kalman import OBSERVATION_VARIANCE, KalmanLearner, Walk, newton_ste
 from dpgm.em.logistic_normal import posterior_means
 from dpgm.em.time_slices import TimeSlices
 from dpgm.inference.conditioned import Losses
+from dpgm.neural.topics.bags import Shelf
 from dpgm.neural.topics.dynamic_batches import DatedBags, DatedDocuments
 from dpgm.neural.topics.dynamic_embedded import DynamicEmbeddedTopics
 from dpgm.neural.topics.dynamic_logits import DocumentPosteriors, DynamicLogits, LogitWalks
@@ -125,7 +126,7 @@ def embedded_network(slices, random):
     network = shaken(DynamicEmbeddedTopics(encoder, trend, topics, vectors, learn=True))
 
     (etas, trend_kl), (alphas, topics_kl) = trend([0, 1, 2, 3]), topics([0, 1, 2, 3])
-    batch = DatedBags(slices, rows, 1)
+    batch = DatedBags(slices, Shelf(slices.counts), rows, 1)
     q = encoder(batch.bags, etas[batch.row_slices, 0])
     posterior = Normal(etas[batch.row_slices, 0] + q.loc, q.scale)
     return network, etas[:, 0], (alphas @ network.word_vectors.T).softmax(-1), posterior, trend_kl + topics_kl

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -32,6 +32,7 @@ def embed(
     top: int = 10,
     embeddings: Annotated[str, Parameter(alias="--method")] = "skipgram",
     download: Switch = False,
+    device: str = "auto",
     random_state: Annotated[int, Parameter(name=FLAGS["random_state"])] = 0,
     n_jobs: Jobs = None,
     overwrite: Overwrite = False,
@@ -56,6 +57,8 @@ def embed(
         vectors, or an encoder's folder or hub id.
     download
         Fetch the encoder that --embeddings names from its hub, if it is not yet on this computer.
+    device
+        Where an encoder runs: "cpu" or "cuda". "auto" takes CUDA if there is one.
     random_state
         The seed. The same seed gives the same vectors on any number of cores.
     """
@@ -71,7 +74,7 @@ def embed(
     check(training or Word2VecOptions())
     narrator, path = display.Narrator(quiet), Path(inputs[0]) if len(inputs) == 1 else None
 
-    def check_output(read: list[Path]) -> None:
+    def check_output(read: Iterable[Path]) -> None:
         if out:
             check_file(out, overwrite=overwrite, inputs=[*read, *filter(None, [files.holder(Path(embeddings))])])
 
@@ -88,7 +91,7 @@ def embed(
         check_output([model_file(path)])
         vectors = _of_model(path)
     else:
-        options = {"download": download, "random_state": random_state, "n_jobs": n_jobs}
+        options = {"download": download, "device": device, "random_state": random_state, "n_jobs": n_jobs}
         with narrator.compiling():
             corpus = reading.Reader(narrator, source, n_jobs, check_output).corpus(inputs, words)
             vectors = _of_corpus(corpus, embeddings, options | asdict(training or Word2VecOptions()), narrator.say)

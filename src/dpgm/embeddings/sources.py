@@ -57,8 +57,8 @@ def method(given: Any) -> str | None:
     return name if name in METHODS else None
 
 
-def open_source(given: Any, *, download: bool = False) -> Source:
-    """Only with `download`, and only for a hub id, is the network used."""
+def open_source(given: Any, *, download: bool = False, device: str = "cpu") -> Source:
+    """Only with `download`, and only for a hub id, is the network used. An encoder runs on the `device`."""
     if isinstance(given, pd.DataFrame):
         return _Table(dict(zip(given.index, given.to_numpy(), strict=True)))
     if isinstance(given, Mapping) or hasattr(given, "key_to_index"):  # gensim's KeyedVectors has the second.
@@ -73,11 +73,11 @@ def open_source(given: Any, *, download: bool = False) -> Source:
     except OSError as error:
         raise InputError(f"Cannot read {name[:200]}: {error.strerror or error}.") from error
     if is_folder:
-        return EncoderSource(path, path.resolve().name)
+        return EncoderSource(path, path.resolve().name, device)
     if is_file:
         return _File(path)
     if isinstance(given, str) and _HUB_ID.fullmatch(name) and path.suffix.lower() not in _FILE_SUFFIXES:
-        return EncoderSource(_from_hub(name, download), name)
+        return EncoderSource(_from_hub(name, download), name, device)
     raise InputError(
         f"There is no file or folder {name}.\n--embeddings takes {', '.join(METHODS)}, a file of word vectors, "
         "an encoder's folder, or a hub id such as sentence-transformers/all-MiniLM-L6-v2."
@@ -87,13 +87,13 @@ def open_source(given: Any, *, download: bool = False) -> Source:
 class EncoderSource(Source):
     """A pretrained encoder, which has a vector for any word in a script that it knows."""
 
-    def __init__(self, folder: Path, name: str) -> None:
+    def __init__(self, folder: Path, name: str, device: str) -> None:
         if not (folder / "config.json").is_file():
             raise InputError(f"{folder} has no config.json, so it is no encoder. For word vectors, name their file.")
         _require_libraries()
         from dpgm.embeddings.encoder import Encoder
 
-        self.name, self.encoder = name, Encoder(folder, name)
+        self.name, self.encoder = name, Encoder(folder, name, device)
 
     def _look_up(self, words: Sequence[str], workers: Workers) -> np.ndarray:
         return self.encoder.encode([word.replace("_", " ") for word in words], _TOKENS_IN_WORD, workers)

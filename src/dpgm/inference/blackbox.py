@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.distributions import Distribution
 
+from dpgm.devices import choose_device
 from dpgm.errors import InputError
 from dpgm.inference.adam import Adam
 from dpgm.inference.conditioned import Conditioned
@@ -80,6 +81,7 @@ def fit_posterior(
     n_steps: int = 2000,
     learning_rate: float = 0.1,
     random_state: int = 0,
+    device: str | torch.device = "cpu",
     callbacks: Iterable[Callback] = (),
     **rule_options: Any,
 ) -> Posterior:
@@ -94,9 +96,12 @@ def fit_posterior(
         Each latent's shape, and for any that is not real, its member of `torch.distributions.constraints`.
     proposal
         "diagonal" (mean-field), "full", "flow", "binary", or "wild", which has no density and so is fitted by SVGD.
+    device
+        Where the tensors are that `log_joint` uses.
     """
-    with seeded(random_state):
-        posterior = Posterior(log_joint, shapes, supports or {}, proposal)
+    device = choose_device(device)
+    with seeded(random_state, device=device):
+        posterior = Posterior(log_joint, shapes, supports or {}, proposal).to(device)
         named = NamedRule(rule_for(proposal, rule), n_particles, can_thin=False, **rule_options)
         # A short memory lets the steps grow again once the first, steep gradients have passed.
         optimizers = [

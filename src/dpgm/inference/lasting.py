@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from dpgm.inference import seeding
 from dpgm.training import pause
 from dpgm.training.state import CODECS, Codec
 
@@ -40,19 +41,17 @@ class Epochs:
 
     @property
     def random_state(self) -> list[Tensor]:
-        return [torch.get_rng_state(), *([torch.cuda.get_rng_state()] if torch.cuda.is_initialized() else [])]
+        return seeding.random_state()
 
     @random_state.setter
     def random_state(self, states: list[Tensor]) -> None:
-        torch.set_rng_state(states[0])
-        if len(states) > 1 and torch.cuda.is_initialized():
-            torch.cuda.set_rng_state(states[1])
+        seeding.set_random_state(states)
 
 
 def _plain_tensor(tensor: Tensor) -> tuple[Any, str, bool]:
     # NumPy has no bfloat16, and float32 holds it exactly.
     wide = tensor.float() if tensor.dtype == torch.bfloat16 else tensor
-    return wide.detach().cpu().numpy(), str(tensor.dtype).removeprefix("torch."), tensor.is_cuda
+    return wide.detach().cpu().numpy(), str(tensor.dtype).removeprefix("torch."), not tensor.is_cpu
 
 
 @torch.no_grad()
@@ -61,7 +60,7 @@ def _restore_tensor(current: Any, plain: tuple[Any, str, bool]) -> Tensor:
     tensor = torch.tensor(array, dtype=getattr(torch, kind))
     if isinstance(current, Tensor) and (current.shape, current.dtype) == (tensor.shape, tensor.dtype):
         return current.copy_(tensor)
-    return tensor.cuda() if was_on_gpu and torch.cuda.is_available() else tensor
+    return tensor.to(seeding.running_device()) if was_on_gpu else tensor
 
 
 def _tensors(module: nn.Module) -> dict[str, Tensor]:

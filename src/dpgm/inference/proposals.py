@@ -79,8 +79,8 @@ class Full(Diagonal):
 
     def _root(self, parameters: Tensor) -> Tensor:
         # Rows are scaled as wholes, so that a step in a correlation suits a posterior of any width.
-        root = torch.eye(self.size).to(parameters).repeat(*parameters.shape[:-1], 1, 1)
-        rows, columns = torch.tril_indices(self.size, self.size, -1)
+        root = parameters.new_ones(*parameters.shape[:-1], self.size).diag_embed()
+        rows, columns = torch.tril_indices(self.size, self.size, -1, device=parameters.device)
         root[..., rows, columns] = parameters[..., 2 * self.size :] / math.sqrt(self.size)
         return (parameters[..., self.size : 2 * self.size, None] / 2).exp() * root
 

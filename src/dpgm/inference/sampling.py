@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
+from dpgm.devices import choose_device
 from dpgm.errors import InputError
 from dpgm.inference.draws import Draws, effective_sample_size, r_hat
 from dpgm.inference.named_latents import NamedLatents, Shapes, Supports
@@ -103,15 +104,18 @@ def sample_posterior(
     supports: Supports | None = None,
     n_chains: int = 100,
     random_state: int = 0,
+    device: str | torch.device = "cpu",
     **options: Any,
 ) -> PosteriorDraws:
     """Draw named latents from their posterior. The model is given as for `fit_posterior`, but must use all its data.
 
-    Chains start between -2 and 2 on the unconstrained scale. The `options` are those of `sample_hmc`.
+    Chains start between -2 and 2 on the unconstrained scale. `device` is where the tensors are that
+    `log_joint` uses. The `options` are those of `sample_hmc`.
     """
     if n_chains < 1:
         raise InputError(f"The number of chains must be at least 1, not {n_chains}.")
     latents = NamedLatents(log_joint, shapes, supports or {})
     with seeded(random_state):
         start, seed = 4 * torch.rand(n_chains, latents.size) - 2, int(torch.randint(2**62, ()))
+    start = start.to(choose_device(device))
     return PosteriorDraws(sample_hmc(latents.log_density, start, random_state=seed, **options), latents)

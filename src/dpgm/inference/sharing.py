@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.distributions import Distribution, Independent, MultivariateNormal, Normal
 
 from dpgm import team
+from dpgm.inference.seeding import random_state, set_random_state
 from dpgm.team import Value
 
 
@@ -41,11 +42,9 @@ def rows(n_rows: int) -> Iterator[slice]:
     finally:
         _SHARE.reset(token)
     # Noise that was not drawn here, such as dropout's, has moved each process's generator by its own amount.
-    members.copy_from(0, state := torch.get_rng_state())
-    torch.set_rng_state(state)
-    if torch.cuda.is_initialized():
-        members.copy_from(0, state := torch.cuda.get_rng_state())
-        torch.cuda.set_rng_state(state)
+    for state in (states := random_state()):
+        members.copy_from(0, state)
+    set_random_state(states)
 
 
 def whole(n_mine: int) -> int:

@@ -34,6 +34,7 @@ class Embedded(NamedTopics):
     embedding_size: int
     embedding_weight: float | None
     download: bool
+    device: str
     word_embeddings_: np.ndarray
     embedding_account_: Sequence[tuple[str, str]] = ()
     _source_name: str | None = None
@@ -73,7 +74,7 @@ class Embedded(NamedTopics):
         return pd.DataFrame(shares, pd.Index(words, name="word"), static.get_feature_names_out())
 
     def _from_source(self, words: list[str], given: Any) -> np.ndarray:
-        source = sources.open_source(given, download=self.download)
+        source = sources.open_source(given, download=self.download, device=self.device)
         if not source.needs_words:
             raise InputError("An array has no vectors for new words. Pass embeddings= with a mapping, or texts=.")
         with Workers(self.n_jobs) as workers:
@@ -99,7 +100,7 @@ class Embedded(NamedTopics):
         if method == "spectral":
             self._source_name, self.embedding_account_ = None, []
             return None
-        source = None if method else sources.open_source(self.embeddings, download=self.download)
+        source = None if method else sources.open_source(self.embeddings, download=self.download, device=self.device)
         with serial_blas, Workers(self.n_jobs) as workers:
             if source is None:
                 settings = Word2VecOptions(size=self.embedding_size)

@@ -88,11 +88,11 @@ class NetworkModel(Model):
             yield
 
     def _encoder(self, n_words: int, n_topics: int, habits: Habits, **settings: Any) -> "Encoder":
-        from dpgm.neural.runtime import choose_device
+        from dpgm.inference.seeding import running_device
         from dpgm.neural.topics.encoder import Encoder
 
         _return_freed_memory()
-        is_sparse = bool(self.sparse_updates) and choose_device(self.device).type == "cpu"
+        is_sparse = bool(self.sparse_updates) and running_device().type == "cpu"
         sizes = [int(size) for size in self.hidden_sizes or habits.hidden_sizes]
         return Encoder(n_words, sizes, n_topics, sparse_updates=is_sparse, **settings)
 
@@ -101,7 +101,7 @@ class NetworkModel(Model):
     ) -> None:
         """Train, and call `keep`: also if the fit diverges, with the network as it last was sound."""
         from dpgm.inference.learner import TOLERANCE
-        from dpgm.neural.runtime import choose_device
+        from dpgm.inference.seeding import running_device
         from dpgm.neural.topics.fitting import Documents, NetworkLearner, Plan
 
         documents = dated or Documents(corpus.counts)
@@ -112,7 +112,7 @@ class NetworkModel(Model):
         held_steps = min(habits.held_steps, n_epochs * n_batches // 4)
         rate = float(self.learning_rate or habits.learning_rate)
         plan = Plan(batch_size, n_epochs, rate, habits.first_factor, habits.model_factor, held_steps)
-        learner = NetworkLearner(network.to(choose_device(self.device)), documents, self, plan)
+        learner = NetworkLearner(network.to(running_device()), documents, self, plan)
         divergence = None
         try:
             self._record(*self._train(learner, TOLERANCE, n_epochs))

@@ -87,9 +87,9 @@ class GenerativeModel(Model, Generic[Held]):
         check_is_fitted(self)
         from dpgm.neural.runtime import choose_device, seeded
 
-        coder = self._coder.to(choose_device(self.device))
-        with seeded(self._seed(random_state), self.n_jobs, coder.device):
-            yield coder
+        device = choose_device(self.device)
+        with seeded(self._seed(random_state), self.n_jobs, device):
+            yield self._coder.to(device)
 
     def _stored_options(self) -> dict[str, Any]:
         return self._fitted_options

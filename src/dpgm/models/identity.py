@@ -11,16 +11,24 @@ from scipy.sparse import csr_array, issparse
 
 from dpgm import __version__
 from dpgm.data.corpus import Corpus
+from dpgm.neural import require_torch
 from dpgm.parallel import slices
 
 # These change how a fit is run, and not what it finds.
 _OF_THE_RUN = ("n_jobs", "callbacks")
+_BY_NETWORK = (None, "amortized", "reparameterized")
 _BLOCK = 1 << 16
 _LONGEST_SHOWN = 60
 
 
 def describe(model: Any, data: Any, times: Any) -> dict[str, str]:
     options = {name: value for name, value in model.get_params(deep=False).items() if name not in _OF_THE_RUN}
+    if "device" in options and options.get("inference") in _BY_NETWORK:
+        require_torch(type(model).__name__)
+        from dpgm.devices import choose_device
+
+        # Each kind of device has its own random numbers and its own optimisers.
+        options["device"] = choose_device(options["device"]).type
     if isinstance(data, Corpus):
         uses_columns = any(options.get(name) is not None for name in ("pool", "prevalence"))
         texts = data.texts if model._reads_word_order or options.get("embeddings") is not None else None

@@ -55,16 +55,16 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GenerativeModel["Ma
 
         data, device = observe(X, takes_texts=False, least_rows=2), choose_device(self.device)
         n_hidden = int(self.n_components or min(_HIDDEN_UNITS, data.values[0].size))
-        holder = MachineHolder.for_data(data.values, data.names, n_hidden).to(device)
+        holder = MachineHolder.for_data(data.values, data.names, n_hidden)
         with seeded(self._seed(), self.n_jobs, device):
-            machine, learner = make_learner(holder.rows(data.values), n_hidden, self, device)
+            machine, learner = make_learner(holder.to(device).rows(data.values), n_hidden, self, device)
             converged, failure = False, None
             try:
                 converged = self._train(learner, TOLERANCE, learner.max_epochs)[1]
             except DivergenceError as error:
                 failure = error
             learner.finish()
-        holder.network = machine.plain()
+            holder.network = machine.plain()
         self._keep(holder)
         self.curves_ = {"pseudo_likelihood": learner.curves["bound"]}
         if held_out := learner.curves["validation"]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dpgm.models.generative_model import require_count
+from dpgm.models.generative_model import count_particles, require_count
 from dpgm.models.latent_model import LatentModel
 
 if TYPE_CHECKING:
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from dpgm.inference.evidence import Evidence
     from dpgm.neural.autoencoders.parts import Rows
 
-_PARTICLES, _CHAINS = 1000, 16
 # Mutual information compares every pair of rows, which is one product of matrices only for diagonal Gaussians.
 _ROWS_AFTER_A_FIT, _ROWS_IN_EVALUATION = 1000, 10_000
 
@@ -50,7 +49,7 @@ class VariationalModel(LatentModel):
         With `anneal`, each particle takes that many steps of HMC from the proposal to the posterior. There are then 16
         particles by default, and otherwise 1,000.
         """
-        n_particles = _particles(n_particles, anneal)
+        n_particles = count_particles(n_particles, anneal)
         with self._using() as coder:
             return coder.evidence(self._rows(X), n_particles, int(anneal))
 
@@ -68,7 +67,7 @@ class VariationalModel(LatentModel):
         "standard_error" is that of the mean over these rows. The effective sample size and Pareto k are medians, and
         "unreliable_share" is the share of rows whose k is above 0.7.
         """
-        n_particles = _particles(n_particles, anneal)
+        n_particles = count_particles(n_particles, anneal)
         with self._using() as coder:
             rows = self._rows(X)
             found = coder.evidence(rows, n_particles, int(anneal))
@@ -97,11 +96,3 @@ class VariationalModel(LatentModel):
         from dpgm.inference.collapse import Collapse
 
         self.collapse_ = Collapse(*(state[f"collapse.{name}"] for name in Collapse._fields))
-
-
-def _particles(n_particles: int | None, anneal: int) -> int:
-    if anneal != 0:
-        require_count(anneal, "annealing steps")
-    n_particles = (_CHAINS if anneal else _PARTICLES) if n_particles is None else n_particles
-    require_count(n_particles, "particles")
-    return int(n_particles)

@@ -18,6 +18,7 @@ def embed(
     embeddings: Any = "skipgram",
     *,
     download: bool = False,
+    device: str = "auto",
     random_state: Any = 0,
     n_jobs: int | None = None,
     **training: Any,
@@ -25,7 +26,8 @@ def embed(
     """Return vectors for the words of some strings, a `Corpus` or counts.
 
     `embeddings` is "skipgram", "cbow" or "spectral" to learn them, or any source that a model takes, to look them up.
-    A word that gets no vector is left out. `training` holds the options of `Word2VecOptions`.
+    An encoder runs on the `device`. A word that gets no vector is left out.
+    `training` holds the options of `Word2VecOptions`.
     """
     settings, method = Word2VecOptions(**training), sources.method(embeddings)
     options.check(settings)
@@ -40,7 +42,7 @@ def embed(
             f"--seed (random_state) must be a whole number of at least 0, not {random_state!r}."
         ) from error
 
-    source = None if method else sources.open_source(embeddings, download=download)
+    source = None if method else sources.open_source(embeddings, download=download, device=device)
     corpus = as_corpus(documents, n_jobs=n_jobs).require_words()
     with serial_blas, Workers(n_jobs) as workers:
         if source is not None:

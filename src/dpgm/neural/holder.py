@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from dpgm.neural.autoencoders.parts import Codec, Rows
-from dpgm.neural.runtime import weights_as_arrays
+from dpgm.neural.runtime import on_host, weights_as_arrays
 
 
 class Holder:
@@ -15,6 +15,9 @@ class Holder:
     def __init__(self, codec: Codec, network: nn.Module, n_latents: int) -> None:
         self.codec, self.network, self.n_latents = codec, network, n_latents
         self.device = torch.device("cpu")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"network": on_host(self.network), "device": torch.device("cpu")}
 
     def to(self, device: torch.device) -> Self:
         self.device, self.network = device, self.network.to(device)

@@ -16,36 +16,57 @@ from dpgm.team import Team, Value, working_in
 
 # One process may wait while another reads a large input. A process that dies is noticed at once.
 _PATIENCE = timedelta(hours=6)
+# NCCL does not notice a death. Nothing longer than a step or a checkpoint lies between two of its sums.
+_GPU_PATIENCE = timedelta(minutes=10)
 _POLL_SECONDS = 0.02
 
 
 class TorchTeam(Team):
-    """The processes of torch.distributed's default group."""
+    """The processes of torch.distributed's default group.
+
+    They talk through Gloo. Sums on a GPU go through NCCL if each process has a GPU of its own, as NCCL demands.
+    """
 
     def __init__(self) -> None:
         self.rank, self.size = distributed.get_rank(), distributed.get_world_size()
         self.bytes_exchanged = 0
+        has_gloo = "gloo" in distributed.get_backend_config()
+        self._hosts = None if has_gloo else distributed.new_group(backend="gloo", timeout=_PATIENCE)
+        self._gpus: dict[torch.device, Any] = {}
 
     def sum(self, values: Value) -> Value:
+        tensor = self._counted(values)
+        gpus = self._group_of(tensor.device) if tensor.is_cuda else None
+        sums = tensor.cpu() if gpus is None else tensor
         with self._talking():
-            distributed.all_reduce(self._counted(values))
+            distributed.all_reduce(sums, group=self._hosts if gpus is None else gpus)
+        if sums is not tensor:
+            tensor.copy_(sums)
         return values
 
     def copy_from(self, source: int, values: Any) -> None:
         with self._talking():
-            distributed.broadcast(self._counted(values), source)
+            distributed.broadcast(self._counted(values), source, self._hosts)
 
     def first(self, value: Value) -> Value:
         box = [value]
         with self._talking():
-            distributed.broadcast_object_list(box, 0, device=torch.device("cpu"))
+            distributed.broadcast_object_list(box, 0, self._hosts, device=torch.device("cpu"))
         return box[0]
 
     def collect(self, value: Value) -> list[Value]:
         values = [value] * self.size
         with self._talking():
-            distributed.all_gather_object(values, value)
+            distributed.all_gather_object(values, value, self._hosts)
         return values
+
+    def _group_of(self, device: torch.device) -> Any:
+        """Return an NCCL group, or None if that cannot be had."""
+        if device not in self._gpus:
+            names = self.collect(distributed.is_nccl_available() and str(torch.cuda.get_device_properties(device).uuid))
+            are_apart = all(names) and len(set(names)) == self.size
+            self._gpus[device] = distributed.new_group(backend="nccl", timeout=_GPU_PATIENCE) if are_apart else None
+        return self._gpus[device]
 
     def _counted(self, values: Any) -> torch.Tensor:
         tensor = torch.as_tensor(values)
@@ -70,13 +91,12 @@ def joined() -> Iterator[Team]:
         with working_in(TorchTeam()) as members:
             yield members
         return
-    if has_gpu := torch.cuda.is_available():
+    if torch.cuda.is_available():
         torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
-    backend = "cpu:gloo,cuda:nccl" if has_gpu and distributed.is_nccl_available() else "gloo"
     try:
         store, rank, size = next(distributed.rendezvous("env://"))
         fresh = distributed.PrefixStore(_meet(store, rank, size), store)
-        distributed.init_process_group(backend, store=fresh, rank=rank, world_size=size, timeout=_PATIENCE)
+        distributed.init_process_group("gloo", store=fresh, rank=rank, world_size=size, timeout=_PATIENCE)
     except (RuntimeError, ValueError) as error:
         raise InputError(f"The processes could not find each other. Start them with torchrun.\n{error}") from error
     try:

@@ -1,25 +1,22 @@
 """Where and how torch runs for a model: its device, seed and threads, and its weights as plain arrays."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
-from dpgm.errors import InputError
-from dpgm.inference.seeding import CPU, seeded
+from dpgm.devices import CPU, choose_device
+from dpgm.inference.seeding import seeded
 
-__all__ = ["choose_device", "load_weights", "seeded", "shuffled_batches", "weights_as_arrays"]
+__all__ = ["choose_device", "load_weights", "on_host", "seeded", "shuffled_batches", "weights_as_arrays"]
 
 
-def choose_device(name: Any) -> torch.device:
-    if name == "auto":
-        return torch.device("cuda") if torch.cuda.is_available() else CPU
-    try:
-        return torch.empty(0, device=name).device
-    except (AssertionError, ImportError, RuntimeError, TypeError) as error:
-        raise InputError(f'There is no device {name!r} here. Leave --device (device) at "auto".') from error
+def on_host(module: nn.Module) -> nn.Module:
+    """Return the module, or from a GPU a copy of it, so that its pickle opens on any machine."""
+    return module if all(tensor.is_cpu for tensor in module.state_dict().values()) else deepcopy(module).to(CPU)
 
 
 def shuffled_batches(n_rows: int, batch_size: int) -> tuple[torch.Tensor, ...]:

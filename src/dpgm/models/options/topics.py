@@ -47,11 +47,13 @@ class TopicOptions:
 
     def unused_options(self) -> set[str]:
         """Return the options that have no effect, given the others."""
-        return {
+        unused = {
             name
             for name, settings in self.NEEDS.items()
             if any(getattr(self, other) not in values for other, values in settings.items())
         }
+        # The embeddings may name an encoder, which is a network however the topics are fitted.
+        return unused if getattr(self, "embeddings", None) is None else unused - {"device"}
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

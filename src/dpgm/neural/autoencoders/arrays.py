@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dpgm.devices import home_for, sent
 from dpgm.errors import InputError
 from dpgm.inference import families, sharing
 from dpgm.neural.autoencoders.mlp import MLPDecoder, MLPEncoder
@@ -32,17 +33,24 @@ _EXTREME_SHARE, _ZERO_SHARE = 0.7, 0.1
 
 @dataclass
 class ArrayRows:
-    """With `binarise`, values are chances, and every batch is a fresh draw from them."""
+    """With `binarise`, values are chances, and every batch is a fresh draw from them.
+
+    Batches go to the `device`, if that is not where the values are.
+    """
 
     values: Tensor
     binarise: bool
+    device: torch.device | None = None
 
     def __len__(self) -> int:
         return len(self.values)
 
     def take(self, numbers: Tensor) -> Tensor:
-        batch = self.values.index_select(0, numbers.to(self.values.device))
+        batch = sent(self.values.index_select(0, sent(numbers, self.values.device)), self.device or self.values.device)
         return sharing.uniform(batch.shape, batch).lt_(batch) if self.binarise else batch
+
+    def on_host(self) -> "ArrayRows":
+        return ArrayRows(self.values.cpu(), binarise=False)
 
     def shuffled(self, numbers: Tensor, batch_size: int) -> Sequence[Tensor]:
         return [numbers[places] for places in shuffled_batches(len(numbers), batch_size)]
@@ -136,7 +144,8 @@ class ArrayCodec:
             is_grey = is_grey or (self.likelihood == "bernoulli" and bool(((block != 0) & (block != 1)).any()))
         if self.likelihood in ("gamma", "dirichlet"):
             np.maximum(converted, np.finfo(np.float32).tiny, out=converted)
-        return ArrayRows(torch.from_numpy(converted).view(len(data), *self.shape).to(device), is_grey)
+        stored = torch.from_numpy(converted).view(len(data), *self.shape).to(home_for(converted.nbytes, device))
+        return ArrayRows(stored, is_grey, device)
 
     def output(self, batch: Tensor) -> np.ndarray:
         return (batch.flatten(1).cpu().numpy() * self.scale + self.shift).reshape(len(batch), *self.shape)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.distributions import Distribution
 
+from dpgm.devices import sent
 from dpgm.errors import InputError
 from dpgm.inference import sharing
 from dpgm.inference.conditioned import Conditioned
@@ -97,17 +98,18 @@ class VariationalNetwork(LatentNetwork):
         return parameters
 
     def _optimised(self, batch: Batch, bound: RowBound) -> Tensor:
-        cache = None if batch.numbers is None else self.cache
-        if cache is None:
+        cache = self.cache
+        numbers = None if cache is None or batch.numbers is None else sent(batch.numbers, cache.device)
+        if cache is None or numbers is None:
             start, (n_steps, rate) = self.log_step_size.new_zeros(len(batch.values), self.family.n_parameters), _NEW_ROW
         else:
-            start = cache[batch.numbers]
+            start = cache[numbers]
             n_steps, rate = _LATER_VISIT if start.any() else _FIRST_VISIT
         # Opposite draws cancel the noise in the mean's gradient, wholly so for a Gaussian posterior.
         noise = self._noise(n_steps, len(start))
         parameters = optimise(start, bound, torch.cat([noise, -noise], 1), rate=rate)
-        if cache is not None:
-            cache[batch.numbers] = parameters
+        if cache is not None and numbers is not None:
+            cache[numbers] = parameters
         return parameters
 
     def _noise(self, n_steps: int, n_rows: int) -> Tensor:

@@ -1,12 +1,14 @@
 """A researcher's own modules as the parts of an autoencoder."""
 
+import weakref
 from collections.abc import Callable
 from copy import deepcopy
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.distributions import Distribution
+from torch.distributions import Distribution, Transform
+from torch.distributions.constraints import Constraint
 
 from dpgm.errors import InputError
 from dpgm.inference.families import Family
@@ -93,3 +95,23 @@ class OwnPrior(nn.Module):
 
     def forward(self) -> Distribution:
         return self.source if isinstance(self.source, Distribution) else self.source()
+
+    def _apply(self, function: Callable[[Tensor], Tensor], recurse: bool = True) -> Any:
+        """`to` knows only parameters and buffers."""
+        self.source = _converted(self.source, function, {})
+        return super()._apply(function, recurse)
+
+
+def _converted(value: Any, function: Callable[[Tensor], Tensor], twins: dict[int, Any]) -> Any:
+    """Return a copy of a distribution, with `function` applied to the tensors in all its parts."""
+    if isinstance(value, Tensor):
+        return function(value)
+    if type(value) in (list, tuple):
+        return type(value)(_converted(item, function, twins) for item in value)
+    if isinstance(value, Distribution | Transform | Constraint):
+        if id(value) not in twins:
+            twins[id(value)] = twin = object.__new__(type(value))
+            vars(twin).update({name: _converted(item, function, twins) for name, item in vars(value).items()})
+        return twins[id(value)]
+    # A transform may remember its inverse by a weak reference, and makes a new one if it has none.
+    return None if isinstance(value, weakref.ref) else value

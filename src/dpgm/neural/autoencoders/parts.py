@@ -74,6 +74,9 @@ class Rows(Protocol):
     def take(self, numbers: Tensor) -> Tensor:
         """Return these rows as a batch."""
 
+    def on_host(self) -> "Rows":
+        """Return the rows in the host's memory, to be taken as they are, with no draws."""
+
     def shuffled(self, numbers: Tensor, batch_size: int) -> Sequence[Tensor]:
         """Deal these row numbers into an epoch's batches."""
 

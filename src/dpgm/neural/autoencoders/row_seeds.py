@@ -12,12 +12,13 @@ from dpgm.neural.autoencoders.parts import Rows
 def settled(rows: Rows) -> tuple[Rows, list[int]]:
     """Return the rows with any grey values drawn once and for all, and a seed for each that also follows torch's."""
     key = int(torch.randint(2**62, ())).to_bytes(8)
-    plain = replace(rows, binarise=False) if isinstance(rows, ArrayRows) else rows
-    contents = (plain.take(number).cpu().numpy().tobytes() for number in torch.arange(len(rows)).split(1))
+    plain = rows.on_host()
+    contents = (plain.take(number).numpy().tobytes() for number in torch.arange(len(rows)).split(1))
     seeds = [int.from_bytes(blake2b(content, digest_size=7, key=key).digest()) for content in contents]
     if not (isinstance(rows, ArrayRows) and rows.binarise):
         return rows, seeds
-    drawn, generator = torch.empty_like(rows.values), torch.Generator()
-    for number, (chances, seed) in enumerate(zip(rows.values, seeds, strict=True)):
+    assert isinstance(plain, ArrayRows)
+    drawn, generator = torch.empty_like(plain.values), torch.Generator()
+    for number, (chances, seed) in enumerate(zip(plain.values, seeds, strict=True)):
         drawn[number] = torch.rand(chances.shape, generator=generator.manual_seed(seed + 1)).to(chances) < chances
-    return ArrayRows(drawn, binarise=False), seeds
+    return replace(rows, values=drawn.to(rows.values.device), binarise=False), seeds

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from dpgm.data.sequences import END, Vocabulary
+from dpgm.devices import sent
 from dpgm.errors import InputError
 from dpgm.neural.autoencoders.lstm import HIDDEN_SIZE, MOST_WORDS, LSTMDecoder, LSTMEncoder
 from dpgm.neural.autoencoders.parts import Decoder, Encoder, Shape
@@ -34,10 +35,13 @@ class TextRows:
         return len(self.ids)
 
     def take(self, numbers: Tensor) -> Tensor:
-        starts, lengths = self.bounds[numbers], self._lengths(numbers)
+        lengths = self._lengths(numbers)
+        starts, lasts = sent(torch.stack([self.bounds[numbers], lengths - 1])[..., None], self.ids.device)
         # A short text repeats its last place, the end mark.
-        places = torch.arange(int(lengths.max())).minimum(lengths[:, None] - 1).add_(starts[:, None])
-        return self.ids[places.to(self.ids.device)]
+        return self.ids[torch.arange(int(lengths.max()), device=starts.device).minimum(lasts).add_(starts)]
+
+    def on_host(self) -> "TextRows":
+        return TextRows(self.bounds, self.ids.cpu())
 
     def shuffled(self, numbers: Tensor, batch_size: int) -> Sequence[Tensor]:
         blurred = self._lengths(numbers) * (1 + _BLUR * torch.rand(len(numbers)))

@@ -39,10 +39,11 @@ class MachineHolder(Holder):
             raise InputError(
                 f"{cause}\nBring the data into that range (divide pixels by 255), or use the VAE."
             ) from None
-        return ArrayRows(rows.values.flatten(1), rows.binarise)
+        return ArrayRows(rows.values.flatten(1), rows.binarise, self.device)
 
     def encode(self, data: Any) -> np.ndarray:
-        return _by_row(self.rows(data).values, lambda rows: self.network.hidden_logits(rows).sigmoid()).astype(float)
+        chances = self._by_row(self.rows(data).values, lambda rows: self.network.hidden_logits(rows).sigmoid())
+        return chances.astype(float)
 
     def decode(self, hidden: np.ndarray) -> np.ndarray:
         units = torch.tensor(hidden, dtype=torch.float32, device=self.device)
@@ -52,7 +53,7 @@ class MachineHolder(Holder):
         rows = self.rows(data)
         drawn = settled(rows)[0] if rows.binarise else rows
         assert isinstance(drawn, ArrayRows)
-        return _by_row(drawn.values, self.network.free_energy).astype(float)
+        return self._by_row(drawn.values, self.network.free_energy).astype(float)
 
     def gibbs(self, data: Any, n_steps: int) -> np.ndarray:
         def run(chances: Tensor) -> Tensor:
@@ -61,7 +62,7 @@ class MachineHolder(Holder):
                 visible = self.network.sweep(visible)
             return visible
 
-        return self.codec.output(torch.from_numpy(_by_row(self.rows(data).values, run)))
+        return self.codec.output(torch.from_numpy(self._by_row(self.rows(data).values, run)))
 
     def sample(self, n: int, n_steps: int, *, mean: bool) -> np.ndarray:
         counts = (min(_ROWS_AT_ONCE, n - start) for start in range(0, n, _ROWS_AT_ONCE))
@@ -73,6 +74,5 @@ class MachineHolder(Holder):
             self._partitions[key] = self.network.partition(n_chains, n_steps)
         return self._partitions[key]
 
-
-def _by_row(values: Tensor, function: Callable[[Tensor], Tensor]) -> np.ndarray:
-    return torch.cat([function(rows).cpu() for rows in values.split(_ROWS_AT_ONCE)]).numpy()
+    def _by_row(self, values: Tensor, function: Callable[[Tensor], Tensor]) -> np.ndarray:
+        return torch.cat([function(rows.to(self.device)).cpu() for rows in values.split(_ROWS_AT_ONCE)]).numpy()

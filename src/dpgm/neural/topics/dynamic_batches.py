@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy.sparse import csr_array
 from torch import Tensor
 
 from dpgm.em.time_slices import TimeSlices
 from dpgm.inference import sharing
 from dpgm.inference.conditioned import Conditioned, Losses
-from dpgm.neural.topics.bags import Bags
+from dpgm.neural.topics.bags import AnyBags, Shelf
 from dpgm.neural.topics.fitting import Documents
 from dpgm.neural.topics.likelihoods import mixture_log_likelihood
 from dpgm.neural.variational import LatentNetwork, variational_losses
@@ -26,23 +25,20 @@ class DatedBags:
     rows, row_slices, bags
         Each one's row in the `TimeSlices` and its slice, and their counts.
     slices, words
-        The slices that occur, and the words that occur in each.
+        The slices that occur, and the `words` of each one's bags.
     weights
         The weight that makes a term of one slice count once, on average over an epoch's `n_batches`.
     """
 
-    def __init__(self, slices: TimeSlices, rows: np.ndarray, n_batches: int) -> None:
-        edges, n_words = np.array([0, *(rows.stop for rows in slices.ranges)]), slices.counts.shape[1]
+    def __init__(self, slices: TimeSlices, shelf: Shelf, rows: np.ndarray, n_batches: int) -> None:
+        edges = np.array([0, *(rows.stop for rows in slices.ranges)])
         self.rows = np.sort(rows)
-        self.row_slices, self.bags = edges.searchsorted(self.rows, "right") - 1, Bags(slices.counts[self.rows])
+        self.row_slices, self.bags = edges.searchsorted(self.rows, "right") - 1, shelf.take(self.rows)
         present, places, sizes = np.unique(self.row_slices, return_inverse=True, return_counts=True)
         self.slices, self.weights = present.tolist(), (n_batches * sizes / np.diff(edges)[present]).tolist()
-        # A word gets a column of its own in each slice.
-        counts = self.bags.counts
-        entries = counts.data, counts.indices + n_words * places[self.bags.rows], counts.indptr
-        self._apart = Bags(csr_array(entries, shape=(len(rows), len(present) * n_words)))
-        starts = self._apart.words.searchsorted(n_words * np.arange(1, len(present)))
-        self.words = np.split(self._apart.words % n_words, starts)
+        self._apart: AnyBags
+        self.words: Sequence[np.ndarray | None]
+        self._apart, self.words = self.bags.apart(places, len(present))
 
     def log_likelihood(self, topics: Sequence[Tensor]) -> Callable[[Tensor], Tensor]:
         """Return the function of the documents' logits, given each slice's `topics` at its `words`."""
@@ -74,7 +70,7 @@ class DatedDocuments(Documents):
         return [torch.cat([runs[number] for number in hand.tolist()]) for hand in hands]
 
     def losses(self, network: LatentNetwork, rule: Any, batch_size: int) -> Callable[[Tensor, float], Losses]:
-        n_rows, n_batches = self.counts.shape[0], self.n_batches(batch_size)
+        n_rows, n_batches, shelf = self.counts.shape[0], self.n_batches(batch_size), self.shelf(network)
 
         def weighted(model: Conditioned, epochs: float) -> Losses:
             losses: Losses = rule(model, epochs)
@@ -82,7 +78,7 @@ class DatedDocuments(Documents):
             return replace(losses, generative=loss, recognition=loss)
 
         def fetch(rows: Tensor) -> DatedBags:
-            return DatedBags(self.slices, rows.numpy(), n_batches)
+            return DatedBags(self.slices, shelf, rows.numpy(), n_batches)
 
         whole = variational_losses(network, weighted, fetch, n_rows)
 
@@ -90,7 +86,8 @@ class DatedDocuments(Documents):
             # An epoch's bound is a mean over rows, in which each batch's estimate of the KL must count the same.
             losses = whole(rows, epochs)
             kl: Any = network.global_kl()
-            return replace(losses, bound=losses.bound + kl.detach() * (1 / n_rows - 1 / (n_batches * sharing.whole(len(rows)))))
+            change = 1 / n_rows - 1 / (n_batches * sharing.whole(len(rows)))
+            return replace(losses, bound=losses.bound + kl.detach() * change)
 
         return recorded
 

@@ -46,7 +46,8 @@ class DynamicEmbeddedTopics(TopicNetwork):
         trend = trend[:, 0]
         distance = self.encoder(batch.bags, trend)
         proposal = Normal(trend + distance.loc, distance.scale, validate_args=False)
-        return Conditioned(Normal(trend, 1, validate_args=False), proposal, batch.log_likelihood(topics))
+        prior = Normal(trend, torch.ones_like(trend), validate_args=False)
+        return Conditioned(prior, proposal, batch.log_likelihood(topics))
 
     def global_kl(self) -> Tensor:
         return self._kl

@@ -40,7 +40,8 @@ class LogitWalks(nn.Module):
         for number, words, weight in zip(batch.slices, batch.words, batch.weights, strict=True):
             scales = self.log_scales[number].exp()
             logits = torch.addcmul(self.centre + self.changes[number], scales, torch.randn_like(scales))
-            topics.append(logits.softmax(0).index_select(0, beside(logits, words)))
+            chances = logits.softmax(0)
+            topics.append(chances if words is None else chances.index_select(0, beside(logits, words)))
             kl = kl + weight * self._slice_kl(number, scales)
         return topics, kl
 
@@ -87,7 +88,7 @@ class DocumentPosteriors(nn.Module):
         if self._last is not None and (gradient := self._last[1].grad) is not None:
             places, chosen = self._last
             self.squares[places] = squares = self.squares[places].lerp(gradient.square(), 1 - _DOCUMENT_MEMORY)
-            rates = chosen.new_tensor([group["lr"] for group in self.param_groups])[:, None]
+            rates = beside(chosen, np.array([[group["lr"]] for group in self.param_groups]))
             self.table[places] = chosen - rates * gradient / (squares.sqrt() + 1e-12)
 
 
@@ -103,7 +104,7 @@ class DynamicLogits(LatentNetwork):
     def condition(self, batch: DatedBags) -> Conditioned:
         (trend, trend_kl), (topics, topics_kl) = self.trend(batch.row_slices.tolist()), self.topics(batch)
         self._kl: Tensor = trend_kl + topics_kl
-        prior = Normal(trend, 1, validate_args=False)
+        prior = Normal(trend, torch.ones_like(trend), validate_args=False)
         return Conditioned(prior, self.documents(batch.rows), batch.log_likelihood(topics))
 
     def global_kl(self) -> Tensor:

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from dpgm.em.time_slices import TimeSlices
 from dpgm.inference.adam import Adam
+from dpgm.neural.topics.bags import beside
 
 _LOG_VARIANCE_RANGE = (-20.0, 10.0)
 # How much faster than a network the parameters learn whose unit is the prior's standard deviation.
@@ -77,8 +78,9 @@ class FactorisedWalks(nn.Module):
         spreads = variances.sum((1, 2))
         squares = squares + spreads + nn.functional.pad(spreads[:-1], (1, 0))
         kl = (squares / self.steps + first.numel() * (self.steps.log() - 1) - self.log_variances.sum((1, 2))).sum() / 2
-        chosen = changes[slices]
-        return self.centre + self.units * (chosen + variances[slices].sqrt() * torch.randn_like(chosen)), kl
+        places = beside(changes, slices)
+        chosen = changes[places]
+        return self.centre + self.units * (chosen + variances[places].sqrt() * torch.randn_like(chosen)), kl
 
     def means(self) -> Tensor:
         return self.centre + self.units * self._changes()
@@ -134,7 +136,7 @@ class RecurrentWalks(nn.Module):
         moves = means - torch.cat([-(self.centre / self.units)[None], draws[:-1]])
         logs = log_ratios + (self.deviations.square() / self.steps).log()[:, None, None]
         kl = (moves.square() / self.steps[:, None, None] + logs.exp() - 1 - logs).sum() / 2
-        return self.centre + self.units * draws[slices], kl
+        return self.centre + self.units * draws[beside(draws, slices)], kl
 
     def means(self) -> Tensor:
         """The means are linear in the draws before them, so a path without noise is their expectation."""
@@ -185,7 +187,7 @@ class CorrelatedWalks(nn.Module):
         draws = means + (roots @ torch.randn_like(means)[..., None])[..., 0]
         log_determinant = roots.diagonal(dim1=1, dim2=2).log().sum()
         kl = (means.square().sum() + roots.square().sum() - means.numel()) / 2 - log_determinant
-        return self.modes[slices] @ draws.T, kl
+        return self.modes[beside(draws, slices)] @ draws.T, kl
 
     def means(self) -> Tensor:
         return self.modes @ self.whitened()[0].T

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.distributions import Normal
 
 from dpgm.inference.adam import Adam
-from dpgm.neural.topics.bags import Bags
+from dpgm.neural.topics.bags import AnyBags
 from dpgm.neural.topics.first_layer import BagLayer, RowOptimizer
 from dpgm.neural.topics.products import Linear
 
@@ -46,7 +46,7 @@ class Encoder(nn.Module):
         self.norm = nn.BatchNorm1d(2 * n_latents, _NORM_EPSILON, affine=False) if batch_norm else None
         self.shift = nn.Parameter(torch.zeros(2 * n_latents)) if batch_norm else None
 
-    def forward(self, bags: Bags, context: Tensor | None = None) -> Normal:
+    def forward(self, bags: AnyBags, context: Tensor | None = None) -> Normal:
         units = self.first(bags)
         if self.context is not None:
             units = units + self.context(context)

@@ -10,7 +10,7 @@ from dpgm.inference import sharing
 from dpgm.inference.adam import EPSILON, MEMORY
 from dpgm.kernels import bags as kernels
 from dpgm.kernels import lanes
-from dpgm.neural.topics.bags import Bags, beside
+from dpgm.neural.topics.bags import AnyBags, Bags, beside
 from dpgm.neural.topics.threads import each
 from dpgm.parallel import balanced_rows
 
@@ -41,13 +41,12 @@ class BagLayer(nn.Module):
         # The batches and outputs since the last step.
         self.uses: list[tuple[Bags, Tensor]] = []
 
-    def forward(self, bags: Bags) -> Tensor:
-        sums = self._kernel_sums(bags) if self.sparse_updates else self._plain_sums(bags)
+    def forward(self, bags: AnyBags) -> Tensor:
+        sums = self._kernel_sums(bags) if self.sparse_updates and isinstance(bags, Bags) else self._plain_sums(bags)
         return sums[:, : self.n_units] + self.bias
 
-    def _plain_sums(self, bags: Bags) -> Tensor:
-        parts = bags.counts.indices, bags.counts.indptr[:-1], bags.shares
-        words, starts, shares = (beside(self.weight, part) for part in parts)
+    def _plain_sums(self, bags: AnyBags) -> Tensor:
+        words, starts, shares = (beside(self.weight, part) for part in (bags.columns, bags.starts, bags.shares))
         return embedding_bag(words, self.weight, starts, mode="sum", per_sample_weights=shares)
 
     def _kernel_sums(self, bags: Bags) -> Tensor:

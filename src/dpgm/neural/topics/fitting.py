@@ -12,7 +12,7 @@ from dpgm.inference.learner import GradientLearner
 from dpgm.inference.rules import elbo
 from dpgm.kernels.sparse import as_kernel_input
 from dpgm.neural.runtime import shuffled_batches
-from dpgm.neural.topics.bags import Bags
+from dpgm.neural.topics.bags import Shelf
 from dpgm.neural.variational import LatentNetwork, named_rule, variational_losses
 from dpgm.training import Step
 
@@ -50,7 +50,11 @@ class Documents:
         return shuffled_batches(self.counts.shape[0], batch_size)
 
     def losses(self, network: LatentNetwork, rule: Any, batch_size: int) -> Callable[[Tensor, float], Losses]:
-        return variational_losses(network, rule, lambda rows: Bags(self.counts[rows.numpy()]), self.counts.shape[0])
+        shelf = self.shelf(network)
+        return variational_losses(network, rule, lambda rows: shelf.take(rows.numpy()), self.counts.shape[0])
+
+    def shelf(self, network: LatentNetwork) -> Shelf:
+        return Shelf(self.counts, next(network.parameters()).device)
 
 
 class NetworkLearner(GradientLearner):

@@ -6,42 +6,44 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
-from torch.nn.functional import embedding_bag
+from torch.nn.functional import embedding, embedding_bag
 
 from dpgm.kernels import bags as kernels
 from dpgm.kernels import lanes
-from dpgm.neural.topics.bags import Bags, beside
+from dpgm.neural.topics.bags import AnyBags, Bags, beside
 from dpgm.neural.topics.products import word_logits
 from dpgm.neural.topics.threads import suits_kernels
 
 
-def embedded_topics(topic_vectors: Tensor, word_vectors: Tensor, words: np.ndarray) -> Tensor:
+def embedded_topics(topic_vectors: Tensor, word_vectors: Tensor, words: np.ndarray | None) -> Tensor:
     """Return the probability of each of `words` (rows) in each topic softmax(word_vectors @ topic_vector)."""
     logits, normalisers = word_logits(topic_vectors, word_vectors, words)
     return (logits - normalisers).exp()
 
 
-def mixture_log_likelihood(bags: Bags, proportions: Tensor, topics: Tensor) -> Tensor:
+def mixture_log_likelihood(bags: AnyBags, proportions: Tensor, topics: Tensor) -> Tensor:
     """Score documents whose words come from a mixture of topics.
 
     `proportions` is (particles, batch, topics), and `topics` has a row for each of `bags.words`.
     """
     if suits_kernels(proportions):
         return _Mixture.apply(bags, proportions, topics)
-    rows = beside(topics, bags.rows)
-    probabilities = (proportions[:, rows] * topics[beside(topics, bags.places)]).sum(-1) + kernels.LEAST_PROBABILITY
-    terms = beside(topics, bags.counts.data) * probabilities.log()
-    return terms.new_zeros(proportions.shape[:2]).index_add(1, rows, terms)
+    # On a GPU, these operations and their gradients add in a fixed order, as `index_add` does not.
+    rows, places, starts, counts = (beside(topics, part) for part in (bags.rows, bags.places, bags.starts, bags.values))
+    by_entry = embedding(rows, proportions.transpose(0, 1).flatten(1)).unflatten(1, (len(proportions), -1))
+    logs = ((by_entry * embedding(places, topics)[:, None]).sum(-1) + kernels.LEAST_PROBABILITY).log()
+    entries = torch.arange(len(rows), device=rows.device)
+    return embedding_bag(entries, logs, starts, mode="sum", per_sample_weights=counts).T
 
 
-def product_log_likelihood(bags: Bags, weights: Tensor, word_vectors: Tensor, bias: Tensor) -> Tensor:
+def product_log_likelihood(bags: AnyBags, weights: Tensor, word_vectors: Tensor, bias: Tensor) -> Tensor:
     """Score documents whose words come from softmax(word_vectors @ weights + bias).
 
     `weights` is (particles, batch, topics). Only the normaliser needs the words that a document lacks.
     """
-    words, starts, counts = (beside(bias, part) for part in (bags.counts.indices, bags.counts.indptr, bags.counts.data))
+    words, starts, counts = (beside(bias, part) for part in (bags.columns, bags.starts, bags.values))
     table = torch.column_stack([word_vectors, bias])
-    sums = embedding_bag(words, table, starts[:-1], mode="sum", per_sample_weights=counts)
+    sums = embedding_bag(words, table, starts, mode="sum", per_sample_weights=counts)
     _, normalisers = word_logits(weights.flatten(0, 1), word_vectors, np.empty(0, int), bias)
     observed = (weights * sums[:, :-1]).sum(-1) + sums[:, -1]
     return observed - beside(bias, bags.lengths) * normalisers.view_as(observed)

@@ -9,7 +9,7 @@ from torch.distributions import Normal
 
 from dpgm.inference.adam import Adam
 from dpgm.inference.conditioned import Conditioned
-from dpgm.neural.topics.bags import Bags
+from dpgm.neural.topics.bags import AnyBags
 from dpgm.neural.topics.encoder import Encoder
 from dpgm.neural.topics.likelihoods import embedded_topics, mixture_log_likelihood, product_log_likelihood
 from dpgm.neural.variational import LatentNetwork
@@ -40,7 +40,7 @@ class TopicNetwork(LatentNetwork):
         model = Adam(self.model_parameters(), plan.model_factor * plan.learning_rate)
         return [*self.encoder.optimizers(plan.learning_rate, options.weight_decay, plan.first_factor), model]
 
-    def _distributions(self, bags: Bags) -> tuple[Normal, Normal]:
+    def _distributions(self, bags: AnyBags) -> tuple[Normal, Normal]:
         proposal = self.encoder(bags)
         zero = proposal.loc.new_zeros(())
         return Normal(zero, zero + self.prior_scale, validate_args=False), proposal
@@ -72,7 +72,7 @@ class EmbeddedTopics(TopicNetwork):
         encoder = self.encoder.optimizers(plan.learning_rate, options.weight_decay, plan.first_factor)
         return [*encoder, Adam([topics], rates[0]), Adam(words, rates[1])]
 
-    def condition(self, batch: Bags) -> Conditioned:
+    def condition(self, batch: AnyBags) -> Conditioned:
         topics = embedded_topics(self.coordinates @ self.axes.T, self.word_vectors, batch.words)
         return Conditioned(
             *self._distributions(batch), lambda latents: mixture_log_likelihood(batch, latents.softmax(-1), topics)
@@ -87,7 +87,7 @@ class LogLinear(TopicNetwork):
         self.simplex = simplex
         self.weights, self.bias = nn.Parameter(torch.tensor(word_weights)), nn.Parameter(torch.tensor(bias))
 
-    def condition(self, batch: Bags) -> Conditioned:
+    def condition(self, batch: AnyBags) -> Conditioned:
         weights = self.word_weights()
         return Conditioned(*self._distributions(batch), lambda latents: self._log_likelihood(batch, latents, weights))
 
@@ -99,7 +99,7 @@ class LogLinear(TopicNetwork):
         """Return the weights and the bias that give a new document's logits."""
         return self.word_weights(), self.bias
 
-    def _log_likelihood(self, bags: Bags, latents: Tensor, weights: Tensor) -> Tensor:
+    def _log_likelihood(self, bags: AnyBags, latents: Tensor, weights: Tensor) -> Tensor:
         return product_log_likelihood(bags, latents.softmax(-1) if self.simplex else latents, weights, self.bias)
 
 
@@ -142,7 +142,7 @@ class ProductOfExperts(LogLinear):
         weights = _standardised(self.word_weights(), self.covariance)
         return weights, self.bias - weights @ self.mean
 
-    def _log_likelihood(self, bags: Bags, latents: Tensor, weights: Tensor) -> Tensor:
+    def _log_likelihood(self, bags: AnyBags, latents: Tensor, weights: Tensor) -> Tensor:
         proportions = self.dropout(latents.softmax(-1))
         mean, covariance, rows = self.mean, self.covariance, proportions.flatten(0, 1)
         if self.training and len(rows) > 1:

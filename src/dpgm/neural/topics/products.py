@@ -30,18 +30,18 @@ class Linear(nn.Linear):
 
 
 def word_logits(
-    vectors: Tensor, word_vectors: Tensor, words: np.ndarray, bias: Tensor | None = None
+    vectors: Tensor, word_vectors: Tensor, words: np.ndarray | None, bias: Tensor | None = None
 ) -> tuple[Tensor, Tensor]:
     """Return what a softmax over all words needs to give the probabilities of some.
 
     The logits are `word_vectors @ vectors.T + bias`, with a row for each word and a column for each of `vectors`.
     Returns their rows `words`, which must be distinct and in order, and the log-sum-exp of each whole column.
+    None stands for all words.
     """
-    if suits_kernels(vectors):
+    if words is not None and suits_kernels(vectors):
         return _WordLogits.apply(vectors, word_vectors, bias, words, torch.is_grad_enabled())
-    logits = word_vectors @ vectors.T
-    logits = logits if bias is None else logits + bias[:, None]
-    return logits[beside(logits, words)], logits.logsumexp(0)
+    logits = word_vectors @ vectors.T if bias is None else torch.addmm(bias[:, None], word_vectors, vectors.T)
+    return logits if words is None else logits[beside(logits, words)], logits.logsumexp(0)
 
 
 def _array(tensor: Tensor) -> np.ndarray:
