@@ -168,6 +168,8 @@ def test_a_mistake_is_explained(fit, corpus, mistake, message):
 def test_a_document_that_is_mostly_a_hidden_topic_is_a_poor_example(fit, corpus, topic_of):
     model = fit("LDA")
     farm, law = topic_of(model, "farm"), topic_of(model, "law")
-    fitted = model.transform(corpus)
-    found = dpgm.representative_documents(model.hide_topics(law), corpus, farm, 20)
-    assert fitted[[corpus.ids.index(name) for name in found["id"]], law].max() < 0.2
+    mostly_law = np.ceil(60 * model.components_[farm] - 0.2) + np.round(300 * model.components_[law])
+    more = dpgm.Corpus(vstack([corpus.counts, csr_array(mostly_law[None].clip(0))]), corpus.vocabulary)
+    found = dpgm.representative_documents(model.hide_topics(law), more, farm, 5)
+    assert model.transform(more)[-1, model.topic_index(farm)] > 0.9
+    assert more.ids[-1] not in found["id"].tolist()
