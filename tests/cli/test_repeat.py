@@ -118,8 +118,11 @@ def test_a_record_that_cannot_be_followed_gets_a_plain_message(run, snapshot, ac
     assert snapshot() == before
 
 
-def test_a_page_without_excerpts_does_not_list_the_names_that_were_taken_out(run):
-    run(f"{FIT} --stop-words Quill,Marlowe")
+def test_a_page_without_excerpts_lists_no_folder_and_no_name_that_was_taken_out(run):
+    Path("clients").mkdir()
+    shutil.copy("posts.csv", "clients")
+    run(f"{FIT} --stop-words Quill,Marlowe".replace("posts", "clients/posts"))
+    assert "clients" not in Path("results/report.html").read_text("utf-8")
     run("edit results --rename 0 Sedley")
     run("edit results --undo all")
     assert all(name in Path("results/report.html").read_text("utf-8") for name in ("Quill", "Sedley"))

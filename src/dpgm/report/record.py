@@ -1,6 +1,7 @@
 """The record of a run, as labelled lines for the page."""
 
 from collections.abc import Mapping
+from pathlib import PurePosixPath
 from typing import Any
 
 from dpgm.report.text import clip, counted
@@ -30,7 +31,7 @@ def steps_of(record: Mapping[str, Any], excerpts: bool) -> list[dict[str, Any]]:
         steps.append(
             {
                 "heading": _HEADINGS.get(step["command"], "Made or changed in a way that was not recorded"),
-                "files": [(clip(file["name"], 100), _size(file), clip(file["sha256"], 64)) for file in shown],
+                "files": [(clip(_name(file), 100), _size(file), clip(file["sha256"], 64)) for file in shown],
                 "n_unlisted": sum(file not in shown for file in inputs),
                 "lines": [(clip(label, 100), clip(value, 400)) for label, value in lines],
             }
@@ -61,12 +62,17 @@ def _label(name: str) -> str:
 
 def _text(value: Any) -> str:
     if isinstance(value, dict) and "$file" in value:
-        return str(value["$file"]["name"])
+        return _name(value["$file"])
     if value is None or (isinstance(value, dict) and "$object" in value):
         return "not recorded"
     if isinstance(value, list):
         return ", ".join(map(_text, value))
     return "yes" if value is True else str(value)
+
+
+def _name(file: Mapping[str, Any]) -> str:
+    """The page is sent around, and so names no folder."""
+    return PurePosixPath(file["name"]).name or str(file["name"])
 
 
 def _size(file: Mapping[str, Any]) -> str:

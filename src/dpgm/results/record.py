@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
-from pathlib import Path, PureWindowsPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any, Self
 
 import numpy as np
@@ -223,11 +223,16 @@ def _encoded(value: Any, name: str, on_file: Callable[[Path], Any]) -> Any:
 
 
 def _as_file(value: Any, name: str, on_file: Callable[[Path], Any]) -> Any:
+    def described(file: Path) -> Any:
+        # As in the model file, word vectors go by their name alone.
+        found = on_file(file)
+        return found | {"name": PurePosixPath(found["name"]).name} if found and name == "embeddings" else found
+
     path, on_any_system = Path(value), PureWindowsPath(value)
     with suppress(OSError):  # A list of words may be too long for a file's name.
         if (file := holder(path)) and file.is_file() and (name != "labels" or path.suffix):
-            return {FILE: on_file(file)} | ({} if file == path else {"member": path.relative_to(file).as_posix()})
+            return {FILE: described(file)} | ({} if file == path else {"member": path.relative_to(file).as_posix()})
         if name == "embeddings" and (path / "config.json").is_file():
-            return {FILE: on_file(path)}
+            return {FILE: described(path)}
     is_path = isinstance(value, os.PathLike) or (on_any_system.root and len(on_any_system.parts) > 2)
     return {OBJECT: "file"} if is_path else value
