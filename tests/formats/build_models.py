@@ -34,6 +34,13 @@ MODELS = {
     "vae-lstm": (dpgm.VAE(skip=True, **NETWORK), TEXTS),
     "efpca": (dpgm.EFPCA(bayesian=True, proposal="full"), TABLE),
     "autoencoder": (dpgm.AutoEncoder(likelihood="gamma", **NETWORK), TABLE),
+    "vae-wild": (dpgm.VAE(proposal="wild", **NETWORK), TABLE),
+    "etm-seeded": (dpgm.ETM(seed_words={"sea": ["ship", "sail"]}), TEXTS),
+    "topic-rnn": (dpgm.TopicRNN(**NETWORK), TEXTS),
+    "topic-rnn-lda": (dpgm.TopicRNN(context="lda", cell="lstm", **NETWORK), TEXTS),
+    "presgan": (dpgm.PresGAN(**NETWORK), TABLE),
+    "gan-dcgan": (dpgm.GAN(veegan=True, network="dcgan", **NETWORK), RANDOM.random((30, 8, 8)).round(2)),
+    "rbm": (dpgm.RBM(), IMAGES),
 }
 
 folder = Path(sys.argv[1])
@@ -44,7 +51,13 @@ for name, (model, data) in MODELS.items():
     is_dated = name.startswith("dynamic")
     model.set_params(n_components=2, max_epochs=3).fit(data, times=YEARS if is_dated else None).save(path)
     rows, options = np.asarray(data[:2]).tolist(), {"times": [1850, 1852]} if is_dated else {}
-    expected = {"rows": rows, "options": options, "transformed": model.transform(rows, **options).tolist()}
+    expected = {"rows": rows, "options": options}
+    if hasattr(model, "transform"):
+        expected["transformed"] = model.transform(rows, **options).tolist()
+    if isinstance(model, dpgm.GAN | dpgm.PresGAN):
+        expected["generated"] = model.inverse_transform(np.eye(2)).tolist()
+    if isinstance(model, dpgm.TopicRNN):
+        expected["perplexity"] = model.perplexity(rows)
     if hasattr(model, "components_"):
         expected["components"] = model.components_.tolist()
     path.with_suffix(".json").write_text(json.dumps(expected) + "\n")

@@ -1,12 +1,15 @@
-"""What an earlier release stored still opens, whole. build.py and build_models.py write the files."""
+"""What an earlier release stored still opens, whole. The build scripts beside this write the files."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import dpgm
+from dpgm import results
+from dpgm.cli import main
 from dpgm.data.dataset import Dataset
 
 
@@ -28,8 +31,14 @@ def test_stored_results_open(version):
 @pytest.mark.parametrize("path", sorted(Path(__file__).parent.glob("*/models/*.json")), ids=lambda path: path.stem)
 def test_every_kind_of_stored_model_opens(path):
     expected, model = json.loads(path.read_text("utf-8")), dpgm.load(path.with_suffix(".dpgm"))
-    found = model.transform(expected["rows"], **expected["options"])
-    np.testing.assert_allclose(found, expected["transformed"], atol=2e-3)
+    assert expected.keys() & {"transformed", "generated"}
+    if "transformed" in expected:
+        found = model.transform(expected["rows"], **expected["options"])
+        np.testing.assert_allclose(found, expected["transformed"], atol=2e-3)
+    if "generated" in expected:
+        np.testing.assert_allclose(model.inverse_transform(np.eye(2)), expected["generated"], atol=2e-2)
+    if "perplexity" in expected:
+        assert model.perplexity(expected["rows"]) == pytest.approx(expected["perplexity"], rel=1e-3)
     if "components" in expected:
         np.testing.assert_allclose(model.components_, expected["components"], atol=1e-5)
 
@@ -39,3 +48,17 @@ def test_stored_rows_open(version):
     data = Dataset.load(Path(__file__).parent / version / "models" / "data.dpgm")
     assert data.values.to_dict("list") == {"a": [1.5, 2], "b": [0, -3]}
     assert (data.ids, data.labels.tolist()) == (["01", "02", "03"], ["x", "z"])
+
+
+@pytest.mark.parametrize("version", ["2"])
+def test_an_edited_folder_opens_with_its_findings_and_its_record(version, tmp_path):
+    folder = shutil.copytree(Path(__file__).parent / version / "results", tmp_path / "results")
+    expected = json.loads((Path(__file__).parent / version / "expected.json").read_text("utf-8"))
+    model, corpus = dpgm.load(folder), dpgm.Corpus.load(folder / "corpus")
+
+    assert (model.topic_numbers_.tolist(), model.topic_names_) == (expected["numbers"], expected["names"])
+    np.testing.assert_allclose(model.transform(corpus[:4]), expected["proportions"], atol=2e-3)
+    np.testing.assert_allclose(model.unedited().transform(corpus[:4]), expected["unedited"], atol=2e-3)
+    assert [step.command for step in results.record_of(folder).steps] == ["fit", "edit"]
+    assert sorted(found.KIND for found in results.stored_findings(folder, model, corpus)) == expected["findings"]
+    assert main(["report", str(folder), "--quiet"]) == 0
