@@ -96,6 +96,7 @@ FILES = {
     "spaced lines": lambda table: "\n\n".join(lines(table)),
     "mallet": lambda table: "".join(f"d{row} x{row % 2} {text}\n" for row, text in lines(table).items()),
     "files": as_files,
+    "records": lambda table: {f"in/{n}.json": json.dumps(row) for n, row in enumerate(table[:150].to_dict("records"))},
     "tables": lambda table: {f"in/{n}/a.csv": table[n::2].assign(**{f"c{n}": 1}).to_csv(index=False) for n in (0, 1)},
 }
 

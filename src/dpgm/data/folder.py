@@ -96,7 +96,8 @@ def _write_files(folder: Path, parts: Mapping[str, Any], more: Mapping[str, Any]
         np.save(folder / name, getattr(counts, part))
     rows = {column: parts[part] for part, column in _COLUMNS.items() if parts[part] is not None}
     rows |= {column: _column(values) for column, values in rows.items() if isinstance(values, np.ndarray)}
-    spans = lazy.spans(*(rows[column] for column in ("id", "text") if column in rows))
+    # To fetch one text, its whole group is read.
+    spans = lazy.spans(*(rows[column] for column in ("id", "text") if column in rows), pieces=0.25)
     groups = (pa.table({column: _column(values[span]) for column, values in rows.items()}) for span in spans)
     _write_parquet(groups, folder / _ROWS, use_dictionary=["status"], write_statistics=False)
     # Columns go by position, since Parquet readers stumble over names that repeat.

@@ -16,7 +16,7 @@ from dpgm.parallel import slices
 
 # The name of the one column in the pieces of `Strings`.
 CELL = "cell"
-_BYTES_OF_A_STRING = 60
+_BYTES_OF_A_STRING, _LEAST_ROWS = 60, 10
 # Up to this many row numbers are a list.
 _NUMBERS_AT_ONCE = 200_000
 
@@ -149,7 +149,8 @@ class Cells:
     def extend(self, cells: Sequence[str], *, is_counted: bool = False) -> None:
         """`is_counted` says that the spool knows of these cells already."""
         self.length += len(cells)
-        if isinstance(cells, Strings) and cells.rows is None:
+        # The few rows of a small file join others, since each piece has its own weight in memory.
+        if isinstance(cells, Strings) and cells.rows is None and len(cells) >= _LEAST_ROWS:
             self._pack()
             self._readers += cells.readers
             self._sizes += cells.sizes
@@ -258,9 +259,10 @@ def lengths(cells: Sequence[str]) -> np.ndarray:
     return np.concatenate([pc.utf8_length(table.column(0)).to_numpy() for table in cells.tables()], dtype=np.int64)
 
 
-def spans(*columns: Sequence[str]) -> list[slice]:
-    """Cover the rows of some columns with one or more slices that each hold about a piece."""
-    return balanced_slices(np.cumsum(sum(lengths(cells) + _BYTES_OF_A_STRING for cells in columns)), spool.PIECE)
+def spans(*columns: Sequence[str], pieces: float = 1) -> list[slice]:
+    """Cover the rows of some columns with one or more slices that each hold about so many `pieces`."""
+    ends = np.cumsum(sum(lengths(cells) + _BYTES_OF_A_STRING for cells in columns))
+    return balanced_slices(ends, int(pieces * spool.PIECE))
 
 
 def repeats(cells: Iterable[str]) -> np.ndarray:

@@ -162,14 +162,18 @@ def _read_members(members: Members, name: str, folder: str, job: Job) -> Table:
         job.warnings.append(f"{name}: its {kind} were read, and these files left out: {listing(left_out)}.")
     if not are_tables:
         return read_documents({path: members[path] for path in chosen}, name, folder, job)
-    contents = (members[path](path) for path in chosen)
-    parts = [read_table(content, find_format(content)) for content in contents]
-    for path, part in zip(chosen, parts, strict=True):
+    lengths = set[int]()
+
+    def read(path: str) -> Table:
+        part = read_table(content := members[path](path), find_format(content))
         if "/" in path and "folder" not in part.columns:
             (cells := lazy.Cells()).repeat(tidy(path.rpartition("/")[0]), len(part))
             part.columns["folder"] = cells.finish()
-    table = stack(parts, name, job, origin="file")
-    if len(parts) > 1 and all(len(part) == 1 for part in parts):
+        lengths.add(len(part))
+        return part
+
+    table = stack(map(read, chosen), name, job, origin="file")
+    if len(chosen) > 1 and lengths == {1}:
         table.id = list(table.columns)[-1]
     return table
 

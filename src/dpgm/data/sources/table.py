@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import chain, islice
 from typing import Any
 
 from dpgm.data import lazy
@@ -65,42 +67,59 @@ def are_unnamed(names: Iterable[str]) -> bool:
     return all(re.fullmatch(r"column\d+|source|file|sheet", name) for name in names)
 
 
-def stack(tables: Sequence[Table], name: str, job: Job, *, origin: str) -> Table:
+def stack(tables: Iterable[Table], name: str, job: Job, *, origin: str) -> Table:
     """Put tables end to end, matching columns by name. A new column `origin` says where each row is from."""
-    if len(tables) == 1:
-        return tables[0]
+    tables = iter(tables)
+    if len(firsts := list(islice(tables, 2))) == 1:
+        return firsts[0]
     spellings: dict[str, str] = {}
-    pieces: dict[str, list[tuple[int, Any]]] = {}
-    problems, origins = {}, lazy.Cells()
-    for table in tables:
-        matched = [spellings.setdefault(name_key(column), column) for column in table.columns]
-        for column, cells in zip(distinct_names(matched), table.columns.values(), strict=True):
-            pieces.setdefault(column, []).append((origins.length, cells))
-        problems.update({origins.length + row: problem for row, problem in table.problems.items()})
+    joined: dict[str, _Joined] = defaultdict(_Joined)
+    problems, origins, n_cells = {}, lazy.Cells(), 0
+    roles: dict[str, set[Any]] = {"text": set(), "id": set(), "is_plain": set()}
+    for table in chain(firsts, tables):
+        matched = distinct_names(spellings.setdefault(name_key(column), column) for column in table.columns)
+        columns, start = [joined[column] for column in matched], origins.length
+        job.expansion.add_cells((start + len(table)) * len(joined) - n_cells, name)
+        n_cells = (start + len(table)) * len(joined)
+        for column, cells in zip(columns, table.columns.values(), strict=True):
+            column.add(start, cells)
+        problems.update({start + row: problem for row, problem in table.problems.items()})
         origins.repeat(tidy(table.name), len(table))
-    job.expansion.add_cells(origins.length * len(pieces), name)
-    columns = {column: _joined(parts, origins.length) for column, parts in pieces.items()}
-    columns[distinct_names([*columns, origin])[-1]] = origins.finish()
-    stacked = Table(name, columns, problems=problems)
-    for role in ("text", "id", "is_plain"):
-        if len({getattr(table, role) for table in tables}) == 1:
-            setattr(stacked, role, getattr(tables[0], role))
-    return stacked
+        for role, seen in roles.items():
+            seen.add(getattr(table, role))
+    whole = {column: parts.finish(origins.length) for column, parts in joined.items()}
+    whole[distinct_names([*whole, origin])[-1]] = origins.finish()
+    shared = {role: seen.pop() for role, seen in roles.items() if len(seen) == 1}
+    return Table(name, whole, problems=problems, **shared)
 
 
-def _joined(parts: list[tuple[int, Any]], length: int) -> Any:
-    """Join the parts of a column, each with its first row. Types last only if all rows share one."""
-    types = {str(getattr(cells, "dtype", "")) for _, cells in parts}
-    if len(types) == 1 and types != {""} and sum(len(cells) for _, cells in parts) == length:
-        import pandas as pd
+class _Joined:
+    """The parts of a column, each with its first row. Types last only if all rows share one."""
 
-        return pd.concat([cells for _, cells in parts], ignore_index=True)
-    column = lazy.Cells()
-    for start, cells in parts:
-        column.repeat("", start - column.length)
-        column.extend(strings(cells), is_counted=True)
-    column.repeat("", length - column.length)
-    return column.finish()
+    def __init__(self) -> None:
+        self._typed: list[tuple[int, Any]] = []
+        self._plain = lazy.Cells()
+
+    def add(self, start: int, cells: Any) -> None:
+        self._typed.append((start, cells))
+        if not hasattr(cells, "dtype"):
+            self._give_up_types()
+
+    def finish(self, length: int) -> Any:
+        parts = [cells for _, cells in self._typed]
+        if len({str(cells.dtype) for cells in parts}) == 1 and sum(map(len, parts)) == length:
+            import pandas as pd
+
+            return pd.concat(parts, ignore_index=True)
+        self._give_up_types()
+        self._plain.repeat("", length - self._plain.length)
+        return self._plain.finish()
+
+    def _give_up_types(self) -> None:
+        for start, cells in self._typed:
+            self._plain.repeat("", start - self._plain.length)
+            self._plain.extend(strings(cells), is_counted=True)
+        self._typed = []
 
 
 def strings(cells: Any) -> Any:
