@@ -1,5 +1,6 @@
 import re
 import shlex
+import signal
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -97,3 +98,9 @@ def follow():
         return names
 
     return follow_page
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _hearing_interrupts():
+    """Some tests press Ctrl-C, which a job that a shell has started in the background ignores."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)

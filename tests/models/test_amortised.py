@@ -14,6 +14,7 @@ from sklearn.base import clone
 
 import dpgm
 from dpgm import store
+from dpgm.cli import main
 from dpgm.errors import DivergenceError
 
 SMALL = {"hidden_sizes": (32,), "max_epochs": 3, "n_jobs": 1}
@@ -184,3 +185,21 @@ def test_an_option_of_another_fit_is_pointed_out(letters):
         fitted = dpgm.ETM(3, rule="iwae").fit(letters)
     with pytest.raises(dpgm.InputError, match="no encoder"):
         fitted.encode(letters)
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (dpgm.NVDM(3, alpha=0.2, **SMALL), "alpha has no effect here: it needs rule='renyi'"),
+        (dpgm.ETM(3, inference="amortized", alpha=0.2, **SMALL), "alpha has no effect here: it needs rule='renyi'"),
+        (dpgm.LDA(3, seed_strength=3), "seed_strength has no effect here: it needs seed_words"),
+    ],
+)
+def test_the_warning_names_the_option_that_is_missing(letters, model, message):
+    with pytest.warns(UserWarning, match=message):
+        model.fit(letters)
+
+
+def test_the_command_refuses_the_strength_of_seeds_without_seeds(tmp_path, capsys):
+    assert main(["fit", "posts.csv", "--seed-strength", "3", "--out", str(tmp_path)]) == 2
+    assert "--seed-strength has no effect as things are set. It needs --seed-words." in capsys.readouterr().err

@@ -135,3 +135,18 @@ def test_writing_takes_a_fiftieth_of_the_time(tmp_path, monkeypatch):
     model = dpgm.LDA(n_components=3, tol=0, max_epochs=60, callbacks=work, random_state=0)
     model.fit_resumably(data_of("etm")[0], tmp_path / "state")
     assert written == [2, 28.5, 55, 81.5, 108]
+
+
+def test_validation_texts_reach_a_resumed_fit_and_belong_to_its_data(tmp_path, stop_at):
+    model, texts, path = (
+        FITS["topic-rnn"].model().set_params(batch_size=32),
+        data_of("topic-rnn")[0],
+        tmp_path / "state",
+    )
+    stop_at(2)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit_resumably(texts[:50], path, validation=iter(texts[50:]))
+    with pytest.raises(dpgm.InputError, match="differ in data"):
+        model.fit_resumably(texts[:50], path, validation=texts[51:])
+    model.fit_resumably(texts[:50], path, validation=texts[50:])
+    assert model.curves_ == clone(model).fit(texts[:50], validation=texts[50:]).curves_

@@ -8,6 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.io import mmwrite
+
+from dpgm import team
+from dpgm.cli import main
 
 from .fits import FITS, data_of, first_gradients, learned, limits_of
 
@@ -81,3 +85,20 @@ def test_networks_get_the_gradients_of_one_process(name, together):
 def test_other_fits_do_as_well_together(name, together):
     np.testing.assert_array_equal(together(name)["history"], together(name, rank=1)["history"])
     np.testing.assert_allclose(together(name)["history"][-1], alone(name)[0].history_[-1], rtol=0.05)
+
+
+@pytest.mark.parametrize("theirs", [{"n_components": "'auto'"}, {"consensus": "True"}])
+def test_the_command_compares_the_processes_before_any_trial_fit(theirs, tmp_path, monkeypatch, capsys):
+    class Pair(team.Team):
+        size = 2
+
+        def collect(self, value):
+            return [value, value | theirs]
+
+        def sum(self, values):
+            pytest.fail("A fit has started.")
+
+    monkeypatch.setattr("dpgm.neural.distributed", lambda: team.working_in(Pair()))
+    mmwrite(tmp_path / "counts.mtx", data_of("etm")[0])
+    assert main(["fit", str(tmp_path / "counts.mtx"), "--topics", "3", "--out", str(tmp_path / "out")]) == 2
+    assert f"not given the same fit. They differ in {next(iter(theirs))}" in capsys.readouterr().err

@@ -4,7 +4,7 @@ import argparse
 import inspect
 import re
 from collections.abc import Sequence
-from dataclasses import Field, field, fields, make_dataclass, replace
+from dataclasses import Field, field, fields, make_dataclass
 from typing import Annotated, Any, Literal, get_type_hints
 
 from cyclopts import Group, Parameter
@@ -15,7 +15,7 @@ from dpgm.data.records import NO_TIME, NumberOptions, SourceOptions
 from dpgm.data.text.options import TextOptions
 from dpgm.errors import InputError
 from dpgm.models import catalog
-from dpgm.models.options import check, flag
+from dpgm.models.options import check, flag, needed
 
 MODEL_GROUP = Group("Model", sort_key=1)
 _GROUPS = {"embeddings": Group("Word embeddings", sort_key=4), "gradients": Group("Networks", sort_key=5)}
@@ -90,13 +90,10 @@ class ModelFlags:
         return InputError(message) if takers and self.name not in takers else None
 
     def _remedy(self, options: Any, name: str) -> str:
-        """Find the setting of another option under which this one would act."""
-        for other in self._types:
-            choices = self._options[other].metadata.get("choices", [True] if self._types[other] is bool else [])
-            values = [value for value in choices if value and name not in _unused(replace(options, **{other: value}))]
-            if values:
-                return f"It needs {self._flag(other)}{'' if values == [True] else ' ' + ' or '.join(values)}."
-        return "Leave it out."
+        if (found := needed(options, name)) is None:
+            return "Leave it out."
+        other, values = found
+        return f"It needs {self._flag(other)}{'' if values == [True] else ' ' + ' or '.join(values)}."
 
     def _takes(self, word: str) -> bool:
         readers = [_READERS[name] for name in family_named(self._entry.family).readers]

@@ -58,9 +58,12 @@ class Refitting:
     @contextmanager
     def prepared(self, corpus: Corpus, narrator: Narrator) -> Iterator[None]:
         """Within this, the model has its number of topics and its start."""
+        from dpgm import team
         from dpgm.analysis.consensus import agreed_start
 
         model, asked, start = self._model, self._model.n_components, None
+        if team.current().size > 1:
+            self._check_team(corpus)
         try:
             if asked == "auto":
                 model.n_components = self._choose(corpus, narrator)
@@ -97,6 +100,16 @@ class Refitting:
             print(found.summary + (f" Unstable: {', '.join(doubtful)}." if 0 < len(doubtful) <= _MOST_NAMED else ""))
         if self._asked.refits is None and self._model.n_components_ > 1:
             print(f"{'For a closer check' if found else 'To see which topics are stable'}: dpgm stability {folder}")
+
+    def _check_team(self, corpus: Corpus) -> None:
+        """The processes share the trial fits too, and would wait for each other for ever if those differed."""
+        from dpgm.models.identity import describe
+        from dpgm.training.checkpoints import require_same_fit
+
+        model, consensus = self._model, self._asked.consensus
+        require_same_fit(describe(model, None, None) | {"consensus": str(consensus)})
+        if model.n_components == "auto" or consensus:
+            require_same_fit(describe(model, corpus, None))
 
     def _choose(self, corpus: Corpus, narrator: Narrator) -> int:
         from dpgm.analysis.sweep import Sweep

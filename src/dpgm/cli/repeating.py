@@ -19,8 +19,9 @@ from dpgm.data.text.options import TextOptions
 from dpgm.errors import InputError
 from dpgm.models import catalog, options
 from dpgm.models.loading import load
+from dpgm.models.options import MAY_NAME_FILES
 from dpgm.results import Record, Step, checksums
-from dpgm.results.record import FILE, MAY_NAME_FILES, OBJECT, OF_THE_RUN, describe
+from dpgm.results.record import FILE, OBJECT, OF_THE_RUN, describe
 from dpgm.store import StrPath
 
 _GROUPS = {"source": SourceOptions, "words": TextOptions, "numbers": NumberOptions, "refits": RefitOptions}

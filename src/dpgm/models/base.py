@@ -32,16 +32,19 @@ class Model(BaseEstimator, ABC):
     def fit(self, X: Any, y: Any = None, *, times: Any = None) -> Self:
         """Learn from `X`."""
 
-    def fit_resumably(self, X: Any, checkpoint: store.StrPath, *, times: Any = None, keep: bool = False) -> Self:
+    def fit_resumably(
+        self, X: Any, checkpoint: store.StrPath, *, times: Any = None, keep: bool = False, **keywords: Any
+    ) -> Self:
         """Fit, and keep the fit's state in the file `checkpoint`. If that file is there, go on from it.
 
         The result is that of an unbroken `fit`. A checkpoint of other data or options is refused. Ctrl-C writes one
-        before it stops the fit. Unless `keep` is set, the file is removed once the fit has ended.
+        before it stops the fit. Unless `keep` is set, the file is removed once the fit has ended. Other `keywords`
+        go to `fit`.
         """
         from dpgm.models.identity import describe
 
-        data = list(X) if isinstance(X, Iterator) else X
-        checkpoints = Checkpoints(checkpoint, lambda: describe(self, data, times))
+        data, keywords = _lasting(X), {name: _lasting(value) for name, value in keywords.items()}
+        checkpoints = Checkpoints(checkpoint, lambda: describe(self, data, times, **keywords))
         given = self.random_state
         if not isinstance(given, Integral):
             # A resumed fit starts as the first did, so its seed is in the file.
@@ -50,7 +53,7 @@ class Model(BaseEstimator, ABC):
         self._checkpoints = checkpoints
         try:
             checkpoints.check()
-            self.fit(data, times=times)
+            self.fit(data, times=times, **keywords)
         finally:
             self.random_state = given
             del self._checkpoints
@@ -111,3 +114,8 @@ class Model(BaseEstimator, ABC):
 
     def _record(self, history: list[float], converged: bool) -> None:
         self.history_, self.n_epochs_, self.converged_ = history, len(history), converged
+
+
+def _lasting(data: Any) -> Any:
+    """Both the fit and the digest read the data."""
+    return list(data) if isinstance(data, Iterator) else data

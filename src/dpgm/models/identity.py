@@ -2,6 +2,8 @@
 
 import hashlib
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +13,20 @@ from scipy.sparse import csr_array, issparse
 
 from dpgm import __version__
 from dpgm.data.corpus import Corpus
+from dpgm.embeddings.files import holder
+from dpgm.models.options import MAY_NAME_FILES
 from dpgm.neural import require_torch
 from dpgm.parallel import slices
 
 # These change how a fit is run, and not what it finds.
-_OF_THE_RUN = ("n_jobs", "callbacks")
+_OF_THE_RUN = ("n_jobs", "callbacks", "download")
 _BY_NETWORK = (None, "amortized", "reparameterized")
 _BLOCK = 1 << 16
 _LONGEST_SHOWN = 60
 
 
-def describe(model: Any, data: Any, times: Any) -> dict[str, str]:
+def describe(model: Any, data: Any, times: Any, **keywords: Any) -> dict[str, str]:
+    """The arguments are those of `fit`."""
     options = {name: value for name, value in model.get_params(deep=False).items() if name not in _OF_THE_RUN}
     if "device" in options and options.get("inference") in _BY_NETWORK:
         require_torch(type(model).__name__)
@@ -33,14 +38,26 @@ def describe(model: Any, data: Any, times: Any) -> dict[str, str]:
         uses_columns = any(options.get(name) is not None for name in ("pool", "prevalence"))
         texts = data.texts if model._reads_word_order or options.get("embeddings") is not None else None
         data = [data.counts, data.vocabulary, data.times, data.parents, texts, data.metadata if uses_columns else None]
+    options |= {name: _by_content(options[name]) for name in MAY_NAME_FILES & options.keys()}
     shown = {name: _shown(value) for name, value in options.items()}
-    return {"version": __version__, "model": type(model).__name__, **shown, "data": _digest([data, times])}
+    digest = _digest([data, times, *sorted(keywords.items())])
+    return {"version": __version__, "model": type(model).__name__, **shown, "data": digest}
+
+
+def _by_content(value: Any) -> Any:
+    """Put the digest of a file in the place of its name."""
+    if isinstance(value, list | tuple):
+        return tuple(map(_by_content, value))
+    # A list of words may be too long for a file's name.
+    with suppress(OSError):
+        if isinstance(value, str | Path) and (path := holder(Path(value))) and path.is_file():
+            with path.open("rb") as file:
+                found = f"a file with the digest {hashlib.file_digest(file, 'sha256').hexdigest()[:16]}"
+            return found if path == Path(value) else f"{Path(value).relative_to(path).as_posix()} in {found}"
+    return value
 
 
 def _shown(value: Any) -> str:
-    if isinstance(value, str | Path) and len(str(value)) < 1000 and Path(value).suffix and Path(value).is_file():
-        with Path(value).open("rb") as file:
-            return f"a file with the digest {hashlib.file_digest(file, 'sha256').hexdigest()[:16]}"
     is_plain = value is None or isinstance(value, int | float | str | tuple)
     return repr(value) if is_plain and len(repr(value)) < _LONGEST_SHOWN else f"one with the digest {_digest(value)}"
 
@@ -53,12 +70,16 @@ def _digest(value: Any) -> str:
 
 def _feed(digest: Any, value: Any) -> None:
     if hasattr(value, "state_dict"):
-        value = [type(value).__name__, value.state_dict()]
+        value = [[type(part).__name__ for part in getattr(value, "modules", list)()], value.state_dict()]
+    elif isinstance(value, partial):
+        value = [value.func, value.args, value.keywords]
     elif hasattr(value, "detach"):
         value = value.detach().cpu().double().numpy()
-    elif isinstance(value, pd.DataFrame | pd.Series):
-        names = list(getattr(value, "columns", ()))
-        value = [names, pd.util.hash_pandas_object(value, index=False).to_numpy()]
+    elif isinstance(value, pd.DataFrame):
+        value = list(value.items())
+    elif isinstance(value, pd.Series):
+        # pandas cannot hash cells that are lists, as tokens are.
+        value = list(value) if value.dtype == object else pd.util.hash_pandas_object(value, index=False).to_numpy()
     elif issparse(value):
         matrix = csr_array(value)
         value = [matrix.shape, matrix.indptr, matrix.indices, matrix.data]

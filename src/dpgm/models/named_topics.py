@@ -161,7 +161,8 @@ class NamedTopics(TransformerMixin, Editing, TopicOptions):
         for option in fields(self):
             value = getattr(self, option.name)
             if option.name in unused and not np.array_equal(value, np.asarray(option.default)):
-                needs = " and ".join(f"{name}={values[0]!r}" for name, values in self.NEEDS[option.name].items())
+                other, values = options.needed(self, option.name) or ("other settings", [True])
+                needs = other if values == [True] else f"{other}={' or '.join(map(repr, values))}"
                 warnings.warn(f"{option.name} has no effect here: it needs {needs}.", stacklevel=3)
 
     def _keep_topics(self, corpus: Corpus, distributions: np.ndarray, tokens: np.ndarray, n_topics: int) -> None:

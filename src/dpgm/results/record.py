@@ -20,6 +20,7 @@ from dpgm.embeddings.files import holder
 from dpgm.errors import InputError
 from dpgm.models import catalog
 from dpgm.models.loading import MODEL_FILE
+from dpgm.models.options import MAY_NAME_FILES
 from dpgm.results import checksums
 
 RECORD_FILE = "record.json"
@@ -30,7 +31,6 @@ UNRECORDED = "unrecorded"
 
 _KIND = "dpgm record"
 _LIBRARIES = ("dpgm", "numpy", "scipy", "numba", "sklearn", "pandas", "pyarrow", "torch")
-MAY_NAME_FILES = {"stop_words", "keep_words", "variants", "seed_words", "embeddings", "labels"}
 # They belong to a machine or a person, and do not bear on the result.
 OF_THE_RUN = {"n_jobs", "callbacks", "device", "download"}
 

@@ -32,9 +32,10 @@ class Checkpoints:
 
     def __init__(self, path: store.StrPath, describe: Callable[[], Mapping[str, str]]) -> None:
         self.path, self._describe, self._team = Path(path), describe, team.current()
-        self._saved = self._team.first(self._read() if self._team.rank == 0 else None)
-        if isinstance(self._saved, InputError):
-            raise self._saved
+        saved = self._team.first(self._read() if self._team.rank == 0 else None)
+        if isinstance(saved, InputError):
+            raise saved
+        self._saved = saved
         self.seed: int | None = self._saved[0]["seed"] if self._saved else None
         self._stage = 0
         self._is_interrupted = False
@@ -44,9 +45,7 @@ class Checkpoints:
     def check(self) -> None:
         """Refuse a checkpoint of another fit, and a team whose members were given different fits."""
         if self._team.size > 1:
-            differences = _differences(self._team.first(self._description), self._description)
-            if self._team.total(bool(differences))[0]:
-                raise InputError(f"The processes were not given the same fit. {differences}".strip())
+            require_same_fit(self._description)
         if self._saved and (differences := _differences(self._saved[0]["fit"], self._description)):
             raise InputError(
                 f"{self.path} is the checkpoint of another fit. {differences}\n"
@@ -86,8 +85,7 @@ class Checkpoints:
             return error
 
     def _pause(self, run: Any) -> None:
-        is_due = self._team.rank == 0 and self._is_due(run)
-        is_due, is_interrupted = self._team.total(is_due, self._is_interrupted)
+        is_due, is_interrupted = self._team.total(self._team.rank == 0 and self._is_due(run), self._is_interrupted)
         if is_due or is_interrupted:
             run.gather()
             if self._team.rank == 0:
@@ -135,6 +133,14 @@ class Checkpoints:
         finally:
             for number in taken:
                 signal.signal(number, signal.default_int_handler)
+
+
+def require_same_fit(description: Mapping[str, str]) -> None:
+    """Refuse, in every process, a fit that any of them describes otherwise."""
+    first, *others = team.current().collect(description)
+    for other in others:
+        if differences := _differences(first, other):
+            raise InputError(f"The processes were not given the same fit. {differences}")
 
 
 def _differences(before: Mapping[str, str], now: Mapping[str, str]) -> str:

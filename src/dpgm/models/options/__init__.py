@@ -1,7 +1,7 @@
 """Each model's options, declared once for Python, the command line and the model file. No heavy import is here."""
 
 import math
-from dataclasses import field, fields
+from dataclasses import field, fields, replace
 from numbers import Integral
 from typing import Any
 
@@ -9,6 +9,8 @@ from dpgm.errors import InputError
 
 # The command's names for the options that scikit-learn names otherwise.
 FLAGS = {"random_state": "--seed", "n_jobs": "--jobs", "n_components": "--topics"}
+# Of the models and of the readers.
+MAY_NAME_FILES = {"stop_words", "keep_words", "variants", "seed_words", "embeddings", "labels"}
 
 
 def number(default: Any, kind: type, least: float, most: float = math.inf, **metadata: Any) -> Any:
@@ -34,6 +36,16 @@ def check(options: Any) -> None:
         if wanted := _unmet(value, option.metadata):
             name = option.metadata.get("flag") or flag(option.name)
             raise InputError(f"{name} ({option.name}) must be {wanted}, not {value!r}.")
+
+
+def needed(options: Any, unused: str) -> tuple[str, list[Any]] | None:
+    """Find another option, and its values under which an `unused` one would act. [True] means that it must be set."""
+    for other in fields(options):
+        is_switch = isinstance(other.default, bool) or other.metadata.get("is_switch")
+        tried = filter(None, other.metadata.get("choices", [True] if is_switch else []))
+        if values := [one for one in tried if unused not in replace(options, **{other.name: one}).unused_options()]:
+            return other.name, values
+    return None
 
 
 def _unmet(value: Any, declared: Any) -> str | None:

@@ -52,6 +52,8 @@ class TopicOptions:
             for name, settings in self.NEEDS.items()
             if any(getattr(self, other) not in values for other, values in settings.items())
         }
+        if getattr(self, "seed_words", "") is None:
+            unused.add("seed_strength")
         # The embeddings may name an encoder, which is a network however the topics are fitted.
         return unused if getattr(self, "embeddings", None) is None else unused - {"device"}
 
@@ -90,7 +92,7 @@ class SteeringOptions:
         A formula of the columns that make topics more or less likely in a document, as in "party + bs(year, 5)".
     """
 
-    seed_words: Any = field(default=None, metadata={"flag_type": list[str]})
+    seed_words: Any = field(default=None, metadata={"flag_type": list[str], "is_switch": True})
     seed_strength: float = number(1.0, Real, 0.01, 100)
     pool: str | None = None
     prevalence: str | None = None
