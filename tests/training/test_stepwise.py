@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy.sparse import csr_array, vstack
@@ -101,3 +103,35 @@ def test_a_fit_that_cannot_fit_in_memory_is_refused_before_it_starts(estimator, 
         dpgm.InputError, match=r"1,000 topics to 300,000 words needs about 1\d\.\d GB .* 2\.0 GB is free"
     ):
         estimator(1000).fit(counts, times=np.arange(3000) % 5)
+
+
+@pytest.mark.parametrize(
+    "model", [dpgm.LDA(500, inference="cavi"), dpgm.DynamicLDA(500), dpgm.DynamicETM(500, inference="amortized")]
+)
+def test_so_is_one_that_would_hold_every_document(model, monkeypatch):
+    monkeypatch.setattr(memory, "available", lambda: 3e8)
+    monkeypatch.setattr("dpgm.embeddings.spectral.decompose", lambda *_: pytest.fail("The fit has started."))
+    rows = np.arange(100_000)
+    counts = csr_array((np.ones(len(rows)), (rows, rows % 600)))
+    with pytest.raises(dpgm.InputError, match=r"holds all 100,000 documents, and needs about 0\.5 GB"):
+        model.fit(counts, times=rows % 5)
+
+
+@pytest.mark.parametrize(
+    "model", [dpgm.NVDM(20, hidden_sizes=(8,), batch_size=1000), dpgm.LDA(2, inference="svi", local_steps=1)]
+)
+def test_a_fit_in_batches_makes_no_copy_of_the_corpus(model, monkeypatch):
+    monkeypatch.setattr("dpgm.em.words._CENSUS_BLOCK", 10_000)
+    monkeypatch.setattr("dpgm.models.documents._BLOCK_ENTRIES", 10_000)
+    monkeypatch.setattr("dpgm.models.encoded_model._BLOCK_ROWS", 1000)
+    dense = np.random.default_rng(0).integers(0, 3, (30_000, 100), np.int32)
+    dense[::50] = 0
+    corpus = dpgm.Corpus(dense)
+    model.set_params(start="random", max_epochs=1, n_jobs=1).fit(corpus[:500])
+    tracemalloc.start()
+    try:
+        model.fit(corpus)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < corpus.counts.data.nbytes / 2

@@ -13,7 +13,7 @@ from dpgm.parallel import Workers
 # The bytes that a fit holds at its peak for each word and topic: the matrices of `TopicWords`, the sums of the E-step,
 # and the embedded prior. A fit in memory begins with spare topics, and one over time has more matrices.
 STEPWISE_BYTES, IN_MEMORY_BYTES, DYNAMIC_BYTES = 26, 45, 55
-_BYTES_PER_DOCUMENT_TOPIC, _BYTES_PER_ENTRY = 10, 20
+_BYTES_PER_DOCUMENT_TOPIC, _BYTES_PER_ENTRY, _BYTES_PER_HELD_ENTRY = 10, 20, 12
 
 
 def choose_learner(
@@ -32,4 +32,13 @@ def require_memory(counts: csr_array, n_topics: int, bytes_per_word_topic: float
         bytes_per_word_topic * n_words * n_topics + _BYTES_PER_DOCUMENT_TOPIC * cells + _BYTES_PER_ENTRY * entries,
         f"A fit of {n_topics:,} topics to {n_words:,} words",
         "Ask for fewer --topics, or keep fewer words with --min-df or --max-words.",
+    )
+
+
+def require_memory_for_documents(counts: csr_array, n_topics: int) -> None:
+    """The same, for a fit that holds all the counts, and a row for each document."""
+    memory.require(
+        _BYTES_PER_DOCUMENT_TOPIC * counts.shape[0] * n_topics + _BYTES_PER_HELD_ENTRY * counts.nnz,
+        f"This way of fitting holds all {counts.shape[0]:,} documents, and",
+        "Use --model etm, lda or dynamic-etm with --inference em, which read them from disk.",
     )

@@ -3,6 +3,7 @@
 q gives each topic and each document's proportions a Dirichlet. The topics' concentrations are words x topics.
 """
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -58,7 +59,7 @@ class CoordinateAscent:
     def __init__(
         self, counts: csr_array, concentrations: np.ndarray, priors: Priors, local_steps: int, workers: Workers
     ) -> None:
-        self.counts = as_kernel_input(counts[np.diff(counts.indptr) > 0])
+        self.counts, self._used = counts, np.flatnonzero(np.diff(counts.indptr))
         self.concentrations, self.priors = np.array(concentrations, np.float64, order="C"), priors
         self.local_steps, self.workers = local_steps, workers
         self._n_tokens = float(self.counts.data.sum(dtype=np.float64))
@@ -77,10 +78,14 @@ class CoordinateAscent:
     def revise(self) -> bool:
         return False
 
+    @cached_property
+    def _whole(self) -> csr_array:
+        return as_kernel_input(self.counts[self._used])
+
     def _pass(self) -> float:
         if self._documents is None:
-            self._documents = _even_start(self.counts, self.priors.document)
-        word_counts, bound = self._expect(self.counts, self.concentrations, self._documents)
+            self._documents = _even_start(self._whole, self.priors.document)
+        word_counts, bound = self._expect(self._whole, self.concentrations, self._documents)
         self.concentrations = word_counts + self.priors.word
         return bound
 
@@ -131,9 +136,9 @@ class StochasticAscent(CoordinateAscent):
         return Step(bound / self._n_tokens, 0.0 if self._n_epochs == self.schedule.n_epochs else np.inf)
 
     def _pass(self) -> float:
-        n_documents, bound = self.counts.shape[0], 0.0
+        n_documents, bound = len(self._used), 0.0
         for rows in np.array_split(self.random.permutation(n_documents), -(-n_documents // self.schedule.batch_size)):
-            batch = self.counts[rows]
+            batch = self.counts[self._used[rows]]
             words = np.flatnonzero(np.bincount(batch.indices))
             batch = as_kernel_input(batch[:, words])
             word_counts, part = self._expect(

@@ -10,6 +10,7 @@ from scipy.special import softmax
 
 from dpgm.data.corpus import Corpus
 from dpgm.data.periods import Periods
+from dpgm.em import sizing
 from dpgm.em.logistic_normal import first_posteriors
 from dpgm.em.time_slices import TimeSlices
 from dpgm.models.embedded import Embedded
@@ -102,6 +103,7 @@ class AmortizedDynamics(Embedded, SlicedModel):
     def _fit_amortized(
         self, corpus: Corpus, n_topics: int, periods: Periods, index: np.ndarray, random: np.random.Generator
     ) -> None:
+        sizing.require_memory_for_documents(corpus.counts, n_topics)
         with self._torch(random):
             from dpgm.neural.topics.dynamic_batches import DatedDocuments
             from dpgm.neural.topics.start import Basis

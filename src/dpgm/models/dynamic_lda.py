@@ -10,6 +10,7 @@ from scipy.special import softmax
 
 from dpgm.data.corpus import Corpus
 from dpgm.data.periods import Periods
+from dpgm.em import sizing
 from dpgm.em.dynamic.steps import period_priors
 from dpgm.em.inference import posterior_counts
 from dpgm.em.kalman import KalmanLearner, Walk, static_logits
@@ -47,6 +48,7 @@ class DynamicLDA(Updating, SlicedModel, DynamicLDAOptions):
     def _fit(
         self, corpus: Corpus, n_topics: int, periods: Periods, index: np.ndarray, random: np.random.Generator
     ) -> None:
+        sizing.require_memory_for_documents(corpus.counts, n_topics)
         slices = TimeSlices(corpus.counts, index, periods.positions)
         self._check_size(slices.eras[-1] + 1, n_topics, corpus.shape[1])
         with serial_blas:

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow
 
 from dpgm.data.corpus import Corpus
+from dpgm.em.words import Census
 from dpgm.errors import DivergenceError, InputError
 from dpgm.models.base import Model
 from dpgm.models.posteriors import Encoded
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 _LEAST_BATCHES = 10
 _LEAST_LOGIT = -60
 _MOST_UNITS = 16_384
-_BLOCK_COLUMNS = 4096
+_BLOCK_ROWS, _BLOCK_COLUMNS = 8192, 4096
 
 
 class Habits(NamedTuple):
@@ -40,8 +41,8 @@ class Habits(NamedTuple):
 
 def word_frequencies(corpus: Corpus) -> np.ndarray:
     """Return each word's share of the tokens. A word that never occurs counts as a fraction of the rarest that does."""
-    frequencies = np.bincount(corpus.counts.indices, corpus.counts.data, corpus.shape[1])
-    return np.maximum(frequencies, frequencies[frequencies > 0].min() / 4) / frequencies.sum()
+    census = Census.of(corpus.counts)
+    return census.smoothed / census.n_tokens
 
 
 def distributions(logits: np.ndarray) -> np.ndarray:
@@ -104,8 +105,8 @@ class NetworkModel(Model):
         from dpgm.inference.seeding import running_device
         from dpgm.neural.topics.fitting import Documents, NetworkLearner, Plan
 
-        documents = dated or Documents(corpus.counts)
-        n_rows = documents.counts.shape[0]
+        documents = Documents(corpus.counts) if dated is None else dated
+        n_rows = len(documents)
         batch_size = int(self.batch_size or np.clip(n_rows // _LEAST_BATCHES, *habits.batch_sizes))
         n_batches = documents.n_batches(batch_size)
         n_epochs = int(self.max_epochs or np.clip(round(habits.n_steps / n_batches), *habits.epochs))
@@ -141,8 +142,10 @@ class EncodedModel(NetworkModel, TopicModel):
 
     def _keep_encoded(self, corpus: Corpus, posterior: Encoded, topics: np.ndarray) -> np.ndarray:
         """Sort `topics` in place, largest first, keep them, and return that order."""
-        lengths = corpus.counts.sum(axis=1, dtype=np.float64)
-        tokens = lengths @ posterior.weights(corpus.counts, topics, self.n_jobs)
+        tokens = np.zeros(len(topics))
+        for rows in slices(len(corpus), _BLOCK_ROWS):
+            counts = corpus.counts[rows]
+            tokens += counts.sum(axis=1, dtype=np.float64) @ posterior.weights(counts, topics, self.n_jobs)
         order = np.argsort(-tokens, kind="stable")
         for columns in slices(topics.shape[1], _BLOCK_COLUMNS):
             topics[:, columns] = topics[order, columns]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from dpgm.data.corpus import Corpus
+from dpgm.em import sizing
 from dpgm.em.recipe import Recipe
 from dpgm.em.variational import CoordinateAscent, Priors, Schedule, StochasticAscent
 from dpgm.models.dirichlet_model import DirichletModel, document_prior, first_topics
@@ -38,6 +39,8 @@ class LDA(DirichletModel, LDAOptions):
 
     def _fit_variationally(self, corpus: Corpus, recipe: Recipe, random: np.random.Generator) -> None:
         counts, n_topics = corpus.counts, recipe.n_topics
+        if self.inference == "cavi":
+            sizing.require_memory_for_documents(counts, n_topics)
         priors = Priors(np.full(n_topics, float(recipe.document_prior)), float(recipe.word_prior))
         start = priors.word + self._first_word_counts(corpus, recipe, random)
         with serial_blas, Workers(self.n_jobs, shared=True) as workers:

@@ -99,9 +99,10 @@ class Shelf:
     """A corpus's counts, from which batches are taken. They are copied to the `device` once, if it has the room."""
 
     def __init__(self, counts: csr_array, device: torch.device = CPU) -> None:
-        self.counts, self.device = as_kernel_input(counts), device
+        self.counts, self.device = counts, device
         self._tensors: list[Tensor] = []
         if device.type != "cpu":
+            self.counts = as_kernel_input(counts)
             arrays = self.counts.indices, self.counts.data, self.counts @ np.ones(counts.shape[1], np.float32)
             home = home_for(sum(array.nbytes for array in arrays), device)
             self._tensors = [torch.from_numpy(array).to(home) for array in arrays]

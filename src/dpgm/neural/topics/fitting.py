@@ -10,7 +10,6 @@ from torch import Tensor
 from dpgm.inference.conditioned import Conditioned, Losses
 from dpgm.inference.learner import GradientLearner
 from dpgm.inference.rules import elbo
-from dpgm.kernels.sparse import as_kernel_input
 from dpgm.neural.runtime import shuffled_batches
 from dpgm.neural.topics.bags import Shelf
 from dpgm.neural.variational import LatentNetwork, named_rule, variational_losses
@@ -37,21 +36,23 @@ class Plan(NamedTuple):
 
 
 class Documents:
-    """The documents that have words, and how an epoch deals them into batches."""
+    """The documents that have words, and how an epoch deals them into batches. The counts may stay on disk."""
 
     def __init__(self, counts: csr_array) -> None:
-        is_used = np.diff(counts.indptr) > 0
-        self.counts = as_kernel_input(counts if is_used.all() else counts[is_used])
+        self.counts, self._used = counts, np.flatnonzero(np.diff(counts.indptr))
+
+    def __len__(self) -> int:
+        return len(self._used)
 
     def n_batches(self, batch_size: int) -> int:
-        return int(-(-self.counts.shape[0] // batch_size))
+        return int(-(-len(self) // batch_size))
 
     def batches(self, batch_size: int) -> Sequence[Tensor]:
-        return shuffled_batches(self.counts.shape[0], batch_size)
+        return shuffled_batches(len(self), batch_size)
 
     def losses(self, network: LatentNetwork, rule: Any, batch_size: int) -> Callable[[Tensor, float], Losses]:
         shelf = self.shelf(network)
-        return variational_losses(network, rule, lambda rows: shelf.take(rows.numpy()), self.counts.shape[0])
+        return variational_losses(network, rule, lambda rows: shelf.take(self._used[rows.numpy()]), len(self))
 
     def shelf(self, network: LatentNetwork) -> Shelf:
         return Shelf(self.counts, next(network.parameters()).device)
@@ -63,7 +64,7 @@ class NetworkLearner(GradientLearner):
     LASTING = (*GradientLearner.LASTING, "objectives")
 
     def __init__(self, network: Any, documents: Documents, options: Any, plan: Plan) -> None:
-        self._mean_length = float(documents.counts.data.sum(dtype=np.float64)) / documents.counts.shape[0]
+        self._mean_length = float(documents.counts.data.sum(dtype=np.float64)) / len(documents)
         self.objectives: list[float] = []
         chosen = named_rule(options, can_thin=network.can_thin)
         held_epochs = plan.held_steps / documents.n_batches(plan.batch_size)
