@@ -93,3 +93,10 @@ def test_columns_are_matched_by_name(rows):
     assert (model.transform(frame.iloc[:, ::-1]) == model.transform(frame)).all()
     with pytest.raises(InputError, match=r"An RBM needs numbers from 0 to 1, but row 0 has 7 in column 'c'"):
         model.score(frame.assign(c=7))
+
+
+@pytest.mark.parametrize("kind", [bool, np.uint8])
+def test_images_fitted_from_0_to_255_may_come_again_as_zeros_and_ones(kind):
+    images = (255 * (np.random.default_rng(0).random((30, 4, 3)) < 0.5)).astype(np.uint8)
+    model = dpgm.RBM(3, max_epochs=2).fit(images)
+    np.testing.assert_array_equal(model.score_samples((images > 127).astype(kind)), model.score_samples(images))

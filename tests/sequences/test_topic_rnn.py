@@ -172,3 +172,14 @@ def test_stop_words_of_any_form_are_stored(letters, tmp_path):
 def test_impossible_samples_are_refused(fitted, wish, message):
     with pytest.raises(InputError, match=message):
         fitted.sample(**wish)
+
+
+@pytest.mark.parametrize("fraction", [0, 0.1])
+def test_a_fit_whose_finite_losses_run_away_gets_a_message(letters, fraction):
+    with pytest.raises(DivergenceError, match="Lower --learning-rate"):
+        dpgm.TopicRNN(**QUICK, context="none", learning_rate=1e5, validation_fraction=fraction).fit(letters)
+
+
+def test_any_temperature_can_be_drawn_at(fitted):
+    assert fitted.sample(n_samples=2, temperature=1e-300) == fitted.sample(2, temperature=0)
+    assert fitted.sample(2, 1, temperature=1e300) != fitted.sample(2, 2, temperature=1e300)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
 from dpgm.errors import DivergenceError, InputError
 from dpgm.models import options
@@ -85,6 +86,16 @@ class AdversarialModel(GenerativeModel["Maker"], AdversarialOptions):
         """Return the encoder's mean latents for each row."""
         with self._using() as maker:
             return maker.encode(observe_like(X, self))
+
+    @available_if(_has_encoder)
+    def fit_transform(self, X: Any, y: Any = None, *, times: Any = None) -> np.ndarray:
+        """Fit, and transform the same rows."""
+        return self.fit(X).transform(X)
+
+    @available_if(_has_encoder)
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        check_is_fitted(self)
+        return np.array([f"{type(self).__name__.lower()}{number}" for number in range(self.n_components_)], object)
 
     def inverse_transform(self, X: Any) -> np.ndarray:
         """Return the generator's output for each row of latents."""

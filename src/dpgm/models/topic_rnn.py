@@ -51,6 +51,7 @@ class TopicRNN(TransformerMixin, Model, TopicRNNOptions):
         The epochs run, their bounds, and whether validation ended the fit.
     """
 
+    objective_ = "bound"
     _reads_word_order = True
 
     def fit(self, X: Any, y: Any = None, *, times: Any = None, validation: Any = None) -> Self:
@@ -139,7 +140,8 @@ class TopicRNN(TransformerMixin, Model, TopicRNNOptions):
 
     def sample(
         self,
-        n: int = 1,
+        n_samples: int = 1,
+        random_state: Any = None,
         *,
         prompt: Any = "",
         document: Any = None,
@@ -147,14 +149,13 @@ class TopicRNN(TransformerMixin, Model, TopicRNNOptions):
         length: int = 50,
         temperature: float = 1.0,
         allow_unknown: bool = False,
-        random_state: Any = None,
     ) -> list[str]:
-        """Write `n` texts that continue `prompt` by at most `length` tokens.
+        """Write `n_samples` texts that continue `prompt` by at most `length` tokens.
 
         The topic vector is that of a `document`, of one `topic`, or else of the words so far. A `temperature` below 1
         favours likely words. The unknown word is drawn only with `allow_unknown`.
         """
-        _check_sampling(n, length, temperature)
+        _check_sampling(n_samples, length, temperature)
         if document is not None and topic is not None:
             raise InputError("Give either --document (document) or --topic (topic).")
         with self._using(random_state) as model:
@@ -165,7 +166,9 @@ class TopicRNN(TransformerMixin, Model, TopicRNNOptions):
                 self._require_topics()
                 vector = model.document_vector(self._encoded([document]))
             opening = model.vocabulary.encode_openings(as_texts([prompt]))
-            drawn = model.write(opening, n, length, vector, temperature=temperature, allow_unknown=allow_unknown)
+            drawn = model.write(
+                opening, n_samples, length, vector, temperature=temperature, allow_unknown=allow_unknown
+            )
         start = prompt if isinstance(prompt, str) else " ".join(prompt)
         return [model.vocabulary.write(ids, after=start) for ids in drawn]
 
@@ -242,7 +245,7 @@ class TopicRNN(TransformerMixin, Model, TopicRNNOptions):
 
 
 def _check_sampling(n: Any, length: Any, temperature: Any) -> None:
-    for name, value in [("--count (n)", n), ("--length (length)", length)]:
+    for name, value in [("--count (n_samples)", n), ("--length (length)", length)]:
         if not isinstance(value, Integral) or value < 1:
             raise InputError(f"{name} must be a whole number of at least 1, not {value!r}.")
     if n * length > _MOST_SAMPLED_WORDS:

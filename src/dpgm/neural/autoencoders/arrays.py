@@ -133,8 +133,8 @@ class ArrayCodec:
         values = data.reshape(len(data), -1)
         self._check_support(values)
         scale, is_grey = self.scale, False
-        if self.likelihood == "bernoulli" and data.dtype.kind != "u" and values.max() <= 1:
-            # Images that were fitted from 0 to 255 may come again from 0 to 1.
+        if self.likelihood == "bernoulli" and values.max() <= 1:
+            # Images that were fitted from 0 to 255 may come again from 0 to 1, or as zeros and ones.
             scale = np.ones(1)
         converted = np.empty(values.shape, np.float32)
         is_in_units = not self.shift.any() and (scale == 1).all()
@@ -222,8 +222,11 @@ def _advice(values: np.ndarray, refused: str) -> str:
 
 def _standard_units(values: np.ndarray, is_images: bool) -> tuple[np.ndarray, np.ndarray]:
     """Each column's mean and standard deviation. Pixels share one deviation, as they share one unit."""
-    mean = values.mean(axis=0, dtype=np.float64)
-    variance = sum(np.square(values[rows] - mean).sum(axis=0) for rows in _blocks(values)) / len(values)
-    variance = np.where(values.min(axis=0) == values.max(axis=0), 0, variance)
-    deviation = np.sqrt(variance.mean(keepdims=True) if is_images else variance)
+    mean, least, most = values.mean(axis=0, dtype=np.float64), values.min(axis=0), values.max(axis=0)
+    reach = np.maximum(most - mean, mean - least)
+    # A power of two divides exactly, and keeps the squares of very large or small values in range.
+    unit = np.ldexp(1.0, np.frexp(reach.max(keepdims=True) if is_images else reach)[1])
+    variance = sum(np.square((values[rows] - mean) / unit).sum(axis=0) for rows in _blocks(values)) / len(values)
+    variance = np.where(least == most, 0, variance)
+    deviation = unit * np.sqrt(variance.mean(keepdims=True) if is_images else variance)
     return mean, np.where(deviation > 0, deviation, 1.0)

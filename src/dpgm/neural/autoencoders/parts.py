@@ -97,13 +97,26 @@ class Codec(Protocol):
         The training that suits the data.
     """
 
-    kind: str
-    likelihood: str
-    shape: tuple[int, ...]
-    log_jacobian: float
-    batch_size: int
-    learning_rate: float
-    max_gradient_norm: float | None
+    @property
+    def kind(self) -> str: ...
+
+    @property
+    def likelihood(self) -> str: ...
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def log_jacobian(self) -> float: ...
+
+    @property
+    def batch_size(self) -> int: ...
+
+    @property
+    def learning_rate(self) -> float: ...
+
+    @property
+    def max_gradient_norm(self) -> float | None: ...
 
     def rows(self, data: Any, device: torch.device) -> Rows:
         """Check the user's data, and convert it."""

@@ -12,6 +12,7 @@ from torch import Tensor
 from dpgm import memory, team
 from dpgm.data.language import LanguageVocabulary
 from dpgm.data.text.stream import Stream
+from dpgm.errors import DivergenceError
 from dpgm.inference.adam import Adam
 from dpgm.inference.conditioned import Losses
 from dpgm.inference.learner import GradientLearner
@@ -33,6 +34,8 @@ _LEARNING_RATE, _MEMORY = 0.01, 0.99
 _LENGTH_RANGE = (8, 32)
 # The topics start from a fit, and need to move less.
 _TOPIC_PACE = 0.3
+# A word's loss stays finite long after its perplexity has left float32.
+_MOST_NATS = 80
 
 
 def set_aside(stream: Stream, n_stop_words: int, fraction: float) -> tuple[Stream, Stream | None]:
@@ -125,6 +128,12 @@ class SequenceLearner(GradientLearner):
             carried=objective,
         )
         self._chunk_words = n_words / n_chunks
+
+    def finish(self) -> None:
+        super().finish()
+        scores = self.curves.get("validation") or self.curves_by_word()["bound"]
+        if self.kept_epoch and scores[self.kept_epoch - 1] < -_MOST_NATS:
+            raise DivergenceError("The fit has run away, and predicts nothing. Lower --learning-rate (learning_rate).")
 
     def curves_by_word(self) -> dict[str, list[float]]:
         trained = {name: [value / self._chunk_words for value in self.curves[name]] for name in ("bound", "kl")}

@@ -10,6 +10,8 @@ from dpgm.neural.sequences.network import TopicNetwork
 from dpgm.neural.sequences.reading import last_states
 
 _ROWS = 256
+# What float32 can divide by.
+_TEMPERATURES = (1e-30, 1e30)
 
 
 @torch.no_grad()
@@ -62,4 +64,4 @@ def write(
 def _draw(logs: Tensor, temperature: float) -> Tensor:
     if not temperature:
         return logs.argmax(1, keepdim=True)
-    return ((logs - logs.amax(1, keepdim=True)) / temperature).softmax(1).multinomial(1)
+    return ((logs - logs.amax(1, keepdim=True)) / float(np.clip(temperature, *_TEMPERATURES))).softmax(1).multinomial(1)
