@@ -67,6 +67,7 @@ def main():
     parser.add_argument("--methods", nargs="*", default=["map", "laplace"], choices=METHODS)
     parser.add_argument("--steps", type=int, default=4700)
     parser.add_argument("--rows", type=int, default=200)
+    parser.add_argument("--particles", type=int, default=500)
     arguments = parser.parse_args()
     arguments.out.mkdir(exist_ok=True)
     training, test = read_images(arguments.images)
@@ -79,7 +80,10 @@ def main():
         )
         save_grid(model.sample(72, mean=True), path.with_suffix(".png"))
         for method in arguments.methods:
-            how, start = {"n_particles": 2000, "training": training} | METHODS[method], time.process_time()
+            how, start = (
+                {"n_particles": arguments.particles, "training": training} | METHODS[method],
+                time.process_time(),
+            )
             found = model.evidence(test[: arguments.rows], **how)
             np.save(path.with_suffix(f".{method}-{arguments.rows}.npy"), found.log_likelihood + change)
             scores = found.summary(how["n_particles"])

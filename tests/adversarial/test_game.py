@@ -69,7 +69,7 @@ def test_presgan_finds_every_mode_of_a_ring_at_any_scale():
     centres = 3 * np.c_[np.cos(angles), np.sin(angles)]
     x = random.choice(centres, 2000) + 0.05 * random.normal(size=(2000, 2))
     scale, shift = np.array([1e5, 1e-4]), np.array([-1e9, 3])
-    model = dpgm.PresGAN(max_epochs=30, n_jobs=1).fit(x * scale + shift)
+    model = dpgm.PresGAN(max_epochs=30, priming_steps=100, n_jobs=1).fit(x * scale + shift)
     distances = np.linalg.norm((model.sample(2000)[:, None] - shift) / scale - centres, axis=2)
     counts = np.bincount(distances.argmin(1)[distances.min(1) < 0.3], minlength=10)
     assert counts.min() > 60 and counts.sum() > 1400

@@ -35,7 +35,7 @@ class AdversarialOptions(GradientOptions):
     critic_learning_rate
         The critic's highest rate. By default it suits the network.
     gradient_penalty
-        The weight of a penalty on the critic's slope. By default 1 for the MLP and the DCGAN, and otherwise 0.
+        The weight of a penalty on the critic's slope. By default up to 1, as the spacing of the rows suggests.
     priming_steps
         Before the game, the steps in which the generator is fitted by regression to rows that are given latents.
         By default up to 500, or none for your own.
@@ -93,7 +93,7 @@ class PresGANOptions(AdversarialOptions):
     Parameters
     ----------
     entropy_weight
-        The weight of the regulariser. By default it suits the network. At 0 no sampler runs.
+        The weight of the regulariser. By default from 0.1 for two columns down to 0.01 for 20 or more. At 0 no sampler runs.
     regulariser
         What is raised: the entropy of the rows, or their mutual information with the latents.
     min_noise, max_noise

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from dpgm.neural.adversarial.parts import LEAK, Generator, Pass, Pullback, Reader, dense, leaky, through_leaky
+from dpgm.neural.adversarial.parts import LEAK, Generator, Pass, Pullback, Reader, cast, dense, leaky, through_leaky
 
 _LARGEST_GRID = 8
 _MOST_WIDENING = 8
@@ -52,28 +52,28 @@ class DCGANGenerator(Generator):
         self.entry, self.spread = nn.Linear(n_latents, _DENSE_UNITS), nn.Linear(_DENSE_UNITS, grid.n_innermost)
         self.doublings = nn.ModuleList(nn.ConvTranspose2d(*sizes, 4) for sizes in pairwise(grid.channels[::-1]))
         self.exit = nn.Conv2d(n_channels, 4 * grid.depth, 2)
-        self.to(memory_format=torch.channels_last)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def start(self, rows: Tensor) -> None:
         means = rows.view(-1, self.grid.depth).mean(0).clamp(-0.9, 0.9)
-        self.exit.bias.copy_(means.atanh().repeat(4))
+        self.exit.get_parameter("bias").copy_(means.atanh().repeat(4))
 
     def forward(self, latents: Tensor) -> Tensor:
         values = leaky(self.entry(latents)).to(self.precision)
         values = self.grid.as_maps(leaky(dense(self.spread, values)))
         for layer in self.doublings:
-            values = leaky(functional.conv_transpose2d(values, *_cast(layer, self.precision), 2, 1))
-        return _squash(self.grid.unfold(functional.conv2d(values, *_cast(self.exit, self.precision), 1, 1)))
+            values = leaky(functional.conv_transpose2d(values, *cast(layer, self.precision), 2, 1))
+        return _squash(self.grid.unfold(functional.conv2d(values, *cast(self.exit, self.precision), 1, 1)))
 
     def arrange(self, rows: Tensor) -> Tensor:
         return self.grid.fold(rows)
 
     @torch.no_grad()
     def frozen(self) -> Pass:
-        entry, entry_bias = _cast(self.entry, torch.float32)
-        spread, spread_bias = _cast(self.spread, self.precision)
-        doublings = [_cast(layer, self.precision) for layer in self.doublings]
-        last, last_bias = _cast(self.exit, self.precision)
+        entry, entry_bias = cast(self.entry, torch.float32)
+        spread, spread_bias = cast(self.spread, self.precision)
+        doublings = [cast(layer, self.precision) for layer in self.doublings]
+        last, last_bias = cast(self.exit, self.precision)
         last_back = last.transpose(0, 1).flip(2, 3).contiguous(memory_format=torch.channels_last)
 
         def run(latents: Tensor) -> tuple[Tensor, Pullback]:
@@ -107,21 +107,17 @@ class DCGANReader(Reader):
         self.join = nn.Linear(pack * n_latents, _DENSE_UNITS, bias=False) if n_latents else None
         for layer in (self.entry, *self.halvings):
             nn.init.kaiming_normal_(layer.get_parameter("weight"), LEAK)
-        self.to(memory_format=torch.channels_last)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, packs: Tensor, latents: Tensor | None = None) -> Tensor:
         folded = self.grid.fold(packs.transpose(1, 2).to(self.precision))
-        values = leaky(functional.conv2d(folded, *_cast(self.entry, self.precision)))
+        values = leaky(functional.conv2d(folded, *cast(self.entry, self.precision)))
         for layer in self.halvings:
-            values = leaky(functional.conv2d(values, *_cast(layer, self.precision), 2, 1))
+            values = leaky(functional.conv2d(values, *cast(layer, self.precision), 2, 1))
         values = dense(self.gather, _as_rows(values)).float()
         if self.join and latents is not None:
             values = values + self.join(latents.flatten(1))
         return self.exit(functional.leaky_relu(values, LEAK))
-
-
-def _cast(layer: nn.Module, precision: torch.dtype) -> tuple[Tensor, Tensor]:
-    return layer.get_parameter("weight").to(precision), layer.get_parameter("bias").to(precision)
 
 
 def _as_rows(maps: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 import math
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -10,7 +11,10 @@ from torch.nn import functional
 from dpgm.neural.adversarial.parts import Generator, Pass, Pullback, Reader, dense, leaky, through_leaky
 from dpgm.neural.adversarial.spacing import spacing
 
-_ACTIVATIONS = {"leaky-relu": (leaky, through_leaky), "tanh": (torch.tanh, torch.ops.aten.tanh_backward)}
+_ACTIVATIONS: dict[str, Any] = {
+    "leaky-relu": (leaky, through_leaky),
+    "tanh": (torch.tanh, torch.ops.aten.tanh_backward),
+}
 _STEP = 0.15
 _LEAST_FREQUENCY, _TOP_FREQUENCIES = 0.7, (1.5, 24.0)
 _CRITIC_WAVES = 64
@@ -125,12 +129,12 @@ class MLPReader(Reader):
         return self.layers(torch.cat(parts if latents is None else [*parts, latents], 2).flatten(1))
 
 
-def _operands(layer: nn.Linear) -> tuple[Tensor, Tensor, Tensor]:
+def _operands(layer: Any) -> tuple[Tensor, Tensor, Tensor]:
     weight = layer.weight.detach()
     return weight, weight.T, layer.bias.detach()
 
 
-def _tune(layers: list[nn.Linear], rows: Tensor) -> None:
+def _tune(layers: list[Any], rows: Tensor) -> None:
     """Give the waves random directions and phases, and lengths from the data's whole spread down to their detail."""
     top = min(max(1 / spacing(rows), _TOP_FREQUENCIES[0]), _TOP_FREQUENCIES[1])
     for layer in layers:

@@ -72,7 +72,7 @@ class AdversarialLearner:
         self.optimizers = [Adam(weights, rate, momentum=_MOMENTUM, memory=_MEMORY) for weights, rate in groups]
         self._rates = [rate for _, rate in groups]
         self._generative = [weights for group, _ in groups[1:] for weights in group]
-        self._averaged = list(self.average.parameters()), list(live.generator.parameters())
+        self._averaged: tuple[Any, Any] = list(self.average.parameters()), list(live.generator.parameters())
         self.hmc = prescription and HMC(
             1 / live.design.n_latents, prescription.n_leapfrog, adaptation_rate=_STEP_ADAPTATION
         )
@@ -129,7 +129,7 @@ class AdversarialLearner:
         # The same noise on real rows keeps the critic from telling them by its absence.
         real = network.noised(real).detach()
         with torch.set_grad_enabled(not plan.reconstructs):
-            encoded = network.encoder and draw_encoded(network.encoder, real)
+            encoded = None if network.encoder is None else draw_encoded(network.encoder, real)
 
         self._improve_critic(real, encoded, generated, latents, penalty)
         loss = generator_loss(network.judge(generated, latents), plan.pi, plan.generator_loss)

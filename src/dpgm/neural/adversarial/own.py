@@ -15,6 +15,7 @@ from dpgm.neural.autoencoders.own import copy_of
 
 
 class _Own(nn.Module):
+    module: Any
     shift: Tensor
     scale: Tensor
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -68,6 +69,10 @@ def through_leaky(gradient: Tensor, outputs: Tensor) -> Tensor:
     return torch.ops.aten.leaky_relu_backward(gradient, outputs, LEAK, True)
 
 
-def dense(layer: nn.Linear, values: Tensor) -> Tensor:
+def cast(layer: Any, precision: torch.dtype) -> tuple[Tensor, Tensor]:
+    return layer.weight.to(precision), layer.bias.to(precision)
+
+
+def dense(layer: nn.Module, values: Tensor) -> Tensor:
     """Apply the layer at the precision of `values`."""
-    return functional.linear(values, layer.weight.to(values.dtype), layer.bias.to(values.dtype))
+    return functional.linear(values, *cast(layer, values.dtype))

@@ -15,18 +15,18 @@ class _Usual(NamedTuple):
     batch_size: int
     generator_rate: float
     critic_rate: float
-    entropy_weight: float
-    gradient_penalty: float
 
 
 _USUAL = {
-    "residual": _Usual(3000, 128, 1e-3, 5e-3, 0.1, 0.0),
-    "mlp": _Usual(8000, 64, 5e-4, 1e-3, 0.01, 1.0),
-    "dcgan": _Usual(8000, 64, 1e-3, 2e-3, 0.01, 1.0),
+    "residual": _Usual(3000, 128, 1e-3, 5e-3),
+    "mlp": _Usual(8000, 64, 5e-4, 1e-3),
+    "dcgan": _Usual(8000, 64, 1e-3, 2e-3),
 }
 # Rates that suit networks of which nothing is known: those of Radford et al.
 _CAUTIOUS_RATE = 2e-4
-_FIRST_NOISE, _LAST_IMAGE_NOISE, _MOST_LAST_TABLE_NOISE = 0.2, 0.2, 0.1
+_MOST_NOISE, _LEAST_PENALISED_GAP = 0.2, 0.03
+# Entropy is a sum over the features, so they share this weight, within the thesis's range.
+_ENTROPY_WEIGHT, _ENTROPY_WEIGHTS = 0.2, (0.01, 0.1)
 _FALLING_SHARE = 0.5
 _ROWS_PER_CHAIN = 4
 _MOST_PRIMING_STEPS = 500
@@ -80,7 +80,9 @@ def make_plan(options: Any, design: Design, n_rows: int, some_rows: Tensor) -> P
     if priming_steps is None:
         needs_priming = options.generator is None
         priming_steps = needs_priming * min(_MOST_PRIMING_STEPS, max_epochs * n_batches)
-    usual_penalty = usual.gradient_penalty if options.critic is None else 0.0
+    # A critic that is steep between neighbouring rows learns the rows themselves, and the generator collapses.
+    gap = spacing(some_rows)
+    usual_penalty = min(1.0, gap**2) if options.critic is None and gap > _LEAST_PENALISED_GAP else 0.0
     return Plan(
         batch_size,
         n_batches,
@@ -94,19 +96,23 @@ def make_plan(options: Any, design: Design, n_rows: int, some_rows: Tensor) -> P
         options.pi,
         loss,
         reconstructs,
-        _prescribe(options, design, batch_size, some_rows) if is_prescribed else None,
+        _prescribe(options, design, batch_size, gap) if is_prescribed else None,
     )
 
 
-def _prescribe(options: Any, design: Design, batch_size: int, rows: Tensor) -> Prescription:
+def _prescribe(options: Any, design: Design, batch_size: int, gap: float) -> Prescription:
     least, first, last = options.min_noise, options.max_noise, options.max_noise
+    n_features = math.prod(design.units.shape)
     if last is None:
-        first, last = _FIRST_NOISE, _LAST_IMAGE_NOISE
+        first = last = _MOST_NOISE
         if design.units.kind == "table":
-            last = min(_MOST_LAST_TABLE_NOISE, spacing(rows) / math.sqrt(rows.shape[1]))
+            # Noise widens the samples, and in more columns the neighbours are farther than a mode is wide.
+            last = min(last, math.sqrt(2) * gap / n_features)
     elif last < least:
         raise InputError(f"--max-noise (max_noise) is {last:g}, below --min-noise (min_noise), {least:g}. Raise it.")
-    weight = _USUAL[design.name].entropy_weight if options.entropy_weight is None else options.entropy_weight
+    weight = options.entropy_weight
+    if weight is None:
+        weight = min(max(_ENTROPY_WEIGHT / n_features, _ENTROPY_WEIGHTS[0]), _ENTROPY_WEIGHTS[1])
     return Prescription(
         weight,
         options.regulariser,
