@@ -1,6 +1,8 @@
 import signal
+from contextlib import nullcontext
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
 
@@ -8,7 +10,7 @@ import dpgm
 from dpgm import store
 from dpgm.training import checkpoints
 
-from .fits import FITS, data_of, learned, limits_of
+from .fits import FITS, as_if_large, data_of, learned, limits_of
 
 
 @pytest.fixture
@@ -150,3 +152,19 @@ def test_validation_texts_reach_a_resumed_fit_and_belong_to_its_data(tmp_path, s
         model.fit_resumably(texts[:50], path, validation=texts[51:])
     model.fit_resumably(texts[:50], path, validation=texts[50:])
     assert model.curves_ == clone(model).fit(texts[:50], validation=texts[50:]).curves_
+
+
+@pytest.mark.filterwarnings("ignore:Topic 0")
+@pytest.mark.parametrize("limits", [nullcontext, as_if_large])
+@pytest.mark.parametrize("estimator", [dpgm.ETM, dpgm.DynamicETM])
+def test_seeds_pools_and_covariates_last_through_interruptions(estimator, limits, tmp_path, stop_at):
+    counts, times = data_of("dynamic-etm")
+    columns = pd.DataFrame({"author": np.arange(len(times)) % 30, "side": np.where(times % 2, "left", "right")})
+    corpus = dpgm.Corpus(counts, [f"w{number}" for number in range(counts.shape[1])], metadata=columns)
+    model = estimator(4, seed_words={"first": ["w1", "w2"]}, pool="author", prevalence="side", n_jobs=1)
+    with limits():
+        unbroken = clone(model).fit(corpus, times=times)
+        stop_at(*range(2, 100, 3))
+        resumed, n_stops = until_done(model, tmp_path / "state", corpus, times)
+    assert n_stops >= 3
+    np.testing.assert_equal(learned(resumed), learned(unbroken))

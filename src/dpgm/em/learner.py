@@ -166,7 +166,8 @@ class TopicLearner:
         if (n_topics := saved["_steps"]["n_topics"]) != self._steps.n_topics:
             del self._steps
             n_columns = n_topics + self.recipe.has_background
-            self._begin(*(lanes.zeros(length, n_columns) for length in self.counts.shape), n_topics)
+            document_counts, word_counts = (lanes.zeros(length, n_columns) for length in self.counts.shape)
+            self._begin(document_counts, word_counts, n_topics)
 
     def _embed(
         self, is_used: np.ndarray, n_topics: int, is_guided: bool, random: np.random.Generator

@@ -35,8 +35,8 @@ def expect_active(
 ) -> None:
     """Choose each document's `active` topics, and run `topics.expect` on those columns alone until it settles.
 
-    Column `n_topics` is the background, unless `odds` is 0. `shares`, which start at zero, get each count's part in each
-    of its document's active topics. The documents' counts are added to `sizes`.
+    Column `n_topics` is the background, unless `odds` is 0. `shares`, which start at zero, get each count's part in
+    each of its document's active topics. The documents' counts are added to `sizes`.
     """
     n_active, longest = active.shape[1], np.diff(indptr).max()
     own_weights, own_floors = np.empty((longest, n_active), np.float32), np.empty((longest, n_active), np.float32)

@@ -175,8 +175,8 @@ class DynamicLearner(TopicLearner):
             static.document_counts[:] = static.document_counts[order]
         arrays, pseudo_counts = (static.document_counts, static.word_counts), static.pseudo_counts
         del static
-        settings = self.recipe.n_topics, self._census, self.recipe, self.workers
-        self._steps = self._dated = DatedSteps(self.counts, *arrays, *settings)
+        self._dated = DatedSteps(self.counts, *arrays, self.recipe.n_topics, self._census, self.recipe, self.workers)
+        self._steps = self._dated
         self._dated.pseudo_counts = pseudo_counts
         self._dated.follow(self._cells[order], self._cell_eras, len(self._positions), self._most_prior)
         # Leaving out more than the token helps topics to form, but blurs those of short texts and inflates trends.

@@ -16,7 +16,7 @@ _BLOCK_CELLS = 4_000_000
 def tokens_by_run(
     counts: csr_array, periods: np.ndarray, eras: np.ndarray, fit: DynamicTopics, workers: Workers
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return each run's tokens in the topics, and its period. `periods` has each document's, and `eras` each period's."""
+    """Return each run's tokens in the topics, and its period. `periods` are the documents', `eras` the periods'."""
     n_topics, rows = fit.priors.shape[1], np.flatnonzero(periods >= 0)
     rows = rows[np.argsort(periods[rows], kind="stable")]
     n_runs = int(np.clip(_MOST_RUNS // len(eras), 2, _RUNS_PER_PERIOD))
