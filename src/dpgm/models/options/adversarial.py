@@ -93,7 +93,8 @@ class PresGANOptions(AdversarialOptions):
     Parameters
     ----------
     entropy_weight
-        The weight of the regulariser. By default from 0.1 for two columns down to 0.01 for 20 or more. At 0 no sampler runs.
+        The weight of the regulariser. By default from 0.1 for two columns down to 0.01 for 20 or more.
+        At 0 no sampler runs.
     regulariser
         What is raised: the entropy of the rows, or their mutual information with the latents.
     min_noise, max_noise
