@@ -1,5 +1,7 @@
 import tracemalloc
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from scipy.sparse import csr_array, vstack
@@ -135,3 +137,14 @@ def test_a_fit_in_batches_makes_no_copy_of_the_corpus(model, monkeypatch):
     finally:
         tracemalloc.stop()
     assert peak < corpus.counts.data.nbytes / 2
+
+
+def test_a_subject_that_is_too_rare_for_a_random_sample_is_found(planted):
+    made = planted(n_topics=8, n_documents=12_000, length=60, concentration=0.05)
+    has_it = made.proportions[:, 0] > 0.001
+    rare = np.flatnonzero(made.proportions[:, 0] > 0.7)[:12]
+    counts = made.counts[np.sort(np.append(np.flatnonzero(~has_it), rare))]
+    with as_if_large(most_entries=counts.nnz // 6, first_words=1000):
+        assert made.match(dpgm.ETM(8).fit(counts).components_)[1][0] < 0.5
+        with patch("dpgm.em.stepwise.with_rare_subjects", lambda counts, rows, *_: rows):
+            assert made.match(dpgm.ETM(8).fit(counts).components_)[1][0] > 0.5

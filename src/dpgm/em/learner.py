@@ -159,6 +159,10 @@ class TopicLearner:
             guide = self._guidance.distil(self.counts, document_counts, self._word_prior.word_vectors, odds)
         return Topics(distributions, tokens, document_prior, self._word_prior, guide, slopes)
 
+    @property
+    def steps(self) -> Steps:
+        return self._steps
+
     def gather(self) -> None:
         self._steps.gather()
 

@@ -6,7 +6,7 @@ run of rows at a time, so they may stay on disk.
 
 import math
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -14,12 +14,14 @@ from scipy.sparse import csr_array
 from dpgm.em import sampling
 from dpgm.em.guidance import Guide
 from dpgm.em.learner import TopicLearner, Topics, largest_first
+from dpgm.em.pilot import with_rare_subjects
 from dpgm.em.priors import EmbeddedPrior, FlatPrior, WordPrior
 from dpgm.em.recipe import Recipe
+from dpgm.em.runs import Reading, read
 from dpgm.em.words import Census, TopicWords
 from dpgm.embeddings import spectral
 from dpgm.kernels import lanes
-from dpgm.kernels.active import expect_active, scatter
+from dpgm.kernels.active import scatter
 from dpgm.kernels.sparse import as_kernel_input
 from dpgm.parallel import Workers, balanced_rows, slices
 from dpgm.training import Step, pause
@@ -37,19 +39,6 @@ _CELLS_PER_ENTRY, _MOST_BATCHES, _MOST_ENTRIES_A_PROCESS = 6, 32, 1 << 24
 _PRIOR_UPDATES = 2
 # A batch replaces this many times its share of all that has been read, which never counts as more than so many epochs.
 _FORGETTING, _LONGEST_MEMORY = 3, 2
-# A document is read among this many topics, or twice as many if documents are long.
-_ACTIVE, _LONG = 32, 400
-
-
-class _Reading(NamedTuple):
-    """What the E-step found in one run of documents. The first four are arguments of `scatter`."""
-
-    indptr: np.ndarray
-    indices: np.ndarray
-    active: np.ndarray
-    shares: np.ndarray
-    sizes: np.ndarray
-    log_likelihood: float
 
 
 class StepwiseLearner:
@@ -67,6 +56,10 @@ class StepwiseLearner:
         self.counts, self.recipe, self.workers, self._team = counts, recipe, workers, workers.team
         self._census = Census.of(counts)
         rows = sampling.sample_rows(counts, recipe.n_topics, random)
+        self._commonest = np.sort(np.argsort(-self._census.holders, kind="stable")[:FIRST_WORDS])
+        # The effects of covariates must be learned from a sample that is random.
+        if recipe.start.topics is None and recipe.start.spectrum is None and recipe.steering.covariates is None:
+            rows = with_rare_subjects(counts, rows, self._commonest, self._census, recipe, random, workers)
         sample = as_kernel_input(counts[rows])
         self._n_read = int(sample.nnz)
         self._first: TopicLearner | None = self._begin(sample, recipe.of_rows(rows), random)
@@ -132,14 +125,10 @@ class StepwiseLearner:
             spectrum = spectral.decompose(sample, rank, random, self.workers)._replace(weighted=sample[:0])
             is_plain = recipe.embeddings is None and steering.seeds is None and not recipe.guidance
             if is_plain and sample.shape[1] > FIRST_WORDS:
-                self._word_vectors = (
-                    spectrum.leading(recipe.embedding_size).word_vectors() if recipe.smoothing else None
-                )
-                self._first_words = np.sort(np.argsort(-self._census.holders, kind="stable")[:FIRST_WORDS])
-                sample, spectrum = (
-                    sample[:, self._first_words],
-                    spectrum._replace(basis=spectrum.basis[self._first_words]),
-                )
+                vectors = spectrum.leading(recipe.embedding_size).word_vectors()
+                self._word_vectors = vectors if recipe.smoothing else None
+                self._first_words = kept = self._commonest
+                sample, spectrum = sample[:, kept], spectrum._replace(basis=spectrum.basis[kept])
             recipe = replace(recipe, start=replace(given, spectrum=spectrum))
         first = TopicLearner(sample, recipe, random, self.workers)
         if len(self._first_words) == self.counts.shape[1]:
@@ -187,15 +176,14 @@ class StepwiseLearner:
         is_early = self._epoch == 0 and self._position < _PRIOR_UPDATES
         every = -(-self._n_batches // _PRIOR_UPDATES)
         words = self._maximize(update_prior=is_early or self._position % every == 0)
-        prior, odds = words.prior_and_odds(self._sizes)
         self._team.check_agreement(words.scales)
         mine = runs[self._team.share(len(runs))]
         sizes, log_likelihood = np.zeros_like(self._sizes), 0.0
         for some in slices(len(mine), _RUNS_AT_ONCE):
-            readings = self.workers.map(lambda rows: self._read(rows, words, prior, odds), mine[some])
+            readings = self.workers.map(lambda rows: read(self.counts, rows, words, self._sizes), mine[some])
             self._add_up(readings)
             sizes += np.sum([reading.sizes for reading in readings], axis=0)
-            log_likelihood += sum(reading.log_likelihood for reading in readings)
+            log_likelihood += sum(float(reading.log_likelihoods.sum()) for reading in readings)
         self._log_likelihood += self._team.total(log_likelihood)[0]
         self._team.sum(self._fresh)
 
@@ -214,20 +202,7 @@ class StepwiseLearner:
 
         self.workers.map(blend, words.word_blocks)
 
-    def _read(self, rows: slice, words: TopicWords, prior: np.ndarray, odds: np.float32) -> _Reading:
-        pointers = self.counts.indptr[rows.start : rows.stop + 1]
-        entries, indptr = slice(pointers[0], pointers[-1]), (pointers - pointers[0]).astype(np.int32)
-        indices, counts = np.array(self.counts.indices[entries], np.int32), np.array(self.counts.data[entries], "f")
-        is_long = self._census.n_tokens > _LONG * self._census.n_documents
-        n_active = min(_ACTIVE * (1 + is_long), prior.shape[1])
-        active, shares = np.zeros((len(indptr) - 1, n_active), np.int32), lanes.zeros(len(counts), n_active)
-        likelihoods, sizes = np.empty_like(counts), np.zeros(prior.shape[1])
-        topics = words.weights, words.floors, words.scales, prior, words.n_topics, odds
-        habits = np.float32(words.left_out), self.recipe.damp_bursts
-        expect_active(indptr, indices, counts, *topics, *habits, active, shares, likelihoods, sizes)
-        return _Reading(indptr, indices, active, shares, sizes, float(np.log(likelihoods) @ counts))
-
-    def _add_up(self, readings: list[_Reading]) -> None:
+    def _add_up(self, readings: list[Reading]) -> None:
         """Each thread takes some of the words through all the runs, so the sums do not depend on the threads."""
 
         def add_some(words: slice) -> None:
