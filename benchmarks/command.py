@@ -3,11 +3,13 @@
 import argparse
 import contextlib
 import os
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -39,15 +41,20 @@ def main():
 
     with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryDirectory() as out:
 
-        def report(name, *command, repeats=arguments.repeats):
-            times, peaks = zip(*(run(*command, cache=cache) for _ in range(repeats)), strict=True)
+        def report(name, *command, repeats=arguments.repeats, runner=partial(run, cache=cache)):
+            times, peaks = zip(*(runner(*command) for _ in range(repeats)), strict=True)
             print(f"{name:12} {statistics.median(times):7.2f} s {max(peaks):6.0f} MB", flush=True)
             return statistics.median(times)
 
-        fit = "fit", arguments.data, "--out", out, "--overwrite", "--quiet"
+        def afresh(*options):
+            """A folder that holds the corpus already would spare a fit its reading."""
+            shutil.rmtree(out)
+            return run("fit", arguments.data, "--out", out, "--quiet", *options, cache=cache)
+
         report("--help", "--help")
-        report("first fit", *fit, repeats=1)
-        seconds = report("fit", *fit)
+        report("first fit", repeats=1, runner=afresh)
+        report("no refits", "--refits", 0, runner=afresh)
+        seconds = report("fit", runner=afresh)
         report("transform", "transform", out, arguments.data, "--out", Path(out, "new.csv"), "--overwrite", "--quiet")
         for name in ("topics", "evaluate", "report"):
             report(name, name, out)

@@ -29,7 +29,7 @@ from dpgm.training import Step, pause
 # The fit of the sample uses only its commonest words, and need not settle as far as one that nothing follows.
 FIRST_WORDS = 40_000
 _FIRST_TOLERANCE, _FIRST_EPOCHS = 0.008, 60
-_DIRECTIONS_PER_TOPIC, _MOST_DIRECTIONS = 1.3, 400
+_DIRECTIONS_PER_TOPIC, _MOST_DIRECTIONS, _MOST_DECOMPOSED = 1.3, 400, 100_000
 # Sizes in entries. A batch is runs from all over the corpus, whose order may follow time or subject.
 RUN, LEAST_BATCH = 1 << 14, 1 << 19
 _RUNS_AT_ONCE = 32
@@ -122,7 +122,9 @@ class StepwiseLearner:
         if given.topics is None and given.spectrum is None and steering.pools is None:
             # Small topics are told apart only by the later directions.
             rank = max(recipe.embedding_size, min(round(_DIRECTIONS_PER_TOPIC * recipe.n_topics), _MOST_DIRECTIONS))
-            spectrum = spectral.decompose(sample, rank, random, self.workers)._replace(weighted=sample[:0])
+            found = spectral.directions(spectral.tf_idf(sample), rank, random, self.workers, _MOST_DECOMPOSED)
+            spectrum = spectral.Spectrum(sample[:0], *found)
+            del found
             is_plain = recipe.embeddings is None and steering.seeds is None and not recipe.guidance
             if is_plain and sample.shape[1] > FIRST_WORDS:
                 vectors = spectrum.leading(recipe.embedding_size).word_vectors()

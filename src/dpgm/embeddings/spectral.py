@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from dpgm.kernels.sparse import product
 from dpgm.parallel import Workers, slices
 
-_MAX_DOCUMENTS, _DOCUMENTS_PER_DIRECTION = 40_000, 250
+_MAX_DOCUMENTS = 40_000
 _POWER_ITERATIONS = 2
 _BLOCK_ROWS = 2048
 # Word vectors lean on the leading directions, since the trailing ones mostly describe single documents.
@@ -40,10 +40,10 @@ def decompose(counts: csr_array, rank: int, random: np.random.Generator, workers
 
 
 def directions(
-    weighted: csr_array, rank: int, random: np.random.Generator, workers: Workers
+    weighted: csr_array, rank: int, random: np.random.Generator, workers: Workers, most: int = _MAX_DOCUMENTS
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return a matrix's leading right singular vectors, and their values."""
-    n_documents, most = weighted.shape[0], max(_MAX_DOCUMENTS, _DOCUMENTS_PER_DIRECTION * rank)
+    """Return a matrix's leading right singular vectors, and their values, from at `most` so many of its rows."""
+    n_documents = weighted.shape[0]
     sample = weighted
     if n_documents > most:
         sample = weighted[np.sort(random.choice(n_documents, most, replace=False))]
