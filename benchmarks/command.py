@@ -9,7 +9,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from functools import partial
 from pathlib import Path
 
 import psutil
@@ -41,10 +40,13 @@ def main():
 
     with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryDirectory() as out:
 
-        def report(name, *command, repeats=arguments.repeats, runner=partial(run, cache=cache)):
+        def report(name, *command, repeats=arguments.repeats, runner=plainly):
             times, peaks = zip(*(runner(*command) for _ in range(repeats)), strict=True)
             print(f"{name:12} {statistics.median(times):7.2f} s {max(peaks):6.0f} MB", flush=True)
             return statistics.median(times)
+
+        def plainly(*command):
+            return run(*command, cache=cache)
 
         def afresh(*options):
             """A folder that holds the corpus already would spare a fit its reading."""

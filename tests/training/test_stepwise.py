@@ -1,5 +1,4 @@
 import tracemalloc
-
 from unittest.mock import patch
 
 import numpy as np
