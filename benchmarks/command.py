@@ -40,13 +40,13 @@ def main():
 
     with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryDirectory() as out:
 
+        def plainly(*command):
+            return run(*command, cache=cache)
+
         def report(name, *command, repeats=arguments.repeats, runner=plainly):
             times, peaks = zip(*(runner(*command) for _ in range(repeats)), strict=True)
             print(f"{name:12} {statistics.median(times):7.2f} s {max(peaks):6.0f} MB", flush=True)
             return statistics.median(times)
-
-        def plainly(*command):
-            return run(*command, cache=cache)
 
         def afresh(*options):
             """A folder that holds the corpus already would spare a fit its reading."""
