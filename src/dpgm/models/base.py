@@ -12,11 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from dpgm import __version__, store, team
 from dpgm.errors import InputError
+from dpgm.models.catalog import FORMAT_VERSION as FORMAT_VERSION
 from dpgm.training import Learner, train
 from dpgm.training.checkpoints import Checkpoints
-
-# The newest that can be read. A file takes the oldest version that holds it, so that older releases read it too.
-FORMAT_VERSION = 2
 
 
 class Model(BaseEstimator, ABC):

@@ -3,6 +3,10 @@
 from importlib import import_module
 from typing import Any, Literal, NamedTuple
 
+# The newest format of a model file that can be read.
+# A file takes the oldest version that holds it, so that older releases read it too.
+FORMAT_VERSION = 2
+
 Family = Literal["static", "dynamic", "sequence", "latent", "generative"]
 
 

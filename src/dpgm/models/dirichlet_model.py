@@ -1,62 +1,18 @@
 """Topic models whose proportions have a Dirichlet prior, and their fit by EM."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from dpgm.data.corpus import Corpus
 from dpgm.em import sizing
 from dpgm.em.learner import Topics
-from dpgm.em.priors import EmbeddedPrior
 from dpgm.em.recipe import Recipe
-from dpgm.models.options.topics import DirichletOptions
 from dpgm.models.posteriors import Guided, LeaveOneOut
 from dpgm.models.steered import Steered
 from dpgm.models.topic_model import TopicModel
 from dpgm.parallel import Workers, serial_blas
-from dpgm.training import train
-
-# A fit that another will take over need not settle as far.
-_START_TOLERANCE = 0.01
-_START_EPOCHS = 100
-
-
-def document_prior(options: DirichletOptions, n_topics: int) -> float:
-    return options.doc_topic_prior or min(0.1, 10 / n_topics)
-
-
-def em_recipe(options: Any, n_topics: int, embeddings: Any) -> Recipe:
-    """Translate `BackgroundOptions` and `EmbeddingOptions` for the learner."""
-    # One topic is the whole corpus, and a background would only take a part of it at random.
-    has_background = bool(options.background) and n_topics > 1
-    return Recipe(
-        n_topics=n_topics,
-        document_prior=document_prior(options, n_topics),
-        prior_follows_sizes=True,
-        smoothing=options.smoothing,
-        embedding_size=options.embedding_size,
-        embeddings=embeddings,
-        has_background=has_background,
-        distinctness=options.distinctness if has_background else 0.0,
-        left_out=1.2,
-        damp_bursts=True,
-    )
-
-
-def embeddings_of(topics: Topics) -> tuple[np.ndarray, np.ndarray]:
-    """Return the word and topic vectors of a fit by `em_recipe`."""
-    assert isinstance(topics.word_prior, EmbeddedPrior)
-    return topics.word_prior.word_vectors, topics.word_prior.topic_vectors
-
-
-def first_topics(counts: csr_array, recipe: Recipe, random: np.random.Generator, n_jobs: int | None) -> Topics:
-    """Run EM, unseen by callbacks, to give another method its start."""
-    with serial_blas, Workers(n_jobs, shared=True) as workers:
-        learner = sizing.choose_learner(counts, recipe, random, workers)
-        train(learner, max_epochs=_START_EPOCHS, tolerance=_START_TOLERANCE)
-        return learner.finish()
 
 
 class DirichletModel(Steered, TopicModel):

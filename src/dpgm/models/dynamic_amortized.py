@@ -15,8 +15,8 @@ from dpgm.em.logistic_normal import first_posteriors
 from dpgm.em.time_slices import TimeSlices
 from dpgm.models.embedded import Embedded
 from dpgm.models.encoded_model import Habits, distributions, word_frequencies
-from dpgm.models.etm import embedded_start, with_frequencies
 from dpgm.models.posteriors import Encoded, checked
+from dpgm.models.recipes import embedded_start, with_frequencies
 from dpgm.models.sliced_model import SlicedModel, with_undated
 
 if TYPE_CHECKING:

@@ -24,8 +24,8 @@ from dpgm.errors import InputError
 from dpgm.models.dynamic_amortized import AmortizedDynamics, EncodedDynamics
 from dpgm.models.dynamic_model import DynamicTopicModel, dated
 from dpgm.models.embedded import Embedded
-from dpgm.models.etm import em_recipe
 from dpgm.models.options.dynamic import DynamicETMOptions
+from dpgm.models.recipes import em_recipe
 from dpgm.models.steered import Steered
 from dpgm.models.updating import widened
 from dpgm.parallel import Workers, serial_blas

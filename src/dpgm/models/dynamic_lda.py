@@ -15,14 +15,12 @@ from dpgm.em.dynamic.steps import period_priors
 from dpgm.em.inference import posterior_counts
 from dpgm.em.kalman import KalmanLearner, Walk, static_logits
 from dpgm.em.logistic_normal import first_posteriors, posterior_means
-from dpgm.em.recipe import Recipe
 from dpgm.em.time_slices import TimeSlices
 from dpgm.errors import InputError
-from dpgm.models.dirichlet_model import document_prior, first_topics
 from dpgm.models.encoded_model import Habits, distributions
 from dpgm.models.options.dynamic import DynamicLDAOptions
-from dpgm.models.options.topics import LDAOptions
 from dpgm.models.posteriors import checked
+from dpgm.models.recipes import document_prior, first_topics, lda_recipe
 from dpgm.models.sliced_model import SlicedModel, with_undated
 from dpgm.models.updating import Updating
 from dpgm.parallel import Workers, serial_blas
@@ -71,10 +69,7 @@ class DynamicLDA(Updating, SlicedModel, DynamicLDAOptions):
         self, corpus: Corpus, slices: TimeSlices, n_topics: int, random: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray, Walk]:
         """Return the logits of static LDA's topics, each document's tokens in them, and the logits' prior."""
-        recipe = Recipe(
-            n_topics=n_topics, document_prior=document_prior(self, n_topics), word_prior=LDAOptions.topic_word_prior
-        )
-        static = first_topics(corpus.counts, recipe, random, self.n_jobs)
+        static = first_topics(corpus.counts, lda_recipe(self, n_topics), random, self.n_jobs)
         tokens, variance = self._first_tokens(slices, static.distributions)
         logits = static_logits(static.distributions * static.tokens[:, None], self.first_variance)
         self.topic_variance_ = variance

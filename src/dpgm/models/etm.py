@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from dpgm.data.corpus import Corpus
-from dpgm.em.learner import Topics
 from dpgm.em.recipe import Recipe
-from dpgm.models.dirichlet_model import DirichletModel, em_recipe, embeddings_of, first_topics
+from dpgm.models.dirichlet_model import DirichletModel
 from dpgm.models.embedded import Embedded
 from dpgm.models.encoded_model import EncodedModel, Habits, distributions, word_frequencies
 from dpgm.models.options.topics import ETMOptions
 from dpgm.models.posteriors import Encoded
+from dpgm.models.recipes import em_recipe, embedded_start, embeddings_of, with_frequencies
 
 _HABITS = {
     "em": Habits(hidden_sizes=(800, 800), n_steps=700, model_factor=0.3, held_steps=100),
@@ -21,8 +21,6 @@ _HABITS = {
 }
 # How far the logits of random first topics stray from the corpus's.
 _FIRST_SPREAD = 0.3
-# With fewer topics, one for the common words costs too much.
-_TOPICS_FOR_A_BACKGROUND = 10
 
 
 class ETM(Embedded, EncodedModel, DirichletModel, ETMOptions):
@@ -100,27 +98,3 @@ class ETM(Embedded, EncodedModel, DirichletModel, ETMOptions):
     def _restore(self, state: Mapping[str, Any]) -> None:
         super()._restore(state)
         self.word_embeddings_, self.topic_embeddings_ = state["word_embeddings"], state["topic_embeddings"]
-
-
-def embedded_start(
-    corpus: Corpus, n_topics: int, embeddings: Any, size: int, random: np.random.Generator, n_jobs: int | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the topics that EM finds, for an amortized fit to start at, and their word vectors."""
-
-    def fit(background: bool) -> Topics:
-        options = ETMOptions(embedding_size=size, background=background)
-        recipe = em_recipe(options, n_topics - background, embeddings)
-        return first_topics(corpus.counts, recipe, random, n_jobs)
-
-    # The model has no background, so EM's becomes one of the topics, if it is large enough to deserve that.
-    topics = fit(background=True) if n_topics >= _TOPICS_FOR_A_BACKGROUND else None
-    if topics is None or topics.tokens[-1] < topics.tokens.mean():
-        topics = fit(background=False)
-    return topics.distributions, embeddings_of(topics)[0]
-
-
-def with_frequencies(word_vectors: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
-    """Add a dimension for how common a word is, which unit vectors do not say and the model has no bias to hold."""
-    logs = np.log(frequencies)
-    column = (logs - logs.mean()) / (logs.std() + 1e-6) / np.sqrt(word_vectors.shape[1])
-    return np.column_stack([word_vectors, column.astype(np.float32)])

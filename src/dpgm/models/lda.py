@@ -1,14 +1,17 @@
 """Latent Dirichlet allocation."""
 
+from functools import partial
+
 import numpy as np
 
 from dpgm.data.corpus import Corpus
 from dpgm.em import sizing
 from dpgm.em.recipe import Recipe
 from dpgm.em.variational import CoordinateAscent, Priors, Schedule, StochasticAscent
-from dpgm.models.dirichlet_model import DirichletModel, document_prior, first_topics
+from dpgm.models.dirichlet_model import DirichletModel
 from dpgm.models.options.topics import LDAOptions
 from dpgm.models.posteriors import MeanField
+from dpgm.models.recipes import first_topics, lda_recipe
 from dpgm.parallel import Workers, serial_blas
 
 _LOCAL_STEPS = {"cavi": 5, "svi": 30}
@@ -29,13 +32,9 @@ class LDA(DirichletModel, LDAOptions):
 
     def _fit(self, corpus: Corpus, n_topics: int, random: np.random.Generator) -> None:
         if self.inference == "em":
-            self._fit_by_em(corpus, n_topics, self._recipe, random)
+            self._fit_by_em(corpus, n_topics, partial(lda_recipe, self), random)
         else:
-            self._fit_variationally(corpus, self._recipe(n_topics), random)
-
-    def _recipe(self, n_topics: int) -> Recipe:
-        prior = document_prior(self, n_topics)
-        return Recipe(n_topics=n_topics, document_prior=prior, word_prior=self.topic_word_prior)
+            self._fit_variationally(corpus, lda_recipe(self, n_topics), random)
 
     def _fit_variationally(self, corpus: Corpus, recipe: Recipe, random: np.random.Generator) -> None:
         counts, n_topics = corpus.counts, recipe.n_topics

@@ -1,8 +1,6 @@
 """What every topic model has once it is fitted, however it was fitted: topics with words, names and shares."""
 
-import warnings
 from collections.abc import Mapping
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -21,6 +19,7 @@ from dpgm.models import options
 from dpgm.models.edited_topics import Rows
 from dpgm.models.editing import Editing
 from dpgm.models.naming import name_topics
+from dpgm.models.options.base import warn_of_unused
 from dpgm.models.options.topics import TopicOptions
 
 
@@ -157,13 +156,7 @@ class NamedTopics(TransformerMixin, Editing, TopicOptions):
     def _check_options(self) -> None:
         """Refuse an option that is out of range, and warn of one that was set to no effect."""
         options.check(self)
-        unused = self.unused_options()
-        for option in fields(self):
-            value = getattr(self, option.name)
-            if option.name in unused and not np.array_equal(value, np.asarray(option.default)):
-                other, values = options.needed(self, option.name) or ("other settings", [True])
-                needs = other if values == [True] else f"{other}={' or '.join(map(repr, values))}"
-                warnings.warn(f"{option.name} has no effect here: it needs {needs}.", stacklevel=3)
+        warn_of_unused(self, stacklevel=3)
 
     def _keep_topics(self, corpus: Corpus, distributions: np.ndarray, tokens: np.ndarray, n_topics: int) -> None:
         """Take the topics, largest first, and their numbers of tokens. One more row than `n_topics` is a background."""

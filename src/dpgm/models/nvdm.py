@@ -3,10 +3,10 @@
 import numpy as np
 
 from dpgm.data.corpus import Corpus
-from dpgm.models.dirichlet_model import em_recipe, first_topics
 from dpgm.models.encoded_model import Habits
 from dpgm.models.options.topics import ETMOptions, NVDMOptions
 from dpgm.models.product_model import ProductModel, first_bias, random_weights, topic_weights
+from dpgm.models.recipes import em_recipe, first_topics
 
 # By whether the latents lie on the simplex, where they are small, so that the weights must grow large; and by start.
 _HABITS = {

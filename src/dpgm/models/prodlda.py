@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from dpgm.data.corpus import Corpus
-from dpgm.models.dirichlet_model import em_recipe, embeddings_of, first_topics
 from dpgm.models.embedded import Embedded
 from dpgm.models.encoded_model import Habits
 from dpgm.models.options.topics import ETMOptions, ProdLDAOptions
 from dpgm.models.product_model import ProductModel, first_bias, random_weights, topic_weights
+from dpgm.models.recipes import em_recipe, embeddings_of, first_topics
 
 _HABITS = {
     "em": Habits(hidden_sizes=(300, 300), n_steps=700, held_steps=60),

@@ -6,10 +6,10 @@ from scipy.sparse import csr_array
 from dpgm.data.language import LanguageVocabulary
 from dpgm.data.text.stream import Stream
 from dpgm.em.recipe import Recipe
-from dpgm.models.dirichlet_model import first_topics
 from dpgm.models.documents import capacity, choose_topics
 from dpgm.models.options.sequences import TopicRNNOptions
 from dpgm.models.options.topics import LDAOptions
+from dpgm.models.recipes import first_topics
 
 _PASSAGE = 500
 _MOST_DEFAULT_TOPICS = 100

@@ -10,7 +10,7 @@ import numpy as np
 from dpgm import store
 from dpgm.data.corpus import Corpus
 from dpgm.data.dataset import Dataset
-from dpgm.models.base import FORMAT_VERSION
+from dpgm.models.catalog import FORMAT_VERSION
 
 _BLOCK = 1 << 20
 

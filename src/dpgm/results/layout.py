@@ -9,7 +9,7 @@ from dpgm.data.folder import check_replaceable, is_stored
 from dpgm.data.spool import require_disk
 from dpgm.errors import InputError
 from dpgm.models import catalog
-from dpgm.models.base import FORMAT_VERSION
+from dpgm.models.catalog import FORMAT_VERSION
 from dpgm.models.loading import MODEL_FILE
 from dpgm.results import findings, staging
 from dpgm.results.families import CORPUS_FOLDER, DATA_FILE, Contents, contents_of

@@ -42,7 +42,7 @@ def needed(options: Any, unused: str) -> tuple[str, list[Any]] | None:
     """Find another option, and its values under which an `unused` one would act. [True] means that it must be set."""
     for other in fields(options):
         is_switch = isinstance(other.default, bool) or other.metadata.get("is_switch")
-        tried = filter(None, other.metadata.get("choices", [True] if is_switch else []))
+        tried = [one for one in other.metadata.get("choices", [True] if is_switch else []) if one not in (None, "auto")]
         if values := [one for one in tried if unused not in replace(options, **{other.name: one}).unused_options()]:
             return other.name, values
     return None

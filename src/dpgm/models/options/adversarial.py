@@ -2,14 +2,15 @@
 
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, ClassVar
 
 from dpgm.models.options import choice, number
+from dpgm.models.options.base import ModelOptions, Needs, only_with
 from dpgm.models.options.gradients import GradientOptions
 
 
 @dataclass(eq=False, repr=False)
-class AdversarialOptions(GradientOptions):
+class AdversarialOptions(GradientOptions, ModelOptions):
     """The options of every adversarial model.
 
     Parameters
@@ -41,15 +42,11 @@ class AdversarialOptions(GradientOptions):
         By default up to 500, or none for your own.
     averaging
         The generator that is kept is a moving average over about this share of the fit's steps.
-    random_state
-        The seed.
     max_epochs
         The passes through the data. By default enough for 3,000 steps of a residual network, or 8,000 of another.
-    n_jobs
-        The number of threads. By default, one for each core.
-    callbacks
-        Functions that are called with a `Progress` after each epoch. One that returns True stops the fit.
     """
+
+    NEEDS: ClassVar[Needs] = only_with(["n_layers", "activation"], network=("auto", "residual", "mlp"))
 
     n_components: int | None = number(None, Integral, 1, 4096, flag="--latents")
     _: KW_ONLY
@@ -67,10 +64,6 @@ class AdversarialOptions(GradientOptions):
     gradient_penalty: float | None = number(None, Real, 0, 1e6)
     priming_steps: int | None = number(None, Integral, 0)
     averaging: float = number(0.02, Real, 0, 1)
-    random_state: int | None = 0
-    max_epochs: int | None = number(None, Integral, 1)
-    n_jobs: int | None = number(None, Integral, -1024, 1024)
-    callbacks: Any = None
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -84,6 +77,10 @@ class GANOptions(AdversarialOptions):
     """
 
     veegan: bool = False
+
+    def unused_options(self) -> set[str]:
+        is_all_own = None not in (self.generator, self.critic) and (self.encoder is not None or not self.veegan)
+        return super().unused_options() | ({"hidden_size", "n_layers", "activation"} if is_all_own else set())
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -120,3 +117,7 @@ class PresGANOptions(AdversarialOptions):
     n_burn_in: int = number(1, Integral, 0, 1000)
     n_draws: int = number(1, Integral, 1, 1000)
     joint_encoder: bool = False
+
+    def unused_options(self) -> set[str]:
+        of_sampler = {"regulariser", "n_chains", "n_leapfrog", "n_burn_in", "n_draws"}
+        return super().unused_options() | (of_sampler if self.entropy_weight == 0 else set())

@@ -5,16 +5,15 @@ from numbers import Integral, Real
 from typing import Any, ClassVar
 
 from dpgm.models.options import choice, number
+from dpgm.models.options.base import Needs, only_with
 from dpgm.models.options.embeddings import EmbeddingOptions
 from dpgm.models.options.gradients import RuleOptions
 from dpgm.models.options.topics import (
     BackgroundOptions,
     DirichletOptions,
     EncoderOptions,
-    Needs,
     SteeringOptions,
     TopicOptions,
-    only_with,
 )
 
 

@@ -2,14 +2,14 @@
 
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
-from typing import Any
 
 from dpgm.models.options import number
+from dpgm.models.options.base import ModelOptions
 from dpgm.models.options.gradients import GradientOptions
 
 
 @dataclass(eq=False, repr=False)
-class RBMOptions(GradientOptions):
+class RBMOptions(GradientOptions, ModelOptions):
     """The options of the restricted Boltzmann machine.
 
     Parameters
@@ -24,14 +24,6 @@ class RBMOptions(GradientOptions):
         Each row's penalty on half the sum of the squared weights.
     validation_fraction
         The share of the rows, at most 2,000, that is set aside to stop the fit and to choose its best epoch.
-    random_state
-        The seed.
-    max_epochs
-        The most passes through the data. By default enough for about 20,000 steps, from 20 to 200.
-    n_jobs
-        The number of threads. By default, one for each core.
-    callbacks
-        Functions that are called with a `Progress` after each epoch. One that returns True stops the fit.
     """
 
     n_components: int | None = number(None, Integral, 1, 16_384, flag="--latents")
@@ -40,7 +32,3 @@ class RBMOptions(GradientOptions):
     persistent: bool = True
     weight_decay: float = number(0.0, Real, 0, 1000)
     validation_fraction: float = number(0.1, Real, 0, 0.5)
-    random_state: int | None = 0
-    max_epochs: int | None = number(None, Integral, 1)
-    n_jobs: int | None = number(None, Integral, -1024, 1024)
-    callbacks: Any = None

@@ -6,10 +6,11 @@ from numbers import Integral, Real
 from typing import Any
 
 from dpgm.models.options import choice, number
+from dpgm.models.options.base import Options
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class GradientOptions:
+class GradientOptions(Options):
     """How a network is trained.
 
     Parameters
@@ -61,12 +62,10 @@ class RuleOptions(GradientOptions):
     kl_warmup: float = number(0.0, Real, 0)
 
     def unused_options(self) -> set[str]:
-        """The options that have no effect, given the others."""
         is_used = {
             "alpha": self.rule == "renyi",
             "thin": self.rule not in ("elbo", "score", "svgd"),
             "dreg": self.rule in ("iwae", "renyi"),
             "covariance": self.rule in ("rem", "rem2"),
         }
-        inherited: set[str] = getattr(super(), "unused_options", set)()
-        return inherited | {name for name in is_used if not is_used[name]}
+        return super().unused_options() | {name for name in is_used if not is_used[name]}

@@ -2,15 +2,16 @@
 
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, ClassVar
 
 from dpgm.models.options import choice, number
+from dpgm.models.options.base import ModelOptions, Needs, Options, only_with
 from dpgm.models.options.gradients import GradientOptions, RuleOptions
 from dpgm.models.options.sequences import SequenceOptions
 
 
 @dataclass(eq=False, repr=False)
-class LatentOptions(GradientOptions):
+class LatentOptions(GradientOptions, ModelOptions):
     """The options of every latent-variable model.
 
     Parameters
@@ -21,28 +22,16 @@ class LatentOptions(GradientOptions):
         The distribution of a row given its latents. "auto" takes Bernoulli, Poisson or Gaussian, as the data suggest.
     validation_fraction
         The share of the rows, at most 2,000, that is set aside to stop the fit and to choose its best epoch.
-    random_state
-        The seed.
-    max_epochs
-        The most passes through the data. By default enough for about 20,000 steps, from 20 to 200.
-    n_jobs
-        The number of threads. By default, one for each core.
-    callbacks
-        Functions that are called with a `Progress` after each epoch. One that returns True stops the fit.
     """
 
     n_components: int | None = number(None, Integral, 1, 4096, flag="--latents")
     _: KW_ONLY
     likelihood: str = choice("auto", "bernoulli", "gaussian", "poisson", "categorical", "gamma", "dirichlet")
     validation_fraction: float = number(0.1, Real, 0, 0.5)
-    random_state: int | None = 0
-    max_epochs: int | None = number(None, Integral, 1)
-    n_jobs: int | None = number(None, Integral, -1024, 1024)
-    callbacks: Any = None
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class NetworkOptions:
+class NetworkOptions(Options):
     """The encoder and the decoder.
 
     Parameters
@@ -68,6 +57,13 @@ class NetworkOptions:
     skip: bool = False
     encoder: Any = None
     decoder: Any = None
+
+    def unused_options(self) -> set[str]:
+        has_encoder = self.encoder is None and getattr(self, "proposal", None) != "mean-field"
+        has_decoder = self.decoder is None
+        is_used = {"encoder_layers": has_encoder, "n_layers": has_decoder}
+        is_used |= dict.fromkeys(["hidden_size", "activation"], has_encoder or has_decoder)
+        return super().unused_options() | {name for name in is_used if not is_used[name]}
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -99,6 +95,10 @@ class VAEOptions(SequenceOptions, ProposalOptions, NetworkOptions, LatentOptions
     network
         "mlp"; "pixelcnn", a ResNet encoder with a gated PixelCNN decoder; or "lstm". "auto" is "lstm" for texts.
     """
+
+    NEEDS: ClassVar[Needs] = only_with(SequenceOptions, network=("auto", "lstm")) | only_with(
+        ["likelihood", "activation"], network=("auto", "mlp", "pixelcnn")
+    )
 
     network: str = choice("auto", "mlp", "pixelcnn", "lstm")
 

@@ -5,6 +5,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from dpgm.models.options import choice, number
+from dpgm.models.options.base import ModelOptions
 from dpgm.models.options.gradients import GradientOptions, RuleOptions
 
 
@@ -29,7 +30,7 @@ class SequenceOptions:
 
 
 @dataclass(eq=False, repr=False)
-class TopicRNNOptions(RuleOptions):
+class TopicRNNOptions(RuleOptions, ModelOptions):
     """The options of a language model with topics. A row of a batch is a chunk of a document.
 
     Parameters
@@ -67,14 +68,8 @@ class TopicRNNOptions(RuleOptions):
         Whether both sides of the stop-word gate range over all words, as in the thesis. It takes twice as long.
     validation_fraction
         The share of the words, at most 20,000, that is set aside to stop the fit and to choose its best epoch.
-    random_state
-        The seed.
     max_epochs
         The most passes through the documents. By default, fewer for more text.
-    n_jobs
-        The number of threads. By default, one for each core.
-    callbacks
-        Functions that are called with a `Progress` after each epoch. One that returns True stops the fit.
     """
 
     n_components: int | None = number(None, Integral, 1, 2000)
@@ -93,10 +88,6 @@ class TopicRNNOptions(RuleOptions):
     tie_embeddings: bool = True
     shared_softmax: bool = False
     validation_fraction: float = number(0.1, Real, 0, 0.5)
-    random_state: int | None = 0
-    max_epochs: int | None = number(None, Integral, 1)
-    n_jobs: int | None = number(None, Integral, -1024, 1024)
-    callbacks: Any = None
 
     def unused_options(self) -> set[str]:
         if self.context in ("gaussian", "simplex"):

@@ -1,24 +1,17 @@
 """The options of the static topic models."""
 
-from dataclasses import KW_ONLY, dataclass, field, fields
+from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any, ClassVar, Literal
 
 from dpgm.models.options import choice, number
+from dpgm.models.options.base import ModelOptions, Needs, only_with
 from dpgm.models.options.embeddings import EmbeddingOptions
 from dpgm.models.options.gradients import RuleOptions
 
-# For each option that acts only in some settings: the options that decide it, and the values that they must have.
-Needs = dict[str, dict[str, tuple[Any, ...]]]
-
-
-def only_with(names: Any, **settings: tuple[Any, ...]) -> Needs:
-    """Say that some options, given by name or as their class, act only in these settings."""
-    return dict.fromkeys([option.name for option in fields(names)] if isinstance(names, type) else names, settings)
-
 
 @dataclass(eq=False, repr=False)
-class TopicOptions:
+class TopicOptions(ModelOptions):
     """The options of every topic model.
 
     Parameters
@@ -30,28 +23,12 @@ class TopicOptions:
         The seed. The same seed gives the same result on any number of cores.
     max_epochs
         The most passes through the documents. By default 200 or, for a fit in batches, a number that suits the corpus.
-    n_jobs
-        The number of threads. By default, one for each core.
-    callbacks
-        Functions that are called with a `Progress` after each epoch. One that returns True stops the fit.
     """
 
-    NEEDS: ClassVar[Needs] = {}
-
     n_components: Any = number(None, Integral, 1, 2000, or_word="auto", flag_type=int | Literal["auto"])
-    _: KW_ONLY
-    random_state: int | None = 0
-    max_epochs: int | None = number(None, Integral, 1)
-    n_jobs: int | None = number(None, Integral, -1024, 1024)
-    callbacks: Any = None
 
     def unused_options(self) -> set[str]:
-        """Return the options that have no effect, given the others."""
-        unused = {
-            name
-            for name, settings in self.NEEDS.items()
-            if any(getattr(self, other) not in values for other, values in settings.items())
-        }
+        unused = super().unused_options()
         if getattr(self, "seed_words", "") is None:
             unused.add("seed_strength")
         # The embeddings may name an encoder, which is a network however the topics are fitted.
