@@ -50,13 +50,11 @@ def estimate_entropy(
     are exchangeable, and averaging over their two orders and removing a term of mean zero leaves the gradient of
     |mean(z) - mean(z')|² / (4 noise²) for I(x; z). Its variance does not grow as 1 / noise², as the thesis's does.
     """
-    was_training = generator.training
-    # Batch-norm would tie the chains together, and change the target under them.
-    generator.eval()
-    with generator.holding_noise():
-        draws, acceptance, mixing = _run_chains(generator, log_noise, latents, hmc, n_burn_in, n_draws)
+    with generator.held_still():
+        # On small networks, autograd's bookkeeping costs as much as the arithmetic.
+        with torch.inference_mode(not generator.needs_graph):
+            draws, acceptance, mixing = _run_chains(generator, log_noise, latents, hmc, n_burn_in, n_draws)
         first, *later = generator.each([latents, *draws])
-    generator.train(was_training)
     information = ((torch.stack(later) - first).square().mean((0, 1)) * (-2 * log_noise).exp()).sum() / 4
     return Estimate(information, information + log_noise.sum(), acceptance, mixing)
 

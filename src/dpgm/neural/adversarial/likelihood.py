@@ -35,7 +35,7 @@ def estimate_evidence(
     n_starts = 1 if encoder else _STARTS[density.n_latents > _FEW_LATENTS]
     seeds, weights = iter(settled(ArrayRows(rows, binarise=False))[1]), []
     for batch in rows.split(max(1, min(_MOST_ROWS, density.latents_at_once // max(n_starts, anneal and n_particles)))):
-        with density.generator.holding_noise():
+        with density.generator.held_still():
             family, parameters = _place(density, batch, proposal, guide, n_starts)
             if anneal:
                 model = density.conditioned(batch, family(*parameters))

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from dpgm.errors import InputError
 from dpgm.inference.seeding import seeded
-from dpgm.neural.adversarial.parts import Generator, Reader
+from dpgm.neural.adversarial.parts import Generator, Pass, Pullback, Reader
 from dpgm.neural.adversarial.units import Units
 from dpgm.neural.autoencoders.own import copy_of
 
@@ -41,6 +41,7 @@ class _Own(nn.Module):
 class OwnGenerator(_Own, Generator):
     """`module(latents)`, or `module(latents, module.draw_noise(n))` if it has that method."""
 
+    needs_graph = True
     _noise_seed: int | None = None
 
     def forward(self, latents: Tensor) -> Tensor:
@@ -55,17 +56,29 @@ class OwnGenerator(_Own, Generator):
             )
         return (rows.reshape(len(latents), -1) - self.shift) / self.scale
 
+    def frozen(self) -> Pass:
+        def run(latents: Tensor) -> tuple[Tensor, Pullback]:
+            with torch.enable_grad():
+                latents = latents.detach().requires_grad_()
+                means = self(latents)
+            return means.detach(), lambda gradient: torch.autograd.grad(means, latents, gradient)[0]
+
+        return run
+
     def each(self, batches: list[Tensor]) -> list[Tensor]:
         return [self(latents) for latents in batches]
 
     @contextmanager
-    def holding_noise(self) -> Iterator[None]:
+    def held_still(self) -> Iterator[None]:
         # One seed for every call holds whatever the module draws, in `draw_noise` or inside its layers.
-        self._noise_seed = int(torch.randint(2**62, ()))
+        self._noise_seed, was_training = int(torch.randint(2**62, ())), self.training
+        # Batch-norm would tie the chains together, and change the target under them.
+        self.eval()
         try:
             yield
         finally:
             self._noise_seed = None
+            self.train(was_training)
 
 
 class OwnReader(_Own, Reader):

@@ -26,31 +26,26 @@ class Part(nn.Module):
 class Generator(Part):
     """From latents (n, size) to the means of rows (n, features)."""
 
+    needs_graph = False
+
     def frozen(self) -> Pass:
         """Return the generator as it is now, for a sampler.
 
         The function gives the means, laid out as by `arrange`, and a function from a gradient by those to the gradient
-        by the latents. Neither reaches the weights. The built-in generators do this by hand, with no graph.
+        by the latents. Neither reaches the weights. Unless it `needs_graph`, a generator does this by hand.
         """
-
-        def run(latents: Tensor) -> tuple[Tensor, Pullback]:
-            with torch.enable_grad():
-                latents = latents.detach().requires_grad_()
-                means = self(latents)
-            return means.detach(), lambda gradient: torch.autograd.grad(means, latents, gradient)[0]
-
-        return run
+        raise NotImplementedError
 
     def each(self, batches: list[Tensor]) -> list[Tensor]:
-        """Return the means for several batches of one size. Within `holding_noise`, all get the same noise."""
+        """Return the means for several batches of one size. Within `held_still`, all get the same noise."""
         return list(self(torch.cat(batches)).chunk(len(batches)))
 
     def arrange(self, rows: Tensor) -> Tensor:
         """Lay flat rows out as a frozen generator gives them, with zeros wherever that has places to spare."""
         return rows
 
-    def holding_noise(self) -> AbstractContextManager[None]:
-        """Within this, a generator with noise besides the latents reuses it in every call for as many rows."""
+    def held_still(self) -> AbstractContextManager[None]:
+        """Within this, each mean depends on its own latents alone: other noise is reused for as many rows."""
         return nullcontext()
 
 
