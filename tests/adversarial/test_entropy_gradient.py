@@ -5,6 +5,7 @@ import pytest
 import torch
 from torch import nn
 
+import dpgm
 from dpgm.inference.hmc import HMC
 from dpgm.inference.seeding import seeded
 from dpgm.inference.targets import Target
@@ -152,3 +153,12 @@ def test_the_gradient_by_hand_is_autograds(build):
     target = posterior(generator.frozen(), generator.arrange(rows), generator.arrange(precision))
     torch.testing.assert_close(target.at(latents), expected, rtol=1e-3, atol=1e-3)
     torch.testing.assert_close(target.slope(latents[:1].expand(4, 3))[0], expected.gradient[0], rtol=1e-3, atol=1e-3)
+
+
+def test_bfloat16_does_not_stop_the_chains_under_little_noise(monkeypatch):
+    monkeypatch.setattr("dpgm.neural.layers.HAS_BFLOAT16", True)
+    random = np.random.default_rng(0)
+    images = np.tanh(random.normal(size=(400, 2)) @ random.normal(size=(2, 64))).reshape(-1, 8, 8)
+    options = {"hidden_size": 4, "batch_size": 16, "priming_steps": 30, "max_epochs": 6, "n_jobs": 1}
+    model = dpgm.PresGAN(2, max_noise=0.002, **options).fit(images)
+    assert model.curves_["mixing"][-1] > 0.4

@@ -84,8 +84,7 @@ def test_a_step_sends_no_rows_and_seldom_waits(device, name):
 
 def test_given_the_same_noise_it_fits_scores_and_samples_as_the_cpu_does(device, name, monkeypatch):
     # The CPU's own shortcuts: bfloat16, and another optimiser for the words' rows.
-    for module in ("autoencoders.mlp", "adversarial.learner", "energy.fitting", "sequences.precision"):
-        monkeypatch.setattr(f"dpgm.neural.{module}.HAS_BFLOAT16", False)
+    monkeypatch.setattr("dpgm.neural.layers.HAS_BFLOAT16", False)
     case, found = CASES[name], []
     changes = {"sparse_updates": False} if "hidden_sizes" in case.options else {}
     with HostNoise():

@@ -10,6 +10,9 @@ from dpgm.inference.hmc import HMC
 from dpgm.inference.targets import Target
 from dpgm.neural.adversarial.parts import Generator, Pass
 
+# In nats. At 0.5 the chains mix a tenth more slowly. At 2 no step size is accepted often enough, and they stop.
+_MOST_ROUNDING = 0.6
+
 
 class Estimate(NamedTuple):
     """Surrogates whose gradients estimate those of I(x; z) and H(x), and how the chains did. The values mean nothing.
@@ -39,6 +42,13 @@ def posterior(run: Pass, rows: Tensor, precision: Tensor) -> Target:
         return energy.mul_(-0.5), pull(force).sub_(latents)
 
     return Target(value_and_gradient, gradient)
+
+
+def is_rough(log_noise: Tensor, precision: torch.dtype) -> bool:
+    """Say whether means that are rounded to this precision would give the log posterior too much error for HMC."""
+    if precision == torch.float32:
+        return False
+    return bool(log_noise.detach().neg().exp().norm() * torch.finfo(precision).eps / 4 > _MOST_ROUNDING)
 
 
 def estimate_entropy(

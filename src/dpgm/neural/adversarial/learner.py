@@ -14,13 +14,13 @@ from dpgm.inference import sharing
 from dpgm.inference.adam import Adam
 from dpgm.inference.hmc import HMC
 from dpgm.inference.learner import Epochs, rate_factor
-from dpgm.neural.adversarial.entropy import estimate_entropy
+from dpgm.neural.adversarial.entropy import estimate_entropy, is_rough
 from dpgm.neural.adversarial.losses import generator_loss, information_bound, steepness
 from dpgm.neural.adversarial.network import Network, draw_encoded
 from dpgm.neural.adversarial.parts import Part
 from dpgm.neural.adversarial.plan import Plan, Prescription, make_plan
 from dpgm.neural.adversarial.priming import prime
-from dpgm.neural.layers import HAS_BFLOAT16
+from dpgm.neural.layers import product_type
 from dpgm.training import Step
 
 _MOMENTUM, _MEMORY = 0.5, 0.99
@@ -60,7 +60,7 @@ class AdversarialLearner:
         self.network = deepcopy(network).train()
         network.eval()
         for part in _parts(self.network):
-            part.precision = torch.bfloat16 if HAS_BFLOAT16 and self._like.is_cpu else torch.float32
+            part.precision = product_type(self._like)
         if plan.priming_steps:
             prime(self.network.generator, rows, network.design.n_latents, plan.priming_steps)
         self.average = deepcopy(self.network.generator)
@@ -159,6 +159,8 @@ class AdversarialLearner:
     def _raise_entropy(self, prescription: Prescription) -> None:
         network = self.network
         assert network.log_noise is not None and self.hmc
+        quick = product_type(self._like)
+        network.generator.precision = torch.float32 if is_rough(network.log_noise, quick) else quick
         with sharing.rows(prescription.n_chains) as mine:
             latents = network.draw_latents(mine.stop - mine.start, self._like)
             found = estimate_entropy(
