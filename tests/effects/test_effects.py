@@ -7,8 +7,7 @@ import pytest
 
 import dpgm
 from dpgm import InputError
-from dpgm.analysis.effects.scores import unmixing
-from dpgm.models.edited_topics import Rows
+from dpgm.em.scores.unmixing import unmixing
 
 
 def with_columns(corpus, **columns):
@@ -22,7 +21,7 @@ def difference(model, corpus, formula="party", **options):
 def test_scores_undo_any_mixture():
     random = np.random.default_rng(0)
     topics, shares = random.dirichlet(np.full(200, 0.3), 6), random.dirichlet(np.ones(6), 5)
-    assert np.allclose(shares @ topics @ unmixing(Rows(topics, shares[0])).T, shares, atol=1e-4)
+    assert np.allclose(shares @ topics @ unmixing(topics, shares[0]).T, shares, atol=1e-4)
 
 
 @pytest.mark.parametrize("kind", [dpgm.ETM, dpgm.LDA])

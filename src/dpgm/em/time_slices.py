@@ -23,8 +23,8 @@ class TimeSlices:
 
     Attributes
     ----------
-    eras
-        Each period's era.
+    eras, numbers
+        Each period's era, and its slice if it has documents.
     rows, counts
         The dated documents that have words, in order of time: their rows in the corpus, and their counts.
     ranges, positions
@@ -41,6 +41,7 @@ class TimeSlices:
         self.eras = choose_eras(positions, tokens)
         self._era_positions = era_positions(self.eras, positions, tokens)
         filled, firsts = np.unique(self.eras[periods], return_index=True)
+        self.numbers = np.searchsorted(filled, self.eras)
         self.ranges = list(starmap(slice, pairwise([*firsts.tolist(), len(rows)])))
         self.positions = self._era_positions[filled]
         bulk = np.ptp(np.quantile(positions[periods], _BULK)) / np.ptp(_BULK)
@@ -66,15 +67,16 @@ class TimeSlices:
         return np.array([values[rows].mean(axis=0) for rows in self.ranges])
 
     def assign(self, weights: np.ndarray, topics_in: Callable[[int], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        """Return each document's expected tokens in each topic, and the topics averaged by their tokens in the slices.
+        """Return each slice's expected tokens in each topic, and the topics averaged by those.
 
         `weights` are proportional to the documents' shares, and `topics_in` gives a slice's topics.
         """
-        tokens, sums = np.empty(weights.shape, np.float32), np.zeros((weights.shape[1], self.counts.shape[1]))
+        tokens, sums = np.empty((len(self), weights.shape[1])), np.zeros((weights.shape[1], self.counts.shape[1]))
         for number, rows in enumerate(self.ranges):
             topics = topics_in(number)
-            tokens[rows] = weights[rows] * (token_ratios(self.counts[rows], weights[rows], topics) @ topics.T)
-            sums += (tokens[rows].sum(axis=0)[:, None] + 1e-9) * topics
+            found = weights[rows] * (token_ratios(self.counts[rows], weights[rows], topics) @ topics.T)
+            tokens[number] = found.sum(axis=0, dtype=np.float64) + 1e-9
+            sums += tokens[number, :, None] * topics
         return tokens, sums / sums.sum(axis=1, keepdims=True)
 
 

@@ -12,11 +12,9 @@ from dpgm.data.corpus import Corpus
 from dpgm.data.periods import Periods
 from dpgm.em import sampling, sizing
 from dpgm.em.dynamic.learner import Dating, DynamicLearner, Freedom
-from dpgm.em.dynamic.response import measure_response, unshrink
-from dpgm.em.dynamic.shares import estimate_shares
 from dpgm.em.dynamic.steps import period_priors
 from dpgm.em.dynamic.topics import DriftingTopics
-from dpgm.em.dynamic.whole import tokens_by_run
+from dpgm.em.dynamic.tracing import EraTopics, trace_shares
 from dpgm.em.inference import posterior_counts
 from dpgm.em.prevalence import tilted
 from dpgm.em.priors import EmbeddedPrior
@@ -31,8 +29,6 @@ from dpgm.models.updating import widened
 from dpgm.parallel import Workers, serial_blas
 from dpgm.training import train
 
-# A trend's height is uncertain by this much of the part that the prior, and not the documents, decides.
-_DOUBT = 0.7
 # A learned prior on a document's topics is worth at most this share of its tokens, and this many.
 _PRIOR_SHARE, _PRIOR_TOKENS = 0.3, 15.0
 # A second start is tried where it costs about a second at most, in counts x topics, and has documents enough a topic.
@@ -115,30 +111,20 @@ class DynamicETM(Steered, AmortizedDynamics, Embedded, DynamicTopicModel, Dynami
         length = counts.sum() / counts.shape[0]
         most_prior = self.doc_topic_prior or min(_PRIOR_SHARE * length, _PRIOR_TOKENS) / n_topics
         freedom = Freedom(self.drift, most_prior, self.max_epochs / 2 if self.max_epochs else Freedom().static_epochs)
-        with serial_blas:
-            with Workers(self.n_jobs, shared=True) as workers:
-                begin = partial(DynamicLearner, counts, dating, recipe, freedom, workers=workers)
-                learner = begin(random)
-                self._record(*self._train(learner, self.tol))
-                is_free = plan.start.topics is None and not plan.seeded and not is_sampled
-                if is_free and self.converged_ and self.drift and _suits_second_start(corpus.counts, index, n_topics):
-                    learner = self._better(learner, begin, random.spawn(1)[0])
-                self.period_eras_, self.n_repairs_, fit = learner.eras, learner.n_repairs, learner.finish_dynamic()
-                del learner
-                distributions, tokens, prior, word_prior = fit.means[:4]
-                found, sources = fit.tokens, _sources(corpus.parents, plan.steering.pools)
-                if is_sampled:
-                    # The words are learned from a sample, but the shares from every document.
-                    found, index = tokens_by_run(corpus.counts, index, self.period_eras_, fit, workers)
-                    sources = None
-            response = measure_response(counts, distributions, prior, n_topics, random, self.n_jobs)
-            unshrink(found, np.append(self.period_eras_, -1)[index], fit.priors, response)
-            self._trend = estimate_shares(found, index, periods.positions, sources)
+        with serial_blas, Workers(self.n_jobs, shared=True) as workers:
+            begin = partial(DynamicLearner, counts, dating, recipe, freedom, workers=workers)
+            learner = begin(random)
+            self._record(*self._train(learner, self.tol))
+            is_free = plan.start.topics is None and not plan.seeded and not is_sampled
+            if is_free and self.converged_ and self.drift and _suits_second_start(corpus.counts, index, n_topics):
+                learner = self._better(learner, begin, random.spawn(1)[0])
+            self.period_eras_, self.n_repairs_, fit = learner.eras, learner.n_repairs, learner.finish_dynamic()
+            del learner
+        distributions, tokens, prior, word_prior = fit.means[:4]
+        topics = EraTopics(distributions, n_topics, self.period_eras_, fit.tokens, fit.drifting.in_era)
+        sources = _sources(corpus.parents, plan.steering.pools)
+        self._trend = trace_shares(corpus.counts, index, periods.positions, sources, topics, self.n_jobs)
         self._keep_topics(corpus, distributions, tokens, n_topics)
-        # Where documents hardly tell topics apart, the topics themselves may be too sharp or too blurred.
-        self._trend = self._trend.stretched(_DOUBT * (1 - response))
-        if self.background_ is not None and n_topics > 1:
-            self._trend = self._trend.beside(self.mean_components_, self.background_, self.background_share_)
 
         priors = np.tile(prior, (len(periods) + 1, 1))
         priors[:-1, :n_topics] = period_priors(self.shares_, prior[:n_topics].mean())
@@ -194,12 +180,10 @@ class DynamicETM(Steered, AmortizedDynamics, Embedded, DynamicTopicModel, Dynami
         return self._dynamics.weights(counts, index, distributions, self.n_jobs)
 
     def _state(self) -> dict[str, Any]:
-        embeddings = {"word_embeddings": self.word_embeddings_, "topic_embeddings": self.topic_embeddings_}
-        return super()._state() | self._dynamics.state() | embeddings | {"n_repairs": self.n_repairs_}
+        return super()._state() | self._dynamics.state() | {"n_repairs": self.n_repairs_}
 
     def _restore(self, state: Mapping[str, Any]) -> None:
         super()._restore(state)
-        self.word_embeddings_, self.topic_embeddings_ = state["word_embeddings"], state["topic_embeddings"]
         self.n_repairs_ = int(state["n_repairs"])
         if "topic_walks" in state:
             self._dynamics = EncodedDynamics.restore(state, self.period_eras_, *self._distributions.shape)

@@ -12,9 +12,7 @@ from scipy.sparse import csr_array
 from dpgm import metrics
 from dpgm.data.corpus import Corpus
 from dpgm.data.periods import Periods, as_times
-from dpgm.em.dynamic.shares import estimate_shares
 from dpgm.errors import InputError
-from dpgm.metrics.completion import Average
 from dpgm.metrics.words import COHERENCE_WORDS, DIVERSITY_WORDS
 from dpgm.models import splitting
 from dpgm.models.documents import as_corpus, number_of_topics
@@ -48,60 +46,17 @@ class DynamicTopicModel(Timeline, PeriodOptions):
         self._keep_periods(corpus, periods, index)
         return self
 
-    def transform(self, X: Any, *, times: Any = None) -> np.ndarray:
-        """Return each document's topic proportions, the background left out. A row depends on its document alone.
-
-        A document with no known word gets its period's prior. A `Corpus` of passages gets a row for each passage.
-        """
-        corpus = self._read_with_times(X, times)
-        proportions = self._proportions(corpus)
-        return proportions if isinstance(X, Corpus) else corpus.roll_up(proportions)
-
-    def fit_transform(self, X: Any, y: Any = None, *, times: Any = None) -> np.ndarray:
-        """Fit, and transform the same documents, counting their words only once."""
-        corpus = as_corpus(X, n_jobs=self.n_jobs)
-        return self.fit(corpus, times=times).transform(corpus, times=times)
-
-    def score(self, X: Any, y: Any = None, *, times: Any = None) -> float:
-        """Return the log-likelihood per token of a random half of each document, given the other half."""
-        return -float(np.log(self.perplexity(X, times=times)))
-
-    def perplexity(self, X: Any, *, times: Any = None, unseen: Any = None, average: Average = "token") -> float:
-        """Return the perplexity of document completion, exp(-score). Unknown words are not scored.
-
-        Each document of `X` is split at random, unless `unseen` gives the other halves. With the `average` "document",
-        each document counts the same whatever its length.
-        """
-        return self._perplexity(self._read_with_times(X, times), unseen, average)
-
-    def evaluate(self, X: Any, *, times: Any = None, reference: Any = None) -> dict[str, float]:
-        """Return the perplexity of `X`, and the topics' coherence, diversity and quality in `reference` or `X`.
-
-        Coherence and diversity are means over the periods that had documents in the fit.
-        """
-        corpus = self._read(X)
-        npmi, diversity = self._word_scores(corpus if reference is None else self._read(reference))
-        filled = self.period_counts_ > 0
-        coherence, distinct = float(npmi[filled].mean()), float(diversity[filled].mean())
-        return {
-            "perplexity": self.perplexity(corpus, times=times),
-            "coherence": coherence,
-            "diversity": distinct,
-            "quality": coherence * distinct,
-            "weighted_quality": float(np.vecdot(npmi, self.shares_)[filled].mean()) * distinct,
-        }
-
     def evaluate_periods(self, X: Any, *, times: Any = None, reference: Any = None) -> pd.DataFrame:
         """Return the scores of each period, and its documents in `X`. One that has none has no perplexity."""
         corpus = self._read_with_times(X, times)
         index = self._period_of(corpus)
-        npmi, diversity = self._word_scores(corpus if reference is None else self._read(reference))
+        npmi, diversity = self._word_scores_by_period(corpus if reference is None else self._read(reference))
         *by_document, scored = self._complete(corpus)
-        losses, lengths = (np.bincount(index[scored] + 1, part, len(self._periods) + 1)[1:] for part in by_document)
+        logs, lengths = (np.bincount(index[scored] + 1, part, len(self._periods) + 1)[1:] for part in by_document)
         columns = {
             "period": self.periods_,
-            "documents": np.bincount(index[np.diff(corpus.counts.indptr) > 0] + 1, minlength=len(losses) + 1)[1:],
-            "perplexity": np.exp(losses / np.where(lengths > 0, lengths, np.nan)),
+            "documents": np.bincount(index[np.diff(corpus.counts.indptr) > 0] + 1, minlength=len(logs) + 1)[1:],
+            "perplexity": np.exp(-logs / np.where(lengths > 0, lengths, np.nan)),
             "coherence": npmi.mean(axis=1),
             "diversity": diversity,
             "quality": npmi.mean(axis=1) * diversity,
@@ -118,16 +73,12 @@ class DynamicTopicModel(Timeline, PeriodOptions):
     ) -> None:
         """Learn from the documents, whose `index` in `periods` is -1 if undated. Some may have no words.
 
-        Call `_record` and `_keep_topics`, and set `objective_`, `period_eras_` and `_trend`, as by `_keep_shares`.
+        Call `_record` and `_keep_topics`, and set `objective_`, `period_eras_` and `_trend`.
         """
 
     def _keep_periods(self, corpus: Corpus, periods: Periods, index: np.ndarray) -> None:
         self._periods, self.time_column_ = periods, corpus.columns.get("time")
         self.period_counts_ = np.bincount(index[np.diff(corpus.counts.indptr) > 0] + 1, minlength=len(periods) + 1)[1:]
-
-    def _keep_shares(self, tokens: np.ndarray, corpus: Corpus, periods: Periods, index: np.ndarray) -> None:
-        """Find the shares and their intervals from each document's `tokens` in each topic."""
-        self._trend = estimate_shares(tokens, index, periods.positions, corpus.parents)
 
     def _read_with_times(self, documents: Any, times: Any) -> Corpus:
         corpus = self._read(documents)
@@ -148,7 +99,17 @@ class DynamicTopicModel(Timeline, PeriodOptions):
     def _trace_parts(self, tokens: csr_array, masses: np.ndarray, corpus: Corpus) -> np.ndarray:
         return splitting.trace(tokens, masses, self._period_of(corpus), self._periods.positions, corpus.parents)
 
-    def _word_scores(self, reference: Corpus) -> tuple[np.ndarray, np.ndarray]:
+    def _word_scores(self, reference: Corpus) -> dict[str, float]:
+        (npmi, diversity), filled = self._word_scores_by_period(reference), self.period_counts_ > 0
+        coherence, distinct = float(npmi[filled].mean()), float(diversity[filled].mean())
+        return {
+            "coherence": coherence,
+            "diversity": distinct,
+            "quality": coherence * distinct,
+            "weighted_quality": float(np.vecdot(npmi, self.shares_)[filled].mean()) * distinct,
+        }
+
+    def _word_scores_by_period(self, reference: Corpus) -> tuple[np.ndarray, np.ndarray]:
         """Each topic's coherence (periods x topics), and the topics' diversity, in each period."""
         eras = range(self.period_eras_[-1] + 1)
         n_topics = self.n_components_

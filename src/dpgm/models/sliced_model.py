@@ -6,6 +6,7 @@ import numpy as np
 
 from dpgm.data.corpus import Corpus
 from dpgm.data.periods import Periods
+from dpgm.em.dynamic.tracing import EraTopics, trace_shares
 from dpgm.em.inference import posterior_counts
 from dpgm.em.time_slices import TimeSlices, choose_step_variance
 from dpgm.models.dynamic_model import DynamicTopicModel
@@ -48,12 +49,11 @@ class SlicedModel(NetworkModel, DynamicTopicModel):
         topics_in: Callable[[int], np.ndarray],
     ) -> np.ndarray:
         """Keep the shares and the topics over all time, largest first, and return that order."""
-        dated, topics = slices.assign(weights, topics_in)
-        sizes = dated.sum(axis=0, dtype=np.float64) + 1e-12
+        tokens, topics = slices.assign(weights, topics_in)
+        sizes = tokens.sum(axis=0)
         order = np.argsort(-sizes, kind="stable")
-        tokens = np.zeros((len(corpus), len(order)), np.float32)
-        tokens[slices.rows] = dated[:, order]
-        self._keep_shares(tokens, corpus, periods, index)
+        fit = EraTopics(topics[order], len(order), slices.numbers, tokens[:, order], lambda n: topics_in(n)[order])
+        self._trend = trace_shares(corpus.counts, index, periods.positions, corpus.parents, fit, self.n_jobs)
         self._keep_topics(corpus, topics[order], sizes[order], len(order))
         self.period_eras_, self.objective_, self.n_repairs_ = slices.eras, "bound", 0
         # A fit that diverged ends here, and must leave a whole model.

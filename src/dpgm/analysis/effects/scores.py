@@ -1,27 +1,18 @@
-"""Each document's tokens in each topic, counted so that their expectation is the truth.
-
-A posterior mean is pulled towards its prior, and most in a short document. But a document's expected counts are linear
-in its shares, so a fixed weight for each word and topic inverts that. These scores are noisy, and can be negative, but
-their mean over any group of documents is the group's share. No prior on a document enters them.
-"""
+"""Each document's scores on the topics of a model as it is shown, with its edits. `dpgm.em.scores` explains them."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dpgm.analysis.effects.calibration import calibrate
 from dpgm.data.corpus import Corpus
+from dpgm.em.scores.calibration import calibrate
+from dpgm.em.scores.unmixing import unmixing
 from dpgm.kernels.sparse import product
 from dpgm.models.edited_topics import Rows
 from dpgm.models.edits import Merge
 from dpgm.models.product_model import ProductModel
 from dpgm.parallel import Workers
 
-# Topics that a word tells apart less well than this, where 1 is perfectly, are unmixed only as far as such ones are.
-_LEAST_CONTRAST = 0.02
-# The sampler's draws are correlated and its model is not quite right. So their spread is widened by this factor, and
-# the correction is taken to be uncertain by this share of itself.
-_WIDENING, _DOUBT = 1.8, 0.13
 _NO_TOPIC = -1
 
 
@@ -42,38 +33,22 @@ def score(model: Any, corpus: Corpus, n_jobs: int | None) -> Scores:
     parts, owners = _parts(model, Rows(model._distributions, model._shares))
     n_parts = int(np.count_nonzero(owners != _NO_TOPIC))
     sizes = parts.sizes[:n_parts] / parts.sizes[:n_parts].sum()
-    calibration = calibrate(corpus.counts, unmixing(parts)[:n_parts], parts)
+    calibration = calibrate(corpus.counts, *parts, n_parts)
     gather = (model.topic_numbers_[:, None] == owners[:n_parts]).astype(float)
     to_topics = (gather if calibration is None else gather @ calibration.correction).astype(np.float32)
 
     tokens = np.empty((len(corpus), n_topics), np.float32)
     with Workers(n_jobs) as workers:
         for rows, topics in model._by_era(model._period_of(corpus)):
-            weights = unmixing(_parts(model, topics)[0])[:n_parts].T @ to_topics.T
+            weights = unmixing(*_parts(model, topics)[0])[:n_parts].T @ to_topics.T
             tokens[rows] = product(corpus.counts if len(rows) == len(corpus) else corpus.counts[rows], weights, workers)
     if calibration is None:
         return Scores(tokens, no_doubts)
 
-    correction, draws = calibration
-    spread = _WIDENING * (draws - correction) / np.sqrt(len(draws))
-    errors = np.concatenate([spread, [_DOUBT * (correction - np.eye(n_parts))]]) @ np.linalg.inv(correction)
     # From the topics that are shown to their parts and the hidden ones, at the usual proportions; and back.
     shown = gather @ sizes
     scatter = (gather / shown[:, None] + (1 - gather.sum(axis=0)) / shown.sum()).T * sizes[:, None]
-    return Scores(tokens, (np.eye(n_topics) - shown[:, None] / shown.sum()) @ gather @ errors @ scatter)
-
-
-def unmixing(topics: Rows) -> np.ndarray:
-    """Return topics x words: weights whose mean over the words of one topic is 1 for that topic, and 0 for the others.
-
-    Of all such weights, these have the least variance in a document of the usual shares. A word's weights sum to 1.
-    """
-    distributions, roots = topics.distributions.astype(np.float32), np.sqrt(topics.sizes + 1e-12).astype(np.float32)
-    scaled = distributions * roots[:, None]
-    relative = scaled / (roots @ scaled + np.float32(1e-30))
-    contrasts, axes = np.linalg.eigh((relative @ scaled.T).astype(float))
-    inverse = roots[:, None] * (axes / np.maximum(contrasts, _LEAST_CONTRAST)) @ axes.T
-    return inverse.astype(np.float32) @ relative
+    return Scores(tokens, (np.eye(n_topics) - shown[:, None] / shown.sum()) @ gather @ calibration.doubts @ scatter)
 
 
 def _parts(model: Any, fitted: Rows) -> tuple[Rows, np.ndarray]:

@@ -62,14 +62,13 @@ class DynamicTopics(NamedTuple):
     ----------
     means
         The topics over all time.
-    tokens, priors
-        Documents x topics, and eras x topics: the last pass's counts, and the pseudo-counts that it used.
+    tokens
+        Eras x topics, and the background: the last pass's counts.
     """
 
     means: Topics
     drifting: DriftingTopics
     tokens: np.ndarray
-    priors: np.ndarray
 
 
 class DynamicLearner(TopicLearner):
@@ -91,13 +90,12 @@ class DynamicLearner(TopicLearner):
     ) -> None:
         super().__init__(counts, recipe, random, workers)
         self._drift, self._most_prior, self._static_epochs = freedom
-        self._n_documents = counts.shape[0]
-        self._rows = np.flatnonzero(np.diff(counts.indptr))
-        periods, parents = dating.periods[self._rows], None if dating.parents is None else dating.parents[self._rows]
+        dating = dating.of_rows(np.flatnonzero(np.diff(counts.indptr)))
+        periods = dating.periods
         tokens = np.bincount(periods + 1, self.counts.sum(axis=1), len(dating.positions) + 1)[1:]
         self.eras = choose_eras(dating.positions, tokens)
         self._positions = era_positions(self.eras, dating.positions, tokens)
-        self._cells, self._cell_eras = choose_cells(self.eras, periods, dating.times[self._rows], parents)
+        self._cells, self._cell_eras = choose_cells(self.eras, periods, dating.times, dating.parents)
         self._periods, self._rounds_left = periods, _ROUNDS
         self._dated: DatedSteps | None = None
         self.gain = 0.0
@@ -146,12 +144,10 @@ class DynamicLearner(TopicLearner):
             pair_words=steps.pair_words[has_trend].astype(np.int32),
             trends=trends[:, has_trend].astype(np.float16),
         )
-        drifting.match(base.copy(), steps.era_tokens()[:, order], self.workers)
-        tokens = np.zeros((self._n_documents, n_topics), np.float32)
-        tokens[self._rows] = steps.document_counts[:, order[:n_topics]]
-        priors = steps.priors[:, order[:n_topics]]
+        tokens = steps.era_tokens()[:, order]
+        drifting.match(base.copy(), tokens, self.workers)
         means.document_prior[:n_topics] *= steps.mean_prior / self.recipe.document_prior
-        return DynamicTopics(means, drifting, tokens, priors)
+        return DynamicTopics(means, drifting, tokens)
 
     def reshape(self, saved: dict[str, Any]) -> None:
         super().reshape(saved)
@@ -171,7 +167,7 @@ class DynamicLearner(TopicLearner):
         del self._steps, self._document_vectors
         self._guidance, self._steering = None, self._steering.of_rows(order)
         if (np.diff(order) < 0).any():
-            self.counts, self._rows = as_kernel_input(self.counts[order]), self._rows[order]
+            self.counts = as_kernel_input(self.counts[order])
             static.document_counts[:] = static.document_counts[order]
         arrays, pseudo_counts = (static.document_counts, static.word_counts), static.pseudo_counts
         del static

@@ -3,7 +3,7 @@
 Shares are smoothed as angles, arcsin(sqrt(share)), on which scale their noise does not depend on their size.
 """
 
-from itertools import product
+from itertools import chain, product
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +20,6 @@ _USUAL_DISPERSION, _USUAL_FREEDOM = 0.1, 0.5
 _FIRST_ODDS = 2.0
 _SPIKE_FREEDOM = 30
 _FIRST_SHRINKAGE = 20
-_MIXTURE_ROUNDS = 30
 
 
 class Shares(NamedTuple):
@@ -34,22 +33,16 @@ class Shares(NamedTuple):
         low, high = (np.sin(np.clip(angles + side, 0, np.pi / 2)) ** 2 for side in (-reach, reach))
         return np.minimum(low, self.means), np.maximum(high, self.means)
 
-    def stretched(self, doubt: np.ndarray) -> "Shares":
-        """Allow for each topic's whole trend being too steep or too flat, by the share `doubt` of its height."""
-        angles = _angle(self.means)
-        return Shares(self.means, np.hypot(self.errors, doubt * (angles - angles.mean(axis=0))))
-
-    def beside(self, topics: np.ndarray, background: np.ndarray, its_share: float) -> "Shares":
-        """Allow for the `background` having taken tokens of the `topics`, as it does where documents mix them evenly.
-
-        The doubt is how far a share would move if they were given back, as far as the topics can account for them.
-        """
-        parts = np.full(len(topics), 1 / len(topics))
-        for _ in range(_MIXTURE_ROUNDS):
-            parts *= topics @ (background / (parts @ topics + 1e-30))
-        overlap = np.minimum(background, parts @ topics).sum()
-        shift = _angle(self.means) - _angle((1 - its_share) * self.means + its_share * parts / parts.sum())
-        return Shares(self.means, np.hypot(self.errors, overlap * shift))
+    def doubted(self, doubts: np.ndarray) -> "Shares":
+        """Allow for the topics not being known exactly, as the `doubts` of a `Calibration` describe."""
+        variances = np.zeros_like(self.means)
+        # Each topic's part of the correction may also be too large or too small on its own.
+        by_topic = (np.outer(shares, column) for shares, column in zip(self.means.T, doubts[-1].T, strict=True))
+        for shift in chain(self.means @ doubts.mT, by_topic):
+            variances += np.square(shift - self.means * shift.sum(axis=1, keepdims=True))
+        reach = np.sqrt(variances)
+        spread = (_angle(self.means + reach) - _angle(self.means - reach)) / 2
+        return Shares(self.means, np.hypot(self.errors, spread))
 
 
 class _Spread(NamedTuple):

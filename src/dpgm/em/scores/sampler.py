@@ -2,8 +2,7 @@
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import digamma
-from scipy.stats import nbinom
+from scipy.special import betainc, betaln, digamma
 
 from dpgm.kernels.gibbs import sweep
 
@@ -25,23 +24,26 @@ class Sampler:
 
     def __init__(self, counts: csr_array, topics: np.ndarray, sizes: np.ndarray, weights: np.ndarray) -> None:
         self._random = random = np.random.default_rng(0)
-        lengths = counts.sum(axis=1, dtype=np.float64)
-        rows = random.permutation(np.flatnonzero(lengths))
+        sizes_in_words = np.diff(counts.indptr)
+        rows = random.permutation(np.flatnonzero(sizes_in_words))
         most = max(_DOCUMENT_TOKENS, MOST_TOKENS // len(rows))
-        rows = rows[np.minimum(lengths[rows], most).cumsum() <= MOST_TOKENS]
-        sample = counts[rows].tocoo()
-        kept = random.binomial(sample.data.astype(np.int64), np.minimum(most / lengths[rows], 1)[sample.row])
+        counts = counts[rows[np.minimum(sizes_in_words[rows], most).cumsum() <= MOST_TOKENS]]
+        lengths = counts.sum(axis=1, dtype=np.float64)
+        n_documents = np.count_nonzero(np.minimum(lengths, most).cumsum() <= MOST_TOKENS)
+        counts, lengths = counts[:n_documents], lengths[:n_documents]
+        sample = counts.tocoo()
+        kept = random.binomial(sample.data.astype(np.int64), np.minimum(most / lengths, 1)[sample.row])
         entries = random.permutation(np.repeat(np.arange(sample.nnz), kept))
         self.seen, words = np.unique(sample.col[entries], return_inverse=True)
         self._documents, self._words = sample.row[entries].astype(np.uint32), words.astype(np.uint32)
         self._topics, self._longer = np.zeros(len(entries), np.uint32), _more_than(np.bincount(self._documents))
-        self._shapes = (len(rows), len(sizes)), (len(self.seen), len(sizes))
+        self._shapes = (n_documents, len(sizes)), (len(self.seen), len(sizes))
         self.document_prior, self.word_prior = 0.2 * len(sizes) * sizes, 0.05
         self._pseudo_counts: np.ndarray = np.zeros(1, np.float32)
         self._mixture = np.zeros(0)
 
         # Counts so heavy that a sweep cannot change them give each token an independent first topic.
-        shares = np.maximum(counts[rows] @ weights.T / lengths[rows, None], 0) + 0.05 * sizes
+        shares = np.maximum(counts @ weights.T / lengths[:, None], 0) + 0.05 * sizes
         self._tally()
         self._document_counts += _HEAVY * shares
         self.word_counts += 10 * _HEAVY * topics.T[self.seen] + 1e-3
@@ -62,7 +64,9 @@ class Sampler:
         """From now on let words' rates have any distribution. A Dirichlet expects some of them to be next to 0."""
         self._mixture = np.full(len(_MEANS), 1 / len(_MEANS))
         counts, odds = np.arange(_LARGEST_COUNT)[:, None], _SHAPE / (_SHAPE + _MEANS)
-        self._chances = np.vstack([nbinom.pmf(counts, _SHAPE, odds), nbinom.sf(counts[-1], _SHAPE, odds)]) + 1e-300
+        # The negative binomial's chance of each count, and then of all larger ones.
+        each = np.exp(_SHAPE * np.log(odds) + counts * np.log1p(-odds) - betaln(_SHAPE, counts + 1)) / (counts + _SHAPE)
+        self._chances = np.vstack([each, betainc(_LARGEST_COUNT, _SHAPE, 1 - odds)]) + 1e-300
         self._pulls = np.vstack([(counts + _SHAPE) * (1 - odds) - counts, np.zeros(len(_MEANS))])
 
     def _tally(self) -> None:
