@@ -171,14 +171,30 @@ def test_an_interrupted_run_leaves_the_earlier_results(run, snapshot, monkeypatc
 
 @pytest.mark.parametrize(
     ("arguments", "unwanted"),
-    [("fit --help", {"numpy", "numba", "sklearn", "pandas"}), ("fit - --out results", {"torch"})],
+    [
+        ("fit --help", {"numpy", "numba", "sklearn", "pandas"}),
+        ("fit - --out results --refits 0", {"torch", "matplotlib", "scipy.stats._stats_py", "scipy.optimize"}),
+    ],
 )
 def test_a_process_imports_only_what_it_needs(arguments, unwanted):
     command = [sys.executable, "-X", "importtime", "-m", "dpgm", *arguments.split()]
     finished = subprocess.run(command, input=Path("posts.csv").read_bytes(), capture_output=True, check=True)
-    imported = set(re.findall(r"\| +(\w+)\s*$", finished.stderr.decode(), re.MULTILINE))
+    imported = set(re.findall(r"\| +([\w.]+)\s*$", finished.stderr.decode(), re.MULTILINE))
     assert "cyclopts" in imported
     assert not imported & unwanted
+
+
+def test_scipy_stats_still_works_after_scikit_learn_was_imported_without_it():
+    program = """if True:
+        import sys, dpgm
+        model = dpgm.ETM()
+        assert "scipy.stats" not in sys.modules
+        import scipy, sklearn.base
+        assert isinstance(model, sklearn.base.BaseEstimator)
+        assert scipy.stats.rankdata([5, 3]).tolist() == [2, 1]
+        assert sys.modules["scipy.stats"].__file__
+    """
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 def test_the_demo_finds_the_navy(run, monkeypatch):

@@ -57,6 +57,15 @@ def test_a_stopped_fit_goes_on_to_the_same_files(run, watch, flag):
     assert contents() == contents("unbroken")
 
 
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_stopping_the_refits_stops_the_writing_beside_them(run, monkeypatch, jobs):
+    run(FIT)
+    before = contents()
+    monkeypatch.setattr("dpgm.cli.refitting.Refitting.check", lambda *_: signal.raise_signal(signal.SIGINT))
+    run(f"{FIT} --seed 1 --overwrite --jobs {jobs}", status=130)
+    assert {path: held for path, held in contents().items() if not path.parts[0].startswith(".dpgm-c")} == before
+
+
 def test_the_checkpoint_of_another_fit_goes_only_with_overwrite(run, watch, posts):
     watch(stop_at=2)
     run(LONG_FIT, status=130)

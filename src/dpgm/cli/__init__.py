@@ -1,5 +1,6 @@
 """The `dpgm` command. Each subcommand imports what it needs when it runs, so that help comes at once."""
 
+import atexit
 import gc
 import io
 import os
@@ -31,6 +32,7 @@ from dpgm.cli import (
 )
 from dpgm.cli.flags import ModelFlags
 from dpgm.errors import InputError, TeamError
+from dpgm.startup import import_sklearn
 
 
 def _run(arguments: list[str]) -> None:
@@ -40,8 +42,6 @@ def _run(arguments: list[str]) -> None:
         help="Find the topics in your documents. Start with: dpgm fit posts.csv --out results",
         version=__version__,
         default_parameter=Parameter(negative_iterable=(), negative_none=()),
-        result_action="return_value",
-        suppress_keyboard_interrupt=False,
     )
     commands: list[Callable[..., None]] = [
         fit.command(model),
@@ -64,19 +64,32 @@ def _run(arguments: list[str]) -> None:
     for place, command in enumerate(commands):
         app.command(command, sort_key=place)
     try:
-        app(arguments, print_error=False, exit_on_error=False)
+        command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
     except UnknownOptionError as error:
         if arguments[:1] == ["fit"] and (misplaced := model.misplaced(error.token.keyword or error.token.value)):
             raise misplaced from error
         raise
+    if command in commands:
+        import_sklearn()
+    command(*bound.args, **bound.kwargs)
+
+
+def _tune_interpreter() -> None:
+    """For a process that does nothing but this command."""
+    # Imports and rows make many objects and few cycles. The last search for those, at exit, takes half a second.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    # A thread that comes back from a kernel waits this long for one that runs Python.
+    sys.setswitchinterval(0.0005)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
-    # Imports and rows make many objects and few cycles. Searching them less often saves a tenth of a short run.
-    gc.set_threshold(200_000)
+    if arguments is None:
+        _tune_interpreter()
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+        # Windows would write to a file or a pipe in a code page that lacks most letters.
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -113,7 +113,7 @@ class Narrator:
     def compiling(self) -> Iterator[None]:
         from dpgm.kernels.compiling import on_first_compile
 
-        with on_first_compile(lambda: self.say("Compiling for this machine. Only the first run takes these seconds.")):
+        with on_first_compile(self.say):
             yield
 
     @contextmanager

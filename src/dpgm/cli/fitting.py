@@ -98,7 +98,8 @@ class Fitting:
                 _by_the_first(team, lambda: self._take_folder(stack))
                 self._reader = self.reader or reading.Reader(self._narrator, self.source, self.model.n_jobs)
                 if self.data is None:
-                    self._read(team)
+                    with self._family.warming_up(self.model):
+                        self._read(team)
                 step = _by_the_first(team, self._begin)
                 if step is not None:
                     self._family.announce(self.model, self.data, self._narrator)
@@ -225,15 +226,18 @@ class Fitting:
     def _write(self, step: Step) -> None:
         from dpgm import results
 
-        findings = list(self.findings)
-        if self._refitting:
-            self._refitting.check(self.data, self._narrator)
-            findings += self._refitting.findings
+        def findings() -> Iterator[Any]:
+            """They are asked for once the writing of the other results is under way."""
+            yield from self.findings
+            if self._refitting:
+                self._refitting.check(self.data, self._narrator)
+                yield from self._refitting.findings
+
         outputs: dict[str, Any] = {name: getattr(self, name) for name in ("overwrite", "excerpts", "title", "parquet")}
         with self._narrator.passing_on_warnings():
             stored = self._reader.stored
             results.write_results(
-                self.model, self.data, self.out, findings=findings, step=step, store=stored, **outputs
+                self.model, self.data, self.out, findings=findings(), step=step, store=stored, **outputs
             )
         self._unfinished.clear()
         self._unfinished.drop_corpus()

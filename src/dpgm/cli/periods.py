@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 Rows = list[dict[str, Any]]
 
-_MOST_LISTED = 300
+_MOST_LISTED = 60
 _WIDTH = 100
 
 
@@ -28,7 +28,9 @@ def announce(corpus: Corpus, period: Any, narrator: Narrator) -> None:
     counts = np.bincount(index[(index >= 0) & (np.diff(corpus.counts.indptr) > 0)], minlength=len(periods))
     entries = [f"{label}: {count:,}".replace(" ", "\0") for label, count in zip(periods.labels, counts, strict=True)]
     if (n_unlisted := len(entries) - _MOST_LISTED) > 0:
-        entries[_MOST_LISTED // 2 : -_MOST_LISTED // 2] = [f"({n_unlisted:,} more, all in timeline.csv)"]
+        middle = slice(_MOST_LISTED // 2, -_MOST_LISTED // 2)
+        sizes = f"{counts[middle].min():,} to {counts[middle].max():,}"
+        entries[middle] = [f"({n_unlisted:,} more with {sizes}, all in timeline.csv)"]
     unit = "documents" if corpus.parents is None else "passages"
     empty = f", {n_empty:,} of them empty" if (n_empty := np.count_nonzero(counts == 0)) else ""
     narrator.say(f"Periods ({len(periods):,}{empty}), with their {unit}; by {periods.unit}, which --period changes:")

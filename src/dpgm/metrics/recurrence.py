@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from dpgm.parallel import serial_blas
 
@@ -46,6 +45,8 @@ def match(own: np.ndarray, others: np.ndarray) -> Matches:
     own fit, or than the other fit's topics on average. So the pieces of a topic that was cut at random score low,
     although each resembles its partner.
     """
+    from scipy.optimize import linear_sum_assignment
+
     across = likeness(own, others)
     topics, partners = linear_sum_assignment(across, maximize=True)
     nearest = (likeness(own, own) * ~np.eye(len(own), dtype=bool)).max(axis=1)

@@ -70,8 +70,8 @@ def write_report(
     account, warnings
         Other than topic models: (label, value) pairs on what was read, and what may have gone wrong in reading it.
     """
-    name, findings = _PAGES[catalog.family_of(model)], list(findings)
-    if findings and name != "topic_page":
+    name = _PAGES[catalog.family_of(model)]
+    if name != "topic_page" and list(findings):
         raise InputError(f"Findings belong to a topic model's report, and this is a {type(model).__name__}.")
     told = provenance.told(account, warnings, withheld=() if excerpts else warnings)
     steps = None if record is None else steps_of(record, excerpts)

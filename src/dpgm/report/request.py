@@ -1,6 +1,6 @@
 """What is asked of a page, whatever the model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 
@@ -11,7 +11,7 @@ class Request(NamedTuple):
     excerpts: bool
     told: dict[str, Any]
     record: list[dict[str, Any]] | None
-    findings: Sequence[Any]
+    findings: Iterable[Any]
     proportions: Any
     labels: Any
     latents: Any

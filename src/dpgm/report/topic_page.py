@@ -38,16 +38,20 @@ def topic_page(model: Any, corpus: Corpus, request: Request) -> str:
     timeline = Timeline(model, axis, topics) if axis is not None and len(axis) > 1 else None
     bubbles = charts.bubble_map(topics)
     overview = [topic | {"hue": bubbles["bubbles"][topic["number"]]["hue"]} for topic in topics.overview()]
-    found = sections_of(model, request.findings, topics, excerpts)
-    styles = ["topics", "charts", *(["time"] if timeline else [])]
-    scripts = ["drawing", "topics", "search", "map", "joint", *(["time", "drift"] if timeline else [])]
-    styles += dict.fromkeys(name for section in found.values() for name in section.styles)
-    scripts += dict.fromkeys(name for section in found.values() for name in section.scripts)
     data = _script_data(model, topics, timeline, proportions, excerpts)
     data["sampled"] = len(corpus) < len(whole) and round(
         np.count_nonzero(np.diff(whole.counts.indptr)) / len(corpus), 3
     )
-    data["remarks"] = remarks(model, request.findings, excerpts)
+    how_well = explained(model, corpus, excerpts)
+
+    # The findings come last, since another thread may still be at work on them.
+    findings = list(request.findings)
+    found = sections_of(model, findings, topics, excerpts)
+    styles = ["topics", "charts", *(["time"] if timeline else [])]
+    scripts = ["drawing", "topics", "search", "map", "joint", *(["time", "drift"] if timeline else [])]
+    styles += dict.fromkeys(name for section in found.values() for name in section.styles)
+    scripts += dict.fromkeys(name for section in found.values() for name in section.scripts)
+    data["remarks"] = remarks(model, findings, excerpts)
     data["findings"] = {name: section.data for name, section in found.items() if section.data is not None}
     return render(
         "topic_page.html",
@@ -69,7 +73,7 @@ def topic_page(model: Any, corpus: Corpus, request: Request) -> str:
         curve=charts.curves(model.history_),
         diversity=topics.diversity,
         account=provenance.account(whole, excerpts, len(corpus)),
-        explained=explained(model, corpus, excerpts),
+        explained=how_well,
         record=request.record,
         data=data,
     )

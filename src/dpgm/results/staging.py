@@ -129,7 +129,7 @@ def scratch(folder: Path) -> Iterator[Path]:
 def staged(folder: Path, *, leaving: Iterable[str] = ()) -> Iterator[Path]:
     """Yield an empty folder whose contents move into `folder` if the block succeeds: all of them, or none.
 
-    The `leaving` names go from the folder in the same move.
+    The names that are in `leaving` by then go from the folder in the same move.
     """
     with held(folder), _explaining(folder):
         draft = Path(tempfile.mkdtemp(prefix=_DRAFT, dir=folder))

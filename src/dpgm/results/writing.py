@@ -1,8 +1,10 @@
 """Writing a folder's results, and renewing them: whole, or not at all."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +12,12 @@ from dpgm.data import spool
 from dpgm.data.corpus import Corpus
 from dpgm.data.dataset import Dataset
 from dpgm.data.folder import link
+from dpgm.em.sampling import is_large
 from dpgm.errors import InputError
 from dpgm.models import catalog
 from dpgm.models.loading import MODEL_FILE
+from dpgm.overlap import beside
+from dpgm.parallel import thread_count
 from dpgm.report import write_report
 from dpgm.results import layout, staging
 from dpgm.results.families import contents_of
@@ -59,10 +64,14 @@ def write_results(
     parquet = layout.takes_parquet(parquet, count_records(data))
     stored = _holding(store, data) if data is corpus else None
     with staging.held(folder):
-        found = review(None, model, data, findings)
-        found.leaving = layout.check_folder(folder, family, overwrite=overwrite, parquet=parquet)
-        _write(folder, model, data, Record((), title, excerpts, parquet), found, step or Step.of_fit(model), stored)
-    for note in found.notes:
+        earlier = layout.check_folder(folder, family, overwrite=overwrite, parquet=parquet)
+
+        def reviewed() -> Review:
+            return replace(review(None, model, data, findings), leaving=earlier)
+
+        record = Record((), title, excerpts, parquet)
+        notes = _write(folder, model, data, record, reviewed, step or Step.of_fit(model), stored)
+    for note in notes:
         warnings.warn(note, stacklevel=2)
     return folder / REPORT_FILE
 
@@ -88,9 +97,8 @@ def rewrite(
         record = replace(record_of(folder), **page)
         if step is not None:
             layout.check_folder(folder, family, overwrite=True, parquet=record.parquet)
-        found = review(folder, model, data, findings, recompute=step is not None)
-        _write(folder, model, data, record, found, step, _holding(store, data))
-    return found.notes
+        reviewed = partial(review, folder, model, data, findings, recompute=step is not None)
+        return _write(folder, model, data, record, reviewed, step, _holding(store, data))
 
 
 def _holding(store: StrPath | None, data: Any) -> Path | None:
@@ -117,26 +125,60 @@ def write_page(model: Any, data: Corpus | Dataset, path: Path, **options: Any) -
 
 
 def _write(
-    folder: Path, model: Any, data: Any, record: Record, found: Review, step: Step | None, stored: Path | None = None
-) -> None:
-    contents = contents_of(catalog.family_of(model))
-    page: Mapping[str, Any] = {}
-    stays = stored is not None and stored.resolve() == (folder / contents.data).resolve()
-    leaving = [name for name in found.leaving if not (stays and name == contents.data)]
-    with staging.staged(folder, leaving=leaving) as draft, spool.spilling_to(folder):
-        if step is not None:
-            model.save(draft / MODEL_FILE)
-            step = step.on(data).finished(draft / MODEL_FILE)
-            if stored is not None and not stays:
-                link(stored, draft / contents.data)
-            elif stored is None and step.command != "edit":
-                data.save(draft / contents.data)
-            record = record.then(step)
-            tables, page = contents.describe(model, data)
-            for name, table in tables.items():
-                write_table(table, draft / layout.table_file(contents, name, record.parquet))
-        record = replace(record, effects=found.effects())
-        record.write(draft)
+    folder: Path,
+    model: Any,
+    data: Any,
+    record: Record,
+    reviewed: Callable[[], Review],
+    step: Step | None,
+    stored: Path | None,
+) -> list[str]:
+    """The review may refit the model. Meanwhile another thread writes whatever does not depend on it."""
+    name, leaving = contents_of(catalog.family_of(model)).data, list[str]()
+    stays = stored is not None and stored.resolve() == (folder / name).resolve()
+    coming: Future[Review] = Future()
+
+    def findings() -> Iterator[Finding]:
+        yield from coming.result().current.values()
+
+    def write_the_rest() -> Record:
+        with spool.spilling_to(folder):
+            whole, page = record, dict[str, Any]()
+            if step is not None:
+                if stored is not None and not stays:
+                    link(stored, draft / name)
+                elif stored is None and step.command != "edit":
+                    data.save(draft / name)
+                model.save(draft / MODEL_FILE)
+                whole = record.then(step.on(data).finished(draft / MODEL_FILE))
+                page |= _write_tables(model, data, draft, record.parquet)
+            page |= {"title": record.title, "excerpts": record.excerpts, "record": whole.as_json()}
+            write_page(model, data, draft / REPORT_FILE, findings=findings(), **page)
+        return whole
+
+    with staging.staged(folder, leaving=leaving) as draft:
+        with beside(write_the_rest, is_at_once=step is not None and _can_overlap(model, data)) as the_rest:
+            try:
+                coming.set_result(found := reviewed())
+            except BaseException as error:
+                coming.set_exception(error)
+                raise
+            replace(the_rest(), effects=found.effects()).write(draft)
         found.write(model, folder, draft)
-        shown = {"title": record.title, "excerpts": record.excerpts, "findings": list(found.current.values())}
-        write_page(model, data, draft / REPORT_FILE, record=record.as_json(), **shown, **page)
+        leaving += [other for other in found.leaving if not (stays and other == name)]
+    return found.notes
+
+
+def _can_overlap(model: Any, data: Any) -> bool:
+    """A large corpus has no memory to spare, and Ctrl-C would have to wait for its tables."""
+    is_topic_model = catalog.family_of(model) in ("static", "dynamic")
+    return is_topic_model and thread_count(model.n_jobs) > 1 and not is_large(data.counts, model.n_components_)
+
+
+def _write_tables(model: Any, data: Any, draft: Path, parquet: bool) -> Mapping[str, Any]:
+    """Return what was worked out on the way, and is of use to the page."""
+    contents = contents_of(catalog.family_of(model))
+    tables, for_the_page = contents.describe(model, data)
+    for name, table in tables.items():
+        write_table(table, draft / layout.table_file(contents, name, parquet))
+    return for_the_page

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -44,6 +45,10 @@ class Family(ABC):
 
         if self.needs_torch:
             require_torch(f"--model {name}")
+
+    def warming_up(self, model: Any) -> AbstractContextManager[Any]:
+        """Get ready for the fit, on a core that reading leaves idle."""
+        return nullcontext()
 
     @abstractmethod
     def read(self, reader: Reader, inputs: Sequence[Any], how: Any) -> Any:

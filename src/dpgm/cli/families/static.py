@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dpgm.cli import display, scores, steering
 from dpgm.cli.families.base import Family
+from dpgm.models import catalog
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,6 +32,18 @@ class Topics(Family):
     readers = ("time", "words", "refits")
     title = "Topics in"
     needs_torch = False
+
+    def warming_up(self, model: Any) -> AbstractContextManager[Any]:
+        """A fit of eight words loads the kernels of EM, or compiles them."""
+        import numpy as np
+
+        from dpgm.models import refits
+        from dpgm.overlap import beside
+        from dpgm.parallel import thread_count
+
+        little = catalog.MODELS["etm"].estimator(2, max_epochs=2, n_jobs=1, random_state=0)
+        counts = np.kron(np.eye(2), np.ones((4, 4))) + np.eye(8)
+        return beside(lambda: little.fit(counts), is_at_once=refits.is_by_em(model) and thread_count(model.n_jobs) > 1)
 
     def read(self, reader: Reader, inputs: Sequence[Any], how: Any) -> Corpus:
         return reader.corpus(inputs, how)
