@@ -58,9 +58,9 @@ def treebank(folder, options):
 @torch.no_grad()
 def leaking(model, texts):
     """Perplexities that see the answer: topics from the whole document, the true stop-word indicator, and both."""
-    network, vocabulary = model._model
+    network, vocabulary = model._coder
     stream, sums = vocabulary.encode(texts), np.zeros(3)
-    vectors = model._model.document_vector(stream)
+    vectors = model._coder.document_vector(stream)
     for numbers, _, chunks, states in read(network, Documents(stream, network.bias.device)):
         words, length = chunks.own, states.shape[1]
         honest = network.log_probabilities(words, states, network.vectors(chunks, length)).sum()
@@ -114,7 +114,7 @@ def speed(folder, options):
     settings = {"batch_size": ROWS, "truncation": LENGTH, "max_epochs": 2, "validation_fraction": 0, "dropout": 0.2}
     settings["callbacks"] = lambda _: clocks.append((time.perf_counter(), time.process_time()))
     model = dpgm.TopicRNN(**{"n_components": 50} | settings | options).fit(texts)
-    ids = model._model.vocabulary.encode(texts).ids
+    ids = model._coder.vocabulary.encode(texts).ids
     speeds = {"TopicRNN": len(ids) / np.subtract(clocks[1], clocks[0])}
     torch.set_num_threads(model.n_jobs or torch.get_num_threads())
     for name, in_bfloat16 in ("plain PyTorch", False), ("plain PyTorch, bfloat16 autocast", True):

@@ -1,4 +1,7 @@
-"""The error that a user can mend."""
+"""The errors that a user can mend."""
+
+from numbers import Integral
+from typing import Any
 
 
 class InputError(ValueError):
@@ -15,3 +18,10 @@ class DivergenceError(InputError, FloatingPointError):
 
 class TeamError(RuntimeError):
     """Another of the processes that share a fit has died, or cannot be reached."""
+
+
+def require_count(value: Any, name: str, least: int = 1) -> int:
+    """Return a whole number, or refuse what was given for it. `name` is the subject of the message."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)

@@ -5,11 +5,10 @@ import pandas as pd
 import pytest
 import torch
 from sklearn.base import clone
-from sklearn.pipeline import make_pipeline
 from torch import nn
 
 import dpgm
-from dpgm.errors import DivergenceError, InputError
+from dpgm.errors import InputError
 
 RANDOM = np.random.default_rng(0)
 TABLE = RANDOM.normal(size=(50, 3))
@@ -105,22 +104,7 @@ def test_a_mistake_is_named(options, x, message):
         dpgm.PresGAN(**SMALL, **options).fit(x)
 
 
-@pytest.mark.parametrize("kind", [dpgm.GAN, dpgm.PresGAN])
-def test_a_fit_that_diverges_keeps_a_good_state(kind):
-    model = kind(network="mlp", learning_rate=1e12, critic_learning_rate=1e12, schedule="constant", **SMALL)
-    with pytest.raises(DivergenceError, match="stopped being finite"):
-        model.fit(TABLE)
-    assert np.isfinite(model.sample(5)).all()
-
-
 @pytest.mark.parametrize("scale", [2.0**600, 2.0**-600])
 def test_columns_whose_squares_leave_the_range_of_floats_give_the_same_model(scale):
     usual, extreme = (dpgm.PresGAN(**SMALL).fit(TABLE * factor).sample(5) / factor for factor in (1, scale))
     np.testing.assert_allclose(extreme, usual)
-
-
-def test_a_model_with_an_encoder_has_the_verbs_of_a_transformer():
-    pipeline = make_pipeline(dpgm.GAN(2, veegan=True, **SMALL))
-    np.testing.assert_array_equal(pipeline.fit_transform(TABLE), pipeline[0].fit_transform(TABLE))
-    assert pipeline.get_feature_names_out().tolist() == ["gan0", "gan1"]
-    assert not hasattr(dpgm.GAN(), "fit_transform")

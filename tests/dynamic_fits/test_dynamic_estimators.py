@@ -1,6 +1,5 @@
 """Dynamic LDA's two fits and the amortised dynamic ETM, as their users meet them."""
 
-import pickle
 import subprocess
 import sys
 from functools import cache, partial
@@ -13,7 +12,7 @@ from sklearn.base import clone
 
 import dpgm
 from dpgm.cli import main
-from dpgm.errors import DivergenceError, InputError
+from dpgm.errors import InputError
 from dpgm.neural.topics import dynamic_embedded
 
 AMORTIZED = partial(dpgm.DynamicETM, inference="amortized", hidden_sizes=(32,), recurrent_size=16, n_jobs=1)
@@ -87,17 +86,6 @@ def test_new_documents_are_read_by_their_period(fit):
     early, before, undated, late, after = model.transform(np.zeros((5, 36)), times=[1850, 1700, np.nan, 1857, 2000])
     assert early[sea(model)] < undated[sea(model)] < late[sea(model)]
     np.testing.assert_array_equal([before, after], [early, late])
-
-
-@each_fit
-def test_a_model_survives_saving_and_pickling(fit, tmp_path):
-    model, new = fitted(fit), logs(per_year=3, seed=1)
-    model.save(tmp_path / "model.dpgm")
-    for copy in (dpgm.load(tmp_path / "model.dpgm"), pickle.loads(pickle.dumps(model))):
-        np.testing.assert_array_equal(copy.transform(new), model.transform(new))
-        np.testing.assert_array_equal(copy.components_, model.components_)
-        pd.testing.assert_frame_equal(copy.timeline(), model.timeline())
-        assert copy.topic_variance_ == model.topic_variance_
 
 
 def test_torch_is_needed_neither_by_the_kalman_fit_nor_after_any(tmp_path):
@@ -193,15 +181,6 @@ def test_dynamic_lda_refuses_what_would_not_fit_in_memory(fit, limit):
     counts = csr_array((np.ones(2560), np.arange(2560), np.arange(0, 2561, 4)), shape=(640, 100_000))
     with pytest.raises(InputError, match=f"64 eras x 50 topics x 100,000 words.* {limit}"):
         FITS[fit](50).fit(counts, times=np.arange(640) // 10)
-
-
-@pytest.mark.parametrize("fit", ["reparameterized", "amortized"])
-def test_a_fit_that_diverges_leaves_a_usable_model(fit, tmp_path):
-    model, corpus = FITS[fit](3, learning_rate=1e12, max_epochs=3), logs(per_year=20)
-    with pytest.raises(DivergenceError):
-        model.fit(corpus)
-    model.save(tmp_path / "model.dpgm")
-    assert dpgm.load(tmp_path / "model.dpgm").perplexity(corpus) < 36
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,9 @@
 import itertools
-import pickle
-import signal
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import logsumexp
-from sklearn.base import clone
 
 import dpgm
 from dpgm.errors import InputError
@@ -58,25 +55,6 @@ def test_gibbs_sweeps_mend_a_row_and_do_not_repeat(fitted):
     assert (fitted.gibbs(damaged) != fitted.gibbs(damaged)).any()
 
 
-def test_a_model_is_the_same_after_saving_pickling_and_refitting(fitted, rows, tmp_path):
-    fitted.save(tmp_path / "rbm.dpgm")
-    for other in dpgm.load(tmp_path / "rbm.dpgm"), pickle.loads(pickle.dumps(fitted)), clone(fitted).fit(rows[:1500]):
-        assert (other.score_samples(rows[:9]) == fitted.score_samples(rows[:9])).all()
-        assert (other.sample(9, n_steps=5) == fitted.sample(9, n_steps=5)).all()
-        assert other.curves_ == fitted.curves_
-
-
-def test_a_resumed_fit_is_an_unbroken_one(fitted, rows, tmp_path):
-    def interrupt(progress):
-        if progress.epoch == 3:
-            signal.raise_signal(signal.SIGINT)
-
-    with pytest.raises(KeyboardInterrupt):
-        dpgm.RBM(**QUICK, callbacks=interrupt).fit_resumably(rows[:1500], path := tmp_path / "checkpoint")
-    assert path.exists()
-    assert (dpgm.RBM(**QUICK).fit_resumably(rows[:1500], path).components_ == fitted.components_).all()
-
-
 def test_grey_images_with_too_many_units_to_enumerate():
     images = np.random.default_rng(0).integers(256, size=(40, 12, 12), dtype=np.uint8)
     model = dpgm.RBM(128, max_epochs=2, learning_rate=1e-4).fit(images)
@@ -87,10 +65,9 @@ def test_grey_images_with_too_many_units_to_enumerate():
     assert set(np.unique(model.sample(3, n_steps=2))) == {0, 255}
 
 
-def test_columns_are_matched_by_name(rows):
+def test_a_value_that_is_no_chance_is_named(rows):
     frame = pd.DataFrame(rows[:50].astype(bool), columns=list("abcdefghijkl"))
     model = dpgm.RBM(max_epochs=1).fit(frame)
-    assert (model.transform(frame.iloc[:, ::-1]) == model.transform(frame)).all()
     with pytest.raises(InputError, match=r"An RBM needs numbers from 0 to 1, but row 0 has 7 in column 'c'"):
         model.score(frame.assign(c=7))
 

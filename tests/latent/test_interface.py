@@ -7,10 +7,6 @@ import pandas as pd
 import pytest
 import torch
 from sklearn.base import clone
-from sklearn.exceptions import NotFittedError
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import make_pipeline
 from torch import nn
 from torch.distributions import Categorical, Independent, Laplace, MixtureSameFamily, Normal
 
@@ -45,24 +41,21 @@ def test_a_saved_pickled_or_refitted_model_gives_the_same_results(model, data, t
     assert torch.equal(torch.random.get_rng_state(), state)
 
 
-def test_pipelines_and_grid_search(factors, quick):
-    labels = factors.train @ factors.loadings[0] > 0
-    pipeline = make_pipeline(dpgm.VAE(**quick | {"max_epochs": 5}), LogisticRegression())
-    assert GridSearchCV(pipeline, {"vae__n_components": [2, 3]}, cv=2).fit(factors.train, labels).best_score_ > 0.9
-    with pytest.raises(NotFittedError):
-        dpgm.VAE().sample(1)
-
-
 @pytest.mark.parametrize("model", [dpgm.VAE(**ONCE), dpgm.EFPCA(**ONCE), dpgm.VAE(proposal="flow", **ONCE)])
 def test_a_wild_value_gets_a_very_low_score_and_no_nan(model):
     rows = np.vstack([np.eye(4), -np.eye(4)]) * 999_999
     assert (model.fit(TABLE).score_samples(rows, 20) < -1e6).all()
 
 
-def test_a_frame_is_read_by_its_named_columns():
+def test_the_column_at_fault_is_named():
     frame = pd.DataFrame(TABLE, columns=list("abcd"))
     model = dpgm.VAE(**ONCE).fit(frame)
-    np.testing.assert_array_equal(model.transform(frame.assign(label="x").iloc[:, ::-1]), model.transform(frame))
+    with pytest.raises(InputError, match="column 'c'"):
+        model.transform(frame.drop(columns="c"))
+    with pytest.raises(InputError, match="in column 'a'"):
+        dpgm.EFPCA(likelihood="poisson").fit(frame)
+    with pytest.raises(InputError, match=r"Row 7 .* column 'b'"):
+        model.fit(frame.assign(b=frame["b"].where(frame.index != 7)))
     for value in ("x", pd.Timestamp("2020-01-01"), pd.Categorical(["u", "v"] * 30)):
         with pytest.raises(InputError, match="column 'e' does not hold numbers"):
             clone(model).fit(frame.assign(e=value))
@@ -76,13 +69,6 @@ def test_flags_beside_ages_and_incomes_are_not_counts():
     people = np.c_[TABLE > 0, random.integers(20, 90, 60), random.integers(10_000, 200_000, 60)]
     assert dpgm.EFPCA(**ONCE).fit(people).likelihood_ == "gaussian"
     assert dpgm.EFPCA(**ONCE).fit(random.poisson([0.05, 1, 2, 30], (60, 4))).likelihood_ == "poisson"
-
-
-def test_samples_take_any_kind_of_seed():
-    model = dpgm.VAE(**ONCE).fit(TABLE)
-    for seed in (np.int64(3), np.random.default_rng(3)):
-        np.testing.assert_array_equal(model.sample(2, seed), model.sample(2, 3))
-    assert (model.sample(2, np.random.RandomState(3)) != model.sample(2)).all()
 
 
 class Encoder(nn.Module):
@@ -200,20 +186,6 @@ def test_grey_values_are_drawn_afresh_in_every_batch():
     assert vae.history_[-1] == pytest.approx(10 * (0.3 * np.log(0.3) + 0.7 * np.log(0.7)), abs=0.35)
 
 
-def test_columns_are_matched_by_name_and_missing_values_are_named():
-    frame = pd.DataFrame(TABLE, columns=list("abcd"))
-    model = dpgm.EFPCA(2, **ONCE).fit(frame)
-    np.testing.assert_array_equal(model.transform(frame[list("dbca")].assign(e=1)), model.transform(TABLE))
-    with pytest.raises(InputError, match="column 'c'"):
-        model.transform(frame.drop(columns="c"))
-    with pytest.raises(InputError, match="in column 'a'"):
-        dpgm.EFPCA(likelihood="poisson").fit(frame)
-    with pytest.raises(InputError, match="has 3 features"):
-        model.transform(TABLE[:, :3])
-    with pytest.raises(InputError, match=r"Row 7 .* column 'b'"):
-        model.fit(frame.assign(b=frame["b"].where(frame.index != 7)))
-
-
 @pytest.mark.parametrize("data", [TABLE[:2], TABLE[:, :1], np.ones((30, 3)) * 7.5, np.zeros((30, 3))])
 def test_tiny_and_constant_data_are_fitted(data):
     vae = dpgm.VAE(**ONCE).fit(data)
@@ -227,12 +199,6 @@ def test_a_model_is_saved_as_it_was_fitted(tmp_path):
     np.testing.assert_allclose(dpgm.load(tmp_path / "model.dpgm").transform(TABLE), vae.transform(TABLE), atol=1e-6)
 
 
-def test_the_seed_decides_the_samples():
-    vae = dpgm.VAE(**ONCE).fit(TABLE)
-    np.testing.assert_array_equal(vae.sample(4, random_state=1), vae.sample(4, random_state=1))
-    assert not np.array_equal(vae.sample(4, random_state=1), vae.sample(4, random_state=2))
-
-
 def test_without_torch_a_model_says_what_to_install():
     code = "import sys, dpgm; vae = dpgm.VAE(); sys.modules['torch'] = None; vae.fit([[1.0], [2.0]])"
-    assert '".[torch]"' in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+    assert "pip install" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr

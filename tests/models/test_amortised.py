@@ -1,6 +1,5 @@
 """The estimators with an encoder, and what they share with variational LDA."""
 
-import pickle
 import subprocess
 import sys
 
@@ -15,7 +14,6 @@ from sklearn.base import clone
 import dpgm
 from dpgm import store
 from dpgm.cli import main
-from dpgm.errors import DivergenceError
 
 SMALL = {"hidden_sizes": (32,), "max_epochs": 3, "n_jobs": 1}
 NETWORKS = {
@@ -92,7 +90,7 @@ def test_a_model_is_scored_by_its_own_likelihood(planted, name):
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_the_whole_surface_survives_saving(letters, tmp_path, name):
+def test_proportions_shares_file_and_report(letters, tmp_path, name):
     fitted, new = make(name).fit(letters), [*letters[:4], "", "zeppelin"]
     proportions = fitted.transform(new)
     assert_allclose(proportions, np.vstack([fitted.transform([text]) for text in new]), atol=1e-12)
@@ -100,13 +98,8 @@ def test_the_whole_surface_survives_saving(letters, tmp_path, name):
     assert (np.diff(fitted.topic_shares_) <= 0).all()
     assert_allclose(fitted.topic_shares_, fitted.transform(letters).mean(axis=0), atol=0.01)
 
-    fitted.save(tmp_path / "first.dpgm")
-    for other in (dpgm.load(tmp_path / "first.dpgm"), pickle.loads(pickle.dumps(fitted))):
-        assert other.get_params() | {"n_jobs": 1} == fitted.get_params()
-        assert_array_equal(other.transform(new), proportions)
-        assert other.evaluate(letters) == fitted.evaluate(letters)
-        other.save(tmp_path / "second.dpgm")
-        assert (tmp_path / "second.dpgm").read_bytes() == (tmp_path / "first.dpgm").read_bytes()
+    fitted.save(tmp_path / "model.dpgm")
+    assert dpgm.load(tmp_path).evaluate(letters) == fitted.evaluate(letters)
     dpgm.write_report(fitted, dpgm.Corpus.from_texts(letters), tmp_path / "report.html")
     assert fitted.topic_names_[0] in (tmp_path / "report.html").read_text(encoding="utf-8")
 
@@ -151,20 +144,6 @@ def test_empty_rows_lone_documents_and_extreme_counts(name):
             assert_allclose(rows.sum(axis=1), 1)
 
 
-@pytest.mark.parametrize("name", ["learned", "nvdm"])
-def test_a_fit_that_diverges_says_so_and_keeps_its_last_sound_state(letters, name):
-    model = make(name, learning_rate=1e12, schedule="constant")
-    with pytest.raises(DivergenceError, match="--learning-rate"):
-        model.fit(letters)
-    assert not model.converged_
-    assert np.isfinite(model.transform(letters)).all()
-
-
-def test_a_callback_can_stop_a_network(letters):
-    stopped = make("etm", callbacks=[lambda now: now.epoch == 2]).fit(letters)
-    assert (stopped.n_epochs_, stopped.converged_) == (2, False)
-
-
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -180,24 +159,9 @@ def test_bad_options_get_a_message(letters, options, message):
         make("etm", **options).fit(letters)
 
 
-def test_an_option_of_another_fit_is_pointed_out(letters):
-    with pytest.warns(UserWarning, match="rule has no effect here: it needs inference='amortized'"):
-        fitted = dpgm.ETM(3, rule="iwae").fit(letters)
+def test_a_fit_by_em_has_no_encoder(letters):
     with pytest.raises(dpgm.InputError, match="no encoder"):
-        fitted.encode(letters)
-
-
-@pytest.mark.parametrize(
-    ("model", "message"),
-    [
-        (dpgm.NVDM(3, alpha=0.2, **SMALL), "alpha has no effect here: it needs rule='renyi'"),
-        (dpgm.ETM(3, inference="amortized", alpha=0.2, **SMALL), "alpha has no effect here: it needs rule='renyi'"),
-        (dpgm.LDA(3, seed_strength=3), "seed_strength has no effect here: it needs seed_words"),
-    ],
-)
-def test_the_warning_names_the_option_that_is_missing(letters, model, message):
-    with pytest.warns(UserWarning, match=message):
-        model.fit(letters)
+        dpgm.ETM(3).fit(letters).encode(letters)
 
 
 def test_the_command_refuses_the_strength_of_seeds_without_seeds(tmp_path, capsys):

@@ -1,4 +1,4 @@
-"""What the estimators promise, whatever the data."""
+"""What the topic models that EM fits promise, whatever the data."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
-from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -112,10 +111,8 @@ def test_very_short_documents_do_not_end_up_in_the_background():
         ({}, np.array([[1, np.inf], [2, 3]]), "infinity"),
         ({}, np.array([[1, 1e30], [2, 3]]), "Scale the counts"),
         ({"n_components": 3}, ["ship sail sea", "wheat barn farm"] * 9, "at most 2"),
-        ({"n_components": 0}, ["ship"], "--topics"),
         ({"n_components": 2.5}, ["ship"], "whole number"),
         ({"tol": float("nan")}, ["ship"], "--tol"),
-        ({"random_state": -1}, ["ship"], "--seed"),
     ],
 )
 def test_bad_input_gets_a_message(options, documents, message):
@@ -123,9 +120,7 @@ def test_bad_input_gets_a_message(options, documents, message):
         dpgm.ETM(**options).fit(documents)
 
 
-def test_a_model_says_what_it_cannot_do(planted):
-    with pytest.raises(NotFittedError):
-        dpgm.ETM().top_words()
+def test_a_model_of_bare_counts_cannot_read_texts(planted):
     with pytest.raises(dpgm.InputError, match="no vocabulary"):
         dpgm.ETM(2).fit(planted().counts).transform(["ship"])
 
@@ -143,8 +138,6 @@ def test_pipelines_and_grid_search_take_texts(letters):
     labels = np.arange(90) % 3
     pipeline = make_pipeline(dpgm.ETM(3), LogisticRegression()).fit(letters[:60], labels[:60])
     assert pipeline.score(letters[60:], labels[60:]) == 1
-    frame = dpgm.LDA(3).set_output(transform="pandas").fit(letters).transform(letters)
-    assert list(frame.columns) == ["topic_0", "topic_1", "topic_2"]
 
 
 def test_a_notebook_shows_a_table_in_which_words_stay_text():

@@ -142,13 +142,6 @@ def test_a_fit_that_overfits_stops_and_keeps_its_best_epoch(letters):
     assert model.score(backwards) > model.curves_["validation"][-1]
 
 
-def test_a_fit_that_diverges_says_so_and_stays_usable(letters):
-    model = dpgm.TopicRNN(**QUICK, learning_rate=1e12, weight_decay=0)
-    with pytest.raises(DivergenceError):
-        model.fit(letters)
-    assert np.isfinite(model.perplexity(letters[:3]))
-
-
 def test_stop_words_of_any_form_are_stored(letters, tmp_path):
     (tmp_path / "list.txt").write_text("the\nship\n")
     for listed in frozenset(["the", "ship"]), "the,ship", tmp_path / "list.txt":

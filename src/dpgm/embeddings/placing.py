@@ -23,8 +23,13 @@ def from_source(new: np.ndarray, known: np.ndarray, embeddings: np.ndarray) -> n
     return _of_usual_length(guesses, embeddings) * new.any(axis=1, keepdims=True)
 
 
-def from_contexts(contexts: csr_array, embeddings: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
-    """Give each new word the mean of the words that it was found with. `contexts` is new words x known words."""
+def from_contexts(uses: csr_array, known: csr_array, embeddings: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
+    """Give each new word the mean of the words that it was found with.
+
+    `uses` is documents x new words, and `known` the same documents x the words that have `embeddings`.
+    """
+    # A long text says no more of a word than a short one.
+    contexts = uses.T @ (known / np.maximum(known.sum(axis=1), 1)[:, None])
     weights = _COMMON / (_COMMON + frequencies)
     centred = embeddings - np.average(embeddings, axis=0, weights=weights * frequencies)
     return _CONTEXT_LENGTH * _of_usual_length(contexts @ (weights[:, None] * centred), embeddings)

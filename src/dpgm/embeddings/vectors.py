@@ -10,7 +10,7 @@ import numpy as np
 from dpgm.embeddings import files
 from dpgm.embeddings.matching import Matcher, loose
 from dpgm.embeddings.spectral import unit_rows
-from dpgm.errors import InputError
+from dpgm.errors import InputError, require_count
 from dpgm.store import StrPath
 
 Neighbours = list[tuple[str, float]]
@@ -45,7 +45,7 @@ class WordVectors(Mapping[str, np.ndarray]):
 
     def neighbours(self, word: str, n: int = 10) -> Neighbours:
         """Return the `n` other words whose vectors have the largest cosines with that of `word`, and the cosines."""
-        _check_number(n)
+        require_count(n, "The number of neighbours")
         if not (spellings := Matcher.of(self.words, [word]).spellings(word)):
             close = get_close_matches(word.lower(), self.words, n=1)
             hint = f"Did you mean {close[0]!r}?" if close else "It may be a stop word, or too rare to be counted."
@@ -62,7 +62,7 @@ class WordVectors(Mapping[str, np.ndarray]):
 
 def neighbours_in_file(path: Path, words: Sequence[str], n: int) -> list[Neighbours]:
     """Like `WordVectors.neighbours`, in two passes through a file that need not fit in memory."""
-    _check_number(n)
+    require_count(n, "The number of neighbours")
     vectors = files.read(path, words)
     if len(missing := np.flatnonzero(~vectors.any(axis=1))):
         raise InputError(f"There is no vector for {words[missing[0]]!r} in {path}.")
@@ -85,8 +85,3 @@ class _Nearest:
         for key, heap, cosine in zip(self._keys, self.heaps, (self._directions @ entry / length).tolist(), strict=True):
             if loose(word) != key:
                 (heapq.heappush if len(heap) < self._n else heapq.heappushpop)(heap, (cosine, word))
-
-
-def _check_number(n: int) -> None:
-    if n < 1:
-        raise InputError(f"The number of neighbours must be at least 1, not {n}.")

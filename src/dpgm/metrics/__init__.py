@@ -1,6 +1,6 @@
 """Scores for any model's topics or samples, ours or another tool's, as functions of arrays."""
 
-from dpgm.metrics.completion import completion_perplexity, fold_in, product_perplexity, split_counts
+from dpgm.metrics.completion import completion_perplexity, fold_in, split_counts
 from dpgm.metrics.evaluation import evaluate_topics
 from dpgm.metrics.samples import INCEPTION, Comparison, compare_samples
 from dpgm.metrics.samples_distances import frechet_distance, precision_recall
@@ -20,7 +20,6 @@ __all__ = [
     "frechet_distance",
     "mode_coverage",
     "precision_recall",
-    "product_perplexity",
     "quality",
     "split_counts",
     "top_columns",

@@ -4,18 +4,14 @@ from typing import Any, Literal
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import logsumexp
 
 from dpgm.data import checks
 from dpgm.em import sampling
 from dpgm.em.inference import posterior_counts
 from dpgm.errors import InputError
 from dpgm.kernels.sparse import sampled_product
-from dpgm.parallel import slices
 
 Average = Literal["token", "document"]
-
-_LOGITS_AT_ONCE = 2**22
 
 
 def split_counts(counts: Any, random_state: int = 0) -> tuple[csr_array, csr_array]:
@@ -60,35 +56,25 @@ def completion_perplexity(
     The standard average is over all tokens. With "document", each document counts the same whatever its length.
     A word to which the topics give no probability makes the result infinite.
     """
-    unseen = _fitting(unseen, proportions, topics)
-    with np.errstate(divide="ignore"):
-        return _perplexity(-np.log(sampled_product(unseen, proportions, topics.T), dtype=np.float64), unseen, average)
-
-
-def product_perplexity(
-    latents: np.ndarray, logits: np.ndarray, bias: np.ndarray, unseen: Any, average: Average = "token"
-) -> float:
-    """As `completion_perplexity`, for a model whose words come from softmax(latents @ logits + bias)."""
-    unseen = _fitting(unseen, latents, logits)
-    blocks = slices(len(latents), max(1, _LOGITS_AT_ONCE // len(bias)))
-    normalisers = np.concatenate([logsumexp(latents[rows] @ logits + bias, axis=1) for rows in blocks])
-    observed = sampled_product(unseen, latents, logits.T) + bias[unseen.indices]
-    return _perplexity(np.repeat(normalisers, np.diff(unseen.indptr)) - observed, unseen, average)
-
-
-def _fitting(unseen: Any, proportions: np.ndarray, topics: np.ndarray) -> csr_array:
     unseen = checks.counts(unseen)
     if proportions.shape != (unseen.shape[0], len(topics)) or topics.shape[1] != unseen.shape[1]:
         raise InputError(f"Proportions {proportions.shape} and topics {topics.shape} do not fit counts {unseen.shape}.")
-    if not unseen.nnz:
-        raise InputError("The unseen halves have no known word to predict.")
-    return unseen
+    return perplexity(log_likelihoods(proportions, topics, unseen), unseen.sum(axis=1, dtype=np.float64), average)
 
 
-def _perplexity(losses: np.ndarray, unseen: csr_array, average: Average) -> float:
+def log_likelihoods(proportions: np.ndarray, topics: np.ndarray, counts: csr_array) -> np.ndarray:
+    """Return the log-probability of each row of `counts` under its mixture of the `topics`."""
+    scored = counts.astype(np.float64)
+    with np.errstate(divide="ignore"):
+        scored.data *= np.log(sampled_product(scored, proportions, topics.T), dtype=np.float64)
+    return scored.sum(axis=1)
+
+
+def perplexity(logs: np.ndarray, lengths: np.ndarray, average: Average) -> float:
+    """Return it from each document's log-likelihood and number of tokens."""
     if average not in ("token", "document"):
         raise InputError(f'The average is "token" or "document", not {average!r}.')
-    weights = unseen.data.astype(np.float64)
-    if average == "document":
-        weights /= np.repeat(unseen.sum(axis=1), np.diff(unseen.indptr))
-    return float(np.exp(np.average(losses, weights=weights)))
+    if not lengths.any():
+        raise InputError("The unseen halves have no known word to predict.")
+    logs, lengths = logs[lengths > 0], lengths[lengths > 0]
+    return float(np.exp(-np.average(logs / lengths, weights=lengths if average == "token" else None)))

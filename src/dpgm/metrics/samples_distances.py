@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dpgm.errors import InputError
+from dpgm.errors import InputError, require_count
 from dpgm.metrics.samples_modes import as_array
 from dpgm.parallel import slices
 
@@ -39,8 +39,7 @@ def precision_recall(real: Any, generated: Any, k: int = 3) -> PrecisionRecall:
     A point lies among a set if it is no farther from some member than that member's `k`-th nearest neighbour is.
     Neither reaches 1 even for true samples, and both depend on the sizes. The time grows with their product.
     """
-    if k < 1:
-        raise InputError(f"k must be at least 1, not {k}.")
+    require_count(k, "k")
     real, generated = _paired(real, generated, least_rows=k + 1)
     centre = _mean(real)
     real_radii, generated_radii = (_squared_radii(points, centre, k) for points in (real, generated))

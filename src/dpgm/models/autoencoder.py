@@ -16,6 +16,7 @@ class AutoEncoder(LatentModel, AutoEncoderOptions):
     """
 
     _features_per_latent: ClassVar[int] = 2
+    _has_prior: ClassVar[bool] = False
     objective_ = "likelihood"
 
     def score(self, X: Any, y: Any = None) -> float:

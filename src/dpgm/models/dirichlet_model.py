@@ -10,12 +10,12 @@ from dpgm.em import sizing
 from dpgm.em.learner import Topics
 from dpgm.em.recipe import Recipe
 from dpgm.models.posteriors import Guided, LeaveOneOut
+from dpgm.models.static_model import StaticModel
 from dpgm.models.steered import Steered
-from dpgm.models.topic_model import TopicModel
 from dpgm.parallel import Workers, serial_blas
 
 
-class DirichletModel(Steered, TopicModel):
+class DirichletModel(Steered, StaticModel):
     """A model with `DirichletOptions`.
 
     Attributes

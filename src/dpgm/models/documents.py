@@ -1,14 +1,15 @@
 """What a topic model is given, as a `Corpus`, and how many topics that can carry."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array, issparse
-from sklearn.utils.validation import check_array, check_non_negative
 
 from dpgm.data.corpus import Corpus
 from dpgm.errors import InputError
+from dpgm.models.observations import as_matrix, column_names, require_width
 from dpgm.parallel import balanced_rows
 
 _MOST_DEFAULT_TOPICS = 50
@@ -22,6 +23,8 @@ def as_corpus(documents: Any, *, like: Any = None, n_jobs: int | None = None) ->
     if isinstance(documents, Corpus):
         corpus = documents
     else:
+        if not (isinstance(documents, Iterable) or hasattr(documents, "__array__")):
+            raise InputError(f"The documents must be a list of strings, a Corpus or counts, not {documents!r:.50}.")
         if not (issparse(documents) or hasattr(documents, "__len__") or hasattr(documents, "__array__")):
             documents = list(documents)
         corpus = _of_texts(documents, like, n_jobs) if is_text(documents) else _of_counts(documents, like)
@@ -95,16 +98,9 @@ def _of_texts(texts: Any, like: Any, n_jobs: int | None) -> Corpus:
 
 
 def _of_counts(counts: Any, like: Any) -> Corpus:
-    names = list(getattr(counts, "columns", ()))
-    words = names if names and all(isinstance(name, str) for name in names) else None
-    try:
-        counts = check_array(counts, accept_sparse="csr", input_name="counts")
-        check_non_negative(counts, "the topic model: counts cannot be negative")
-    except ValueError as error:
-        raise InputError(str(error)) from error
-    if like is not None and words is None and counts.shape[1] != like.n_features_in_:
-        raise InputError(
-            f"X has {counts.shape[1]} features, but {type(like).__name__} is expecting {like.n_features_in_} features "
-            "as input: a column for each word of its vocabulary."
-        )
+    words, counts = column_names(counts), as_matrix(counts, accept_sparse="csr")
+    if (least := np.min(counts.data if issparse(counts) else counts, initial=0)) < 0:
+        raise InputError(f"Negative values in data, such as {least:g}: a topic model's counts cannot be negative.")
+    if like is not None and words is None:
+        require_width(like, counts.shape[1], ": a column for each word of its vocabulary")
     return Corpus(counts, words)

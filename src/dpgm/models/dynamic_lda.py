@@ -22,7 +22,6 @@ from dpgm.models.options.dynamic import DynamicLDAOptions
 from dpgm.models.posteriors import checked
 from dpgm.models.recipes import document_prior, first_topics, lda_recipe
 from dpgm.models.sliced_model import SlicedModel, with_undated
-from dpgm.models.updating import Updating
 from dpgm.parallel import Workers, serial_blas
 
 # Eras x topics x words. Either fit then needs about 3 GB.
@@ -34,7 +33,7 @@ _RUNS_IN_A_BATCH = 2
 Keep = Callable[[np.ndarray, np.ndarray, np.ndarray], None]
 
 
-class DynamicLDA(Updating, SlicedModel, DynamicLDAOptions):
+class DynamicLDA(SlicedModel, DynamicLDAOptions):
     """Topics in which every word's logit takes a random walk of its own (Blei and Lafferty, 2006).
 
     >>> model = DynamicLDA(n_components=20).fit(texts, times=years)

@@ -16,12 +16,13 @@ from dpgm.embeddings.blending import Embeddings
 from dpgm.embeddings.matching import Matcher
 from dpgm.errors import InputError
 from dpgm.models.documents import as_corpus
-from dpgm.models.named_topics import NamedTopics
+from dpgm.models.edited_topics import Rows
 from dpgm.models.options.embeddings import Word2VecOptions
+from dpgm.models.topic_model import TopicModel
 from dpgm.parallel import Workers, serial_blas
 
 
-class Embedded(NamedTopics):
+class Embedded(TopicModel):
     """A topic model with `EmbeddingOptions`. This comes first among its bases.
 
     Attributes
@@ -35,7 +36,7 @@ class Embedded(NamedTopics):
     embedding_weight: float | None
     download: bool
     device: str
-    word_embeddings_: np.ndarray
+    word_embeddings_: Any
     embedding_account_: Sequence[tuple[str, str]] = ()
     _source_name: str | None = None
 
@@ -73,6 +74,17 @@ class Embedded(NamedTopics):
         )
         return pd.DataFrame(shares, pd.Index(words, name="word"), static.get_feature_names_out())
 
+    @property
+    def topic_embeddings_(self) -> Any:
+        if self._edited is None or self._topic_vectors is None:
+            return self._topic_vectors
+        fitted = Rows(self._distributions, self._shares)
+        return self._edited.vectors(self._topic_vectors, self.word_embeddings_, fitted)
+
+    @topic_embeddings_.setter
+    def topic_embeddings_(self, vectors: Any) -> None:
+        self._topic_vectors = vectors
+
     def _from_source(self, words: list[str], given: Any) -> np.ndarray:
         source = sources.open_source(given, download=self.download, device=self.device)
         if not source.needs_words:
@@ -90,9 +102,7 @@ class Embedded(NamedTopics):
         terms, columns = np.unique([lower(word) for word in words], return_inverse=True)
         tokenizer = corpus.tokenizer or Tokenizer()
         uses = counting.count(corpus.texts, tokenizer, terms.tolist(), self.n_jobs).counts[:, columns]
-        # A long text says no more of a word than a short one.
-        contexts = uses.T @ (corpus.counts / np.maximum(corpus.counts.sum(axis=1), 1)[:, None])
-        return placing.from_contexts(contexts, self.word_embeddings_, frequencies)
+        return placing.from_contexts(uses, corpus.counts, self.word_embeddings_, frequencies)
 
     def _embed(self, corpus: Corpus, random: np.random.Generator, *, with_documents: bool = True) -> Embeddings | None:
         """Return what the chosen source knows of the corpus, for a `Recipe`; None for the spectral vectors."""
@@ -125,9 +135,15 @@ class Embedded(NamedTopics):
         return super()._stored_options() | {"embeddings": source, "download": False}
 
     def _state(self) -> dict[str, Any]:
-        return super()._state() | {"embedding_source": self._source_name, "embedding_account": self.embedding_account_}
+        return super()._state() | {
+            "word_embeddings": self.word_embeddings_,
+            "topic_embeddings": self._topic_vectors,
+            "embedding_source": self._source_name,
+            "embedding_account": self.embedding_account_,
+        }
 
     def _restore(self, state: Mapping[str, Any]) -> None:
         super()._restore(state)
+        self.word_embeddings_, self.topic_embeddings_ = state["word_embeddings"], state["topic_embeddings"]
         self._source_name = state.get("embedding_source")
         self.embedding_account_ = [(str(label), str(value)) for label, value in state.get("embedding_account", [])]

@@ -9,9 +9,9 @@ import pyarrow
 
 from dpgm.data.corpus import Corpus
 from dpgm.em.words import Census
-from dpgm.errors import DivergenceError, InputError
-from dpgm.models.base import Model
+from dpgm.errors import InputError
 from dpgm.models.posteriors import Encoded
+from dpgm.models.static_model import StaticModel
 from dpgm.models.topic_model import TopicModel
 from dpgm.neural import require_torch
 from dpgm.parallel import slices
@@ -58,7 +58,7 @@ def _return_freed_memory() -> None:
     pyarrow.system_memory_pool().release_unused()
 
 
-class NetworkModel(Model):
+class NetworkModel(TopicModel):
     """A topic model, static or dynamic, with `RuleOptions`. It needs torch to fit, and not afterwards."""
 
     hidden_sizes: tuple[int, ...] | None
@@ -101,7 +101,6 @@ class NetworkModel(Model):
         self, corpus: Corpus, network: Any, habits: Habits, keep: Callable[[], Any], dated: "Documents | None" = None
     ) -> None:
         """Train, and call `keep`: also if the fit diverges, with the network as it last was sound."""
-        from dpgm.inference.learner import TOLERANCE
         from dpgm.inference.seeding import running_device
         from dpgm.neural.topics.fitting import Documents, NetworkLearner, Plan
 
@@ -114,22 +113,16 @@ class NetworkModel(Model):
         rate = float(self.learning_rate or habits.learning_rate)
         plan = Plan(batch_size, n_epochs, rate, habits.first_factor, habits.model_factor, held_steps)
         learner = NetworkLearner(network.to(running_device()), documents, self, plan)
-        divergence = None
-        try:
-            self._record(*self._train(learner, TOLERANCE, n_epochs))
-        except DivergenceError as error:
-            divergence = error
-            self._record(learner.objectives, False)
-        learner.finish()
-        del learner
-        network.cpu().requires_grad_(False)
-        _return_freed_memory()
-        keep()
-        if divergence:
-            raise divergence
+        with self._once_trained(learner, n_epochs) as converged:
+            self._record(learner.objectives, converged)
+            learner.finish()
+            del learner
+            network.cpu().requires_grad_(False)
+            _return_freed_memory()
+            keep()
 
 
-class EncodedModel(NetworkModel, TopicModel):
+class EncodedModel(NetworkModel, StaticModel):
     """A static model with `EncoderOptions`."""
 
     def encode(self, X: Any) -> np.ndarray:

@@ -1,6 +1,5 @@
 """The embedded topic model."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -31,7 +30,7 @@ class ETM(Embedded, EncodedModel, DirichletModel, ETMOptions):
 
     With `inference="amortized"` this is the published model: a topic is softmax(rho alpha). By default that is the
     prior mean of a topic, a background takes the common words, and the fit is by EM. `ETMOptions` and its bases
-    describe the options, and `NamedTopics` and `TopicModel` the other attributes.
+    describe the options, and `NamedTopics` and `StaticModel` the other attributes.
 
     Attributes
     ----------
@@ -91,10 +90,3 @@ class ETM(Embedded, EncodedModel, DirichletModel, ETMOptions):
         embeddings = self._embed(corpus, random)
         first, word_vectors = embedded_start(corpus, n_topics, embeddings, self.embedding_size, random, self.n_jobs)
         return first.astype(np.float32), word_vectors
-
-    def _state(self) -> dict[str, Any]:
-        return super()._state() | {"word_embeddings": self.word_embeddings_, "topic_embeddings": self.topic_embeddings_}
-
-    def _restore(self, state: Mapping[str, Any]) -> None:
-        super()._restore(state)
-        self.word_embeddings_, self.topic_embeddings_ = state["word_embeddings"], state["topic_embeddings"]

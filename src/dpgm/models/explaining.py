@@ -4,13 +4,8 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
-from scipy.special import log_softmax
 
 from dpgm.data.corpus import Corpus
-from dpgm.models.posteriors import EncodedProduct
-from dpgm.parallel import slices
-
-_LOGITS_AT_ONCE = 2**22
 
 
 def log_likelihoods(model: Any, corpus: Corpus) -> tuple[np.ndarray, np.ndarray]:
@@ -20,13 +15,7 @@ def log_likelihoods(model: Any, corpus: Corpus) -> tuple[np.ndarray, np.ndarray]
     """
     halves = _halves(corpus.counts)
     seen, rest = (csr_array(vstack(order, format="csr")) for order in (halves, halves[::-1]))
-    found = np.empty(seen.shape[0])
-    if isinstance(posterior := getattr(model, "_posterior", None), EncodedProduct):
-        for rows in slices(len(found), max(1, _LOGITS_AT_ONCE // seen.shape[1])):
-            found[rows] = _of_products(posterior, seen[rows], rest[rows], model)
-    else:
-        for block in model._mixtures(corpus, seen, np.tile(np.arange(len(corpus)), 2)):
-            found[block.rows] = block.log_likelihoods(rest[block.rows])
+    found = model._predict(corpus, np.tile(np.arange(len(corpus)), 2), seen, rest)
     frequencies = np.einsum("k,kv->v", model._shares, model._distributions)
     return found.reshape(2, -1).sum(axis=0), corpus.counts @ np.log(np.maximum(frequencies, 1e-30))
 
@@ -41,11 +30,3 @@ def _halves(counts: csr_array) -> list[csr_array]:
     first.data = np.clip(after - before, 0, counts.data)
     first.eliminate_zeros()
     return [first, counts - first]
-
-
-def _of_products(posterior: EncodedProduct, seen: csr_array, rest: csr_array, model: Any) -> np.ndarray:
-    n_jobs = model.n_jobs
-    latents = (
-        posterior.weights(seen, model._distributions, n_jobs) if posterior.simplex else posterior.means(seen, n_jobs)
-    )
-    return rest.multiply(log_softmax(latents @ posterior.logits + posterior.bias, axis=1)).sum(axis=1)

@@ -8,9 +8,8 @@ import numpy as np
 from scipy.sparse import csr_array
 from sklearn.utils.validation import check_is_fitted
 
-from dpgm import store
 from dpgm.data.corpus import Corpus
-from dpgm.kernels.sparse import sampled_product
+from dpgm.metrics.completion import log_likelihoods
 from dpgm.models import edits
 from dpgm.models.base import Model
 from dpgm.models.edited_topics import EditedTopics, Rows
@@ -37,11 +36,7 @@ class Mixture(NamedTuple):
 
     def log_likelihoods(self, counts: csr_array) -> np.ndarray:
         """The log-probability of each row of `counts`, which belong to the same documents."""
-        scored = counts.astype(np.float64)
-        proportions = self.proportions(len(self.topics.sizes))
-        with np.errstate(divide="ignore"):
-            scored.data *= np.log(sampled_product(scored, proportions, self.topics.distributions.T), dtype=np.float64)
-        return scored.sum(axis=1)
+        return log_likelihoods(self.proportions(len(self.topics.sizes)), self.topics.distributions, counts)
 
 
 class FittedTopics(Model):
@@ -50,7 +45,6 @@ class FittedTopics(Model):
     `_edited` is None while the topics stand as they were fitted.
     """
 
-    n_jobs: int | None
     vocabulary_: np.ndarray
     _distributions: np.ndarray
     _shares: np.ndarray
@@ -65,12 +59,6 @@ class FittedTopics(Model):
         fitted = copy(self)
         fitted._set_edits(())
         return fitted
-
-    def save(self, path: store.StrPath) -> None:
-        """Write the model and its edits to one file, which `dpgm.load` reads. It holds no documents."""
-        stored = self.unedited()
-        stored._edits = self._edits
-        Model.save(stored, path)
 
     @property
     def _n_fitted(self) -> int:

@@ -27,7 +27,7 @@ class LDA(DirichletModel, LDAOptions):
 
     >>> model = LDA(n_components=20).fit(texts)
 
-    `TopicOptions` and `LDAOptions` describe the options, and `NamedTopics` and `TopicModel` the attributes.
+    `TopicOptions` and `LDAOptions` describe the options, and `NamedTopics` and `StaticModel` the attributes.
     """
 
     def _fit(self, corpus: Corpus, n_topics: int, random: np.random.Generator) -> None:

@@ -9,22 +9,17 @@ from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from dpgm.data import spool
 from dpgm.data.corpus import Corpus
 from dpgm.data.text.tokenizer import Tokenizer
-from dpgm.errors import InputError
-from dpgm.metrics.completion import Average, scored_rows, split_rows
+from dpgm.errors import InputError, require_count
 from dpgm.metrics.words import top_columns
-from dpgm.models import options
-from dpgm.models.edited_topics import Rows
 from dpgm.models.editing import Editing
 from dpgm.models.naming import name_topics
-from dpgm.models.options.base import warn_of_unused
 from dpgm.models.options.topics import TopicOptions
 
 
 class NamedTopics(TransformerMixin, Editing, TopicOptions):
-    """The base of the static and the dynamic topic models. A fit hands its result to `_keep_topics`.
+    """A fit hands its result to `_keep_topics`.
 
     The attributes show the topics as edited. `Editing` describes that.
 
@@ -42,13 +37,10 @@ class NamedTopics(TransformerMixin, Editing, TopicOptions):
         The background's share of all tokens.
     """
 
-    word_embeddings_: Any
-
     def top_words(self, n: int = 10) -> list[list[str]]:
         """Return each topic's `n` most probable words."""
         check_is_fitted(self)
-        if n < 1:
-            raise InputError(f"The number of words must be at least 1, not {n}.")
+        require_count(n, "The number of words")
         return self.vocabulary_[top_columns(self._topics, n)].tolist()
 
     def topic_table(self, n_words: int = 10) -> pd.DataFrame:
@@ -72,6 +64,12 @@ class NamedTopics(TransformerMixin, Editing, TopicOptions):
         return len(self.vocabulary_)
 
     @property
+    def feature_names_in_(self) -> np.ndarray:
+        if self.tokenizer_ is not None or not self._has_words:
+            raise AttributeError("The model was not fitted on named columns.")
+        return self.vocabulary_
+
+    @property
     def components_(self) -> np.ndarray:
         return self._topics
 
@@ -93,17 +91,6 @@ class NamedTopics(TransformerMixin, Editing, TopicOptions):
         return float(self._rows.sizes[self.n_components_ :].sum())
 
     @property
-    def topic_embeddings_(self) -> Any:
-        if self._edited is None or self._topic_vectors is None:
-            return self._topic_vectors
-        fitted = Rows(self._distributions, self._shares)
-        return self._edited.vectors(self._topic_vectors, self.word_embeddings_, fitted)
-
-    @topic_embeddings_.setter
-    def topic_embeddings_(self, vectors: Any) -> None:
-        self._topic_vectors = vectors
-
-    @property
     def _repr_html_(self) -> Any:
         """A table of the topics once there are some; before that, scikit-learn's diagram."""
         return self._html_table if hasattr(self, "vocabulary_") else super()._repr_html_
@@ -120,43 +107,6 @@ class NamedTopics(TransformerMixin, Editing, TopicOptions):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.positive_only = True
         return tags
-
-    def _proportions(self, corpus: Corpus) -> np.ndarray:
-        proportions = spool.current().matrix(len(corpus), self.n_components_)
-        for block in self._mixtures(corpus):
-            proportions[block.rows] = block.proportions(self.n_components_)
-        return proportions
-
-    def _perplexity(self, corpus: Corpus, unseen: Any, average: Average) -> float:
-        """That of completion, for a model in which a document is a mixture of the topics."""
-        if average not in ("token", "document"):
-            raise InputError(f'The average is "token" or "document", not {average!r}.')
-        losses, lengths, _ = self._complete(corpus, unseen)
-        return float(np.exp(losses.sum() / lengths.sum() if average == "token" else np.mean(losses / lengths)))
-
-    def _complete(self, corpus: Corpus, unseen: Any = None) -> tuple[np.ndarray, ...]:
-        """The loss, the number of unseen tokens and the row of each document that can be scored."""
-        if unseen is None:
-            sample = scored_rows(corpus.counts)
-            seen, rest, rows = split_rows(corpus.counts if sample is None else corpus.counts[sample])
-            rows = rows if sample is None else sample[rows]
-        else:
-            seen, rest = corpus.counts, self._read(unseen).counts
-            if seen.shape != rest.shape:
-                raise InputError(f"There are {seen.shape[0]:,} documents, but {rest.shape[0]:,} unseen halves.")
-            if not rest.nnz:
-                raise InputError("The unseen halves have no known word to predict.")
-            rows = np.flatnonzero(np.diff(rest.indptr))
-            seen, rest = seen[rows], rest[rows]
-        losses = np.empty(len(rows))
-        for block in self._mixtures(corpus, seen, rows):
-            losses[block.rows] = -block.log_likelihoods(rest[block.rows])
-        return losses, rest.sum(axis=1, dtype=np.float64), rows
-
-    def _check_options(self) -> None:
-        """Refuse an option that is out of range, and warn of one that was set to no effect."""
-        options.check(self)
-        warn_of_unused(self, stacklevel=3)
 
     def _keep_topics(self, corpus: Corpus, distributions: np.ndarray, tokens: np.ndarray, n_topics: int) -> None:
         """Take the topics, largest first, and their numbers of tokens. One more row than `n_topics` is a background."""

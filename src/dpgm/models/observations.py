@@ -1,6 +1,6 @@
-"""What a latent-variable model is given: a table, images or texts."""
+"""What a model of rows is given: a table, images or texts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ from scipy.sparse import issparse
 from sklearn.utils.validation import check_array
 
 from dpgm.errors import InputError
+from dpgm.metrics.samples_modes import as_array
 
 _MOST_DENSE_CELLS = 10**9
 
@@ -27,11 +28,7 @@ class Observations(NamedTuple):
         if self.kind == "texts":
             return self.values
         values = self.values
-        if values[0].size != model.n_features_in_:
-            raise InputError(
-                f"X has {values[0].size} features, but {type(model).__name__} is expecting {model.n_features_in_} "
-                "features as input."
-            )
+        require_width(model, values[0].size)
         given, known = ([size for size in shape if size > 1] for shape in (values.shape[1:], model.input_shape_))
         if min(len(given), len(known)) > 1 and given != known:
             raise InputError(f"The images have shape {values.shape[1:]}, but the model's have {model.input_shape_}.")
@@ -49,8 +46,7 @@ def observe(data: Any, *, takes_texts: bool, least_rows: int = 1, wanted: Sequen
         if len(texts) < least_rows:
             raise InputError(f"The model needs at least {least_rows} texts.")
         return Observations("texts", texts)
-    columns = list(getattr(data, "columns", ()))
-    names = columns if columns and all(isinstance(name, str) for name in columns) else None
+    names = column_names(data)
     if names and wanted and names != list(wanted):
         if missing := sorted(set(wanted) - set(names)):
             raise InputError(f"The model was fitted with the column {missing[0]!r}, which these data lack.")
@@ -71,21 +67,12 @@ def as_numbers(data: Any, least_rows: int = 1) -> np.ndarray:
             raise InputError("This model holds its data densely, and takes at most a billion cells. Try a topic model.")
         data = data.toarray()
     elif hasattr(data, "detach"):
-        data = data.detach().cpu()
-        data = (data.float() if data.is_floating_point() and data.element_size() < 4 else data).numpy()
+        data = as_array(data)
     elif np.ma.is_masked(data):
         data = data.astype(float).filled(np.nan)
     elif isinstance(data, pd.DataFrame):
         _check_columns(data)
-    try:
-        values = check_array(data, allow_nd=True, ensure_all_finite=False)
-    except ValueError as error:
-        if "Expected 2D array" in str(error):
-            raise InputError(
-                "The data need a row for each observation. Reshape your data with reshape(1, -1) if they are one row, "
-                "or reshape(-1, 1) if one column."
-            ) from error
-        raise InputError(str(error)) from error
+    values = as_matrix(data, allow_nd=True, ensure_all_finite=False)
     if len(values) < least_rows:
         raise InputError(f"A model cannot be fitted to 1 sample. Give at least {least_rows} rows.")
     if values.dtype.kind not in "biuf" or not values.size:
@@ -98,6 +85,34 @@ def as_numbers(data: Any, least_rows: int = 1) -> np.ndarray:
             "Fill it in, or drop the row."
         )
     return values.view(np.uint8) if values.dtype == bool else values
+
+
+def as_matrix(data: Any, **how: Any) -> Any:
+    """scikit-learn's `check_array`, with messages that do not print the data."""
+    if isinstance(data, Mapping) and not issparse(data):
+        raise InputError("The data must be an array or a data frame, not a mapping. Give pandas.DataFrame(data).")
+    try:
+        return check_array(data, **how)
+    except ValueError as error:
+        if "Expected 2D array" in str(error):
+            raise InputError(
+                "The data need a row for each observation. Reshape your data with reshape(1, -1) if they are one row, "
+                "or reshape(-1, 1) if one column."
+            ) from error
+        raise InputError(str(error).splitlines()[0]) from error
+
+
+def column_names(data: Any) -> list[str] | None:
+    names = list(getattr(data, "columns", ()))
+    return names if names and all(isinstance(name, str) for name in names) else None
+
+
+def require_width(model: Any, n_columns: int, meaning: str = "") -> None:
+    if n_columns != model.n_features_in_:
+        raise InputError(
+            f"X has {n_columns} features, but {type(model).__name__} is expecting {model.n_features_in_} features "
+            f"as input{meaning}."
+        )
 
 
 def _check_columns(frame: pd.DataFrame) -> None:

@@ -8,18 +8,17 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import softmax
+from scipy.special import log_softmax, softmax
 
-from dpgm import metrics
 from dpgm.em.guidance import Guide
 from dpgm.em.inference import posterior_counts
 from dpgm.em.prevalence import tilted
 from dpgm.em.variational import document_concentrations
 from dpgm.kernels.sparse import as_kernel_input
-from dpgm.metrics.completion import Average
 from dpgm.parallel import Workers, serial_blas, slices
 
 _BLOCK_ROWS = 128
+_LOGITS_AT_ONCE = 2**22
 
 Layers = list[tuple[np.ndarray, np.ndarray]]
 
@@ -174,11 +173,14 @@ class EncodedProduct(Encoded):
     bias: np.ndarray
     simplex: bool
 
-    def perplexity(
-        self, seen: csr_array, unseen: csr_array, topics: np.ndarray, average: Average, n_jobs: int | None
-    ) -> float:
-        latents = self.weights(seen, topics, n_jobs) if self.simplex else self.means(seen, n_jobs)
-        return metrics.product_perplexity(latents, self.logits, self.bias, unseen, average)
+    def log_likelihoods(self, seen: csr_array, unseen: csr_array, n_jobs: int | None) -> np.ndarray:
+        """Return the log-probability of each row of `unseen`, given that of `seen`."""
+        latents, found = self.means(seen, n_jobs), np.empty(seen.shape[0])
+        latents = softmax(latents, axis=1) if self.simplex else latents
+        for rows in slices(len(found), max(1, _LOGITS_AT_ONCE // len(self.bias))):
+            logs = log_softmax(latents[rows] @ self.logits + self.bias, axis=1)
+            found[rows] = unseen[rows].multiply(logs).sum(axis=1)
+        return found
 
     def select(self, order: np.ndarray) -> Self:
         return replace(super().select(order), logits=self.logits[order])

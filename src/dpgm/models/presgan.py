@@ -89,10 +89,6 @@ class PresGAN(AdversarialModel, PresGANOptions):
         """Return each row's log p(x) in nats; higher is better. `evidence` lists the keywords, and gives errors too."""
         return self.evidence(X, n_particles, **how).log_likelihood
 
-    def score(self, X: Any, y: Any = None) -> float:
-        """Return the mean of `score_samples`."""
-        return float(self.score_samples(X).mean())
-
     def evaluate(self, X: Any, n_particles: int | None = None, **how: Any) -> dict[str, float]:
         """Return a row's mean log-likelihood, with the diagnostics of its estimate. The keywords are `evidence`'s."""
         return self.evidence(X, n_particles, **how).summary(count_particles(n_particles, how.get("anneal", 0)))

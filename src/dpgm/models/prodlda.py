@@ -1,6 +1,5 @@
 """LDA with a product of experts in place of the mixture."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -69,10 +68,3 @@ class ProdLDA(Embedded, ProductModel, ProdLDAOptions):
         centre = weights.mean(axis=0)
         furthest, usual = np.median((weights - centre).max(axis=0)), len(weights) ** 0.5
         return usual / max(furthest, usual) * (weights - centre) + centre + bias
-
-    def _state(self) -> dict[str, Any]:
-        return super()._state() | {"word_embeddings": self.word_embeddings_, "topic_embeddings": self.topic_embeddings_}
-
-    def _restore(self, state: Mapping[str, Any]) -> None:
-        super()._restore(state)
-        self.word_embeddings_, self.topic_embeddings_ = state["word_embeddings"], state["topic_embeddings"]

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from dpgm.data.corpus import Corpus
 from dpgm.em.learner import Topics
@@ -38,6 +39,11 @@ class ProductModel(EncodedModel):
 
     Scores use the model's own likelihood, which is no mixture of those rows.
     """
+
+    _posterior: EncodedProduct
+
+    def _predict(self, corpus: Corpus, rows: np.ndarray, seen: csr_array, unseen: csr_array) -> np.ndarray:
+        return self._posterior.log_likelihoods(seen, unseen, self.n_jobs)
 
     def _keep_product(self, corpus: Corpus, network: "LogLinear") -> np.ndarray:
         """Keep the topics, largest first, and return that order."""

@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from dpgm.errors import DivergenceError, InputError
-from dpgm.models import options
-from dpgm.models.generative_model import GenerativeModel, require_count
-from dpgm.models.observations import as_numbers, observe, observe_like
+from dpgm.errors import require_count
+from dpgm.models.generative_model import GenerativeModel
+from dpgm.models.observations import Observations, observe_like
 from dpgm.models.options.energy import RBMOptions
-from dpgm.neural import require_torch
 
 if TYPE_CHECKING:
+    import torch
+
     from dpgm.neural.energy.holder import MachineHolder
     from dpgm.neural.energy.machine import Partition
 
@@ -24,8 +23,8 @@ _HIDDEN_UNITS = 256
 _CHAINS, _ANNEALING_STEPS = 100, 3000
 
 
-class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GenerativeModel["MachineHolder"], RBMOptions):
-    """A model of rows of zeros and ones, or of black and white images, with binary hidden units.
+class RBM(GenerativeModel["MachineHolder"], RBMOptions):
+    """A model of rows of zeros and ones, or of black and white images, fitted by contrastive divergence.
 
     >>> rbm = RBM(n_components=256).fit(x)
     >>> rbm.transform(x), rbm.sample(64), rbm.score_samples(x)
@@ -43,64 +42,18 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GenerativeModel["Ma
     """
 
     objective_ = "pseudo-likelihood"
-
-    def fit(self, X: Any, y: Any = None, *, times: Any = None) -> Self:
-        """Fit the model to `X` by contrastive divergence."""
-        options.check(self)
-        require_torch(type(self).__name__)
-        from dpgm.inference.learner import TOLERANCE
-        from dpgm.neural.energy.fitting import make_learner
-        from dpgm.neural.energy.holder import MachineHolder
-        from dpgm.neural.runtime import choose_device, seeded
-
-        data, device = observe(X, takes_texts=False, least_rows=2), choose_device(self.device)
-        n_hidden = int(self.n_components or min(_HIDDEN_UNITS, data.values[0].size))
-        holder = MachineHolder.for_data(data.values, data.names, n_hidden)
-        with seeded(self._seed(), self.n_jobs, device):
-            machine, learner = make_learner(holder.to(device).rows(data.values), n_hidden, self, device)
-            converged, failure = False, None
-            try:
-                converged = self._train(learner, TOLERANCE, learner.max_epochs)[1]
-            except DivergenceError as error:
-                failure = error
-            learner.finish()
-            holder.network = machine.plain()
-        self._keep(holder)
-        self.curves_ = {"pseudo_likelihood": learner.curves["bound"]}
-        if held_out := learner.curves["validation"]:
-            self.curves_["validation"] = held_out
-        self._record(learner.curves["bound"], converged)
-        if failure:
-            raise failure
-        return self
-
-    def transform(self, X: Any) -> np.ndarray:
-        """Return the chance that each hidden unit is on."""
-        with self._using() as holder:
-            return holder.encode(observe_like(X, self))
-
-    def inverse_transform(self, X: Any) -> np.ndarray:
-        """Return the mean row for each row of hidden units."""
-        with self._using() as holder:
-            hidden = as_numbers(X)
-            if hidden.shape[1:] != (self.n_components_,):
-                raise InputError(f"The hidden units must be N x {self.n_components_}, not {hidden.shape}.")
-            return holder.decode(hidden)
-
-    def reconstruct(self, X: Any) -> np.ndarray:
-        """Return each row as the model sees it: the decoding of its hidden units."""
-        return self.inverse_transform(self.transform(X))
+    _objective_curve = "pseudo_likelihood"
 
     def sample(self, n_samples: int = 1, random_state: Any = None, *, mean: bool = False, n_steps: int = 1000) -> Any:
         """Draw new rows, each by `n_steps` Gibbs sweeps of its own chain. With `mean`, the last gives its chances."""
-        require_count(n_samples, "samples")
-        require_count(n_steps, "steps")
+        require_count(n_samples, "The number of samples")
+        require_count(n_steps, "The number of steps")
         with self._using(random_state) as holder:
             return holder.sample(int(n_samples), int(n_steps), mean=mean)
 
     def gibbs(self, X: Any, n_steps: int = 1, random_state: Any = None) -> np.ndarray:
         """Return the rows after `n_steps` Gibbs sweeps. Unless a seed is given, each call has new random numbers."""
-        require_count(n_steps, "steps")
+        require_count(n_steps, "The number of steps")
         # The model's own seed would repeat its tosses, so that a loop of calls would be no Markov chain.
         with self._using(np.random.default_rng() if random_state is None else random_state) as holder:
             return holder.gibbs(observe_like(X, self), int(n_steps))
@@ -112,18 +65,14 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GenerativeModel["Ma
 
     def log_partition(self, n_particles: int = _CHAINS, *, anneal: int = _ANNEALING_STEPS) -> Partition:
         """Return log Z: exactly if a layer is small, and otherwise from `n_particles` chains of `anneal` steps."""
-        require_count(n_particles, "particles")
-        require_count(anneal, "annealing steps")
+        require_count(n_particles, "The number of particles")
+        require_count(anneal, "The number of annealing steps")
         with self._using() as holder:
             return holder.partition(int(n_particles), int(anneal))
 
     def score_samples(self, X: Any, n_particles: int = _CHAINS, *, anneal: int = _ANNEALING_STEPS) -> np.ndarray:
         """Return each row's log p(x) in nats; higher is better. Unless log Z is exact, it is too high on average."""
         return -self.free_energy(X) - self.log_partition(n_particles, anneal=anneal).log_partition
-
-    def score(self, X: Any, y: Any = None) -> float:
-        """Return the mean of `score_samples`."""
-        return float(self.score_samples(X).mean())
 
     def evaluate(self, X: Any, n_particles: int = _CHAINS, *, anneal: int = _ANNEALING_STEPS) -> dict[str, float]:
         """Return a row's mean log-likelihood and log Z. The first's "standard_error" counts the rows' and log Z's."""
@@ -152,11 +101,22 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GenerativeModel["Ma
     def intercept_visible_(self) -> np.ndarray:
         return self._coder.network.visible_bias.cpu().double().numpy()
 
-    @property
-    def _n_features_out(self) -> int:
-        return self.n_components_
+    def _fit(self, data: Observations, device: torch.device) -> None:
+        from dpgm.neural.energy.fitting import make_learner
+        from dpgm.neural.energy.holder import MachineHolder
 
-    def _rebuild(self, state: Mapping[str, Any]) -> MachineHolder:
+        n_hidden = int(self.n_components or min(_HIDDEN_UNITS, data.values[0].size))
+        holder = MachineHolder.for_data(data.values, data.names, n_hidden).to(device)
+        machine, learner = make_learner(holder.rows(data.values), n_hidden, self, device)
+        with self._once_trained(learner, learner.max_epochs) as converged:
+            learner.finish()
+            holder.network = machine.plain()
+            curves = {"pseudo_likelihood": learner.curves["bound"]}
+            if held_out := learner.curves["validation"]:
+                curves["validation"] = held_out
+            self._keep(holder, curves, converged)
+
+    def _untrained(self, state: Mapping[str, Any]) -> MachineHolder:
         from dpgm.neural.autoencoders.arrays import ArrayCodec
         from dpgm.neural.autoencoders.coder import codec_from_state
         from dpgm.neural.energy.holder import MachineHolder

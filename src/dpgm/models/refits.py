@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Callable
 from dataclasses import fields
 from functools import cached_property
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from dpgm.data.corpus import Corpus
 from dpgm.em.recipe import Start
 from dpgm.embeddings import sources
 from dpgm.errors import InputError
+from dpgm.errors import require_count as require_count
 from dpgm.models import catalog
 from dpgm.models.documents import as_corpus
 
@@ -139,12 +139,6 @@ def by_em(model: Any, *, static: bool = False) -> Any:
     if sources.method(options.get("embeddings")) != "spectral":
         kept -= {"embeddings", "embedding_weight", "guidance"}
     return kind.estimator(**{name: options[name] for name in kept})
-
-
-def require_count(value: Any, name: str, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
-    return int(value)
 
 
 def require_pairs(n_refits: Any) -> int:

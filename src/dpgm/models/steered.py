@@ -24,7 +24,7 @@ from dpgm.kernels.sparse import as_kernel_input
 from dpgm.models import seeding
 from dpgm.models.documents import as_corpus, choose_topics
 from dpgm.models.options.topics import SteeringOptions
-from dpgm.models.updating import Updating
+from dpgm.models.topic_model import TopicModel
 from dpgm.parallel import Workers, serial_blas
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class Plan:
         return replace(recipe, start=self.start, steering=self.steering)
 
 
-class Steered(Updating):
+class Steered(TopicModel):
     """A topic model with `SteeringOptions`. This comes before the static or dynamic model among its bases.
 
     Attributes

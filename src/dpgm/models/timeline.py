@@ -11,16 +11,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from dpgm.data.periods import Periods, find_strays
 from dpgm.em.dynamic.shares import Shares
-from dpgm.errors import InputError
+from dpgm.errors import InputError, require_count
 from dpgm.metrics.words import top_columns
 from dpgm.models.edited_topics import Rows
-from dpgm.models.named_topics import NamedTopics
+from dpgm.models.topic_model import TopicModel
 
 # A word has changed if its probability has done so by this factor, and adds this much to the topic's divergence.
 _LEAST_CHANGE, _LEAST_DIVERGENCE = 1.2, 2e-4
 
 
-class Timeline(NamedTopics):
+class Timeline(TopicModel):
     """Topics through time. A topic has one number and one name in all periods.
 
     Attributes
@@ -131,8 +131,7 @@ class Timeline(NamedTopics):
         periods which hardly have the topic do not decide. `change` is their difference.
         """
         path = self._edited_path(topic)
-        if n < 1:
-            raise InputError(f"The number of words must be at least 1, not {n}.")
+        require_count(n, "The number of words")
         sizes = np.bincount(self.period_eras_, self.shares_[:, self.topic_index(topic)] * self.period_counts_)
         edges = np.append(0, sizes.cumsum()) / sizes.sum()
         early, late = (5 * np.diff(np.clip(edges, *fifth)) @ path for fifth in [(0, 0.2), (0.8, 1)])

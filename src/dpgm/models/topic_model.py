@@ -1,101 +1,84 @@
-"""What every static topic model does once it knows how to fit its topics."""
+"""How every topic model, static or dynamic, reads and scores documents."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from dpgm import metrics
+from dpgm.data import spool
 from dpgm.data.corpus import Corpus
 from dpgm.errors import InputError
+from dpgm.metrics import completion
 from dpgm.metrics.completion import Average
-from dpgm.models.documents import as_corpus, number_of_topics
-from dpgm.models.posteriors import POSTERIORS, EncodedProduct, LeaveOneOut, Posterior
+from dpgm.models.documents import as_corpus
 from dpgm.models.updating import Updating
 
 
 class TopicModel(Updating):
-    """Topics that do not change over time. Documents are strings, lists of tokens, a `Corpus` or a count matrix.
+    """Documents are strings, lists of tokens, a `Corpus` or a count matrix. Only a dynamic model uses `times`."""
 
-    Attributes
-    ----------
-    n_epochs_, converged_, history_, objective_
-        How the fit went. `history_` has a value per token for each epoch: the "leave-one-out" log-likelihood or a lower
-        "bound" on the log-likelihood, as `objective_` says.
-    n_repairs_
-        The number of topics that EM started afresh.
-    """
-
-    n_repairs_: int
-    _posterior: Posterior
-
-    def fit(self, X: Any, y: Any = None, *, times: Any = None) -> Self:
-        """Learn topics from the documents `X`. A static model uses neither `y` nor `times`."""
-        self._check_options()
-        random = self._random()
-        corpus = as_corpus(X, n_jobs=self.n_jobs)
-        self._fit(corpus, number_of_topics(self, corpus), random)
-        return self
-
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: Any, *, times: Any = None) -> np.ndarray:
         """Return each document's topic proportions, the background left out. A row depends on its document alone.
 
         A document with no known word gets the prior's proportions. A `Corpus` of passages gets a row for each passage.
         """
-        corpus = self._read(X)
-        proportions = self._proportions(corpus)
-        return proportions if isinstance(X, Corpus) else corpus.roll_up(proportions)
+        corpus = self._read_with_times(X, times)
+        return self._proportions(corpus) if isinstance(X, Corpus) else corpus.roll_up(self._proportions(corpus))
 
     def fit_transform(self, X: Any, y: Any = None, *, times: Any = None) -> np.ndarray:
         """Fit, and transform the same documents, counting their words only once."""
         corpus = as_corpus(X, n_jobs=self.n_jobs)
-        return self.fit(corpus, times=times).transform(corpus)
+        return self.fit(corpus, times=times)._proportions(self._read_with_times(corpus, times))
 
-    def score(self, X: Any, y: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, *, times: Any = None) -> float:
         """Return the log-likelihood per token of a random half of each document, given the other half."""
-        return -float(np.log(self.perplexity(X)))
+        return -float(np.log(self.perplexity(X, times=times)))
 
-    def perplexity(self, X: Any, *, unseen: Any = None, average: Average = "token") -> float:
+    def perplexity(self, X: Any, *, times: Any = None, unseen: Any = None, average: Average = "token") -> float:
         """Return the perplexity of document completion, exp(-score). Unknown words are not scored.
 
         Each document of `X` is split at random, unless `unseen` gives the other halves. With the `average` "document",
         each document counts the same whatever its length.
         """
-        if not isinstance(self._posterior, EncodedProduct):
-            return self._perplexity(self._read(X), unseen, average)
-        counts = self._read(X).counts
-        seen, rest = metrics.split_counts(counts) if unseen is None else (counts, self._read(unseen).counts)
-        if seen.shape != rest.shape:
-            raise InputError(f"There are {seen.shape[0]:,} documents, but {rest.shape[0]:,} unseen halves.")
-        return self._posterior.perplexity(seen, rest, self._distributions, average, self.n_jobs)
+        logs, lengths, _ = self._complete(self._read_with_times(X, times), unseen)
+        return completion.perplexity(logs, lengths, average)
 
-    def evaluate(self, X: Any, *, reference: Any = None) -> dict[str, float]:
-        """Return the perplexity of `X`, and the topics' coherence, diversity and quality in `reference` or `X`."""
+    def evaluate(self, X: Any, *, times: Any = None, reference: Any = None) -> dict[str, float]:
+        """Return the perplexity of `X`, and the topics' coherence, diversity and quality in `reference` or `X`.
+
+        A dynamic model's coherence and diversity are means over the periods that had documents in the fit.
+        """
         corpus = self._read(X)
-        together = corpus if reference is None else self._read(reference)
-        scores = metrics.evaluate_topics(self.components_, together, shares=self.topic_shares_)
-        return {"perplexity": self.perplexity(corpus), **scores}
-
-    @property
-    def objective_(self) -> str:
-        return "leave-one-out" if isinstance(self._posterior, LeaveOneOut) else "bound"
+        scores = self._word_scores(corpus if reference is None else self._read(reference))
+        return {"perplexity": self.perplexity(corpus, times=times), **scores}
 
     @abstractmethod
-    def _fit(self, corpus: Corpus, n_topics: int, random: np.random.Generator) -> None:
-        """Learn the topics, hand them to `_keep_topics`, and set `_posterior` and `n_repairs_`."""
+    def _word_scores(self, reference: Corpus) -> dict[str, float]:
+        """The scores that `metrics.evaluate_topics` gives for lists of words and their shares."""
 
-    def _weights(
-        self, counts: csr_array, index: np.ndarray, distributions: np.ndarray, tilts: np.ndarray | None = None
-    ) -> np.ndarray:
-        return self._posterior.tilted(tilts).weights(counts, distributions, self.n_jobs)
+    def _proportions(self, corpus: Corpus) -> np.ndarray:
+        proportions = spool.current().matrix(len(corpus), self.n_components_)
+        for block in self._mixtures(corpus):
+            proportions[block.rows] = block.proportions(self.n_components_)
+        return proportions
 
-    def _state(self) -> dict[str, Any]:
-        own = {"posterior": self._posterior.KIND, "n_repairs": self.n_repairs_}
-        return super()._state() | self._posterior.state() | own
+    def _complete(self, corpus: Corpus, unseen: Any = None) -> tuple[np.ndarray, ...]:
+        """The log-likelihood, the number of unseen tokens and the row of each document that can be scored."""
+        if unseen is None:
+            sample = completion.scored_rows(corpus.counts)
+            seen, rest, rows = completion.split_rows(corpus.counts if sample is None else corpus.counts[sample])
+            rows = rows if sample is None else sample[rows]
+        else:
+            seen, rest = corpus.counts, self._read(unseen).counts
+            if seen.shape != rest.shape:
+                raise InputError(f"There are {seen.shape[0]:,} documents, but {rest.shape[0]:,} unseen halves.")
+            rows = np.arange(len(corpus))
+        return self._predict(corpus, rows, seen, rest), rest.sum(axis=1, dtype=np.float64), rows
 
-    def _restore(self, state: Mapping[str, Any]) -> None:
-        super()._restore(state)
-        kind = POSTERIORS[state.get("posterior", LeaveOneOut.KIND)]
-        self._posterior, self.n_repairs_ = kind.restore(state, *self._distributions.shape), int(state["n_repairs"])
+    def _predict(self, corpus: Corpus, rows: np.ndarray, seen: csr_array, unseen: csr_array) -> np.ndarray:
+        """The log-probability of each row of `unseen`, given that of `seen`. They belong to these `rows`."""
+        found = np.empty(len(rows))
+        for block in self._mixtures(corpus, seen, rows):
+            found[block.rows] = block.log_likelihoods(unseen[block.rows])
+        return found

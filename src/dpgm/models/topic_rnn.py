@@ -1,15 +1,13 @@
-"""TopicRNN. torch is imported only once it is used."""
+"""TopicRNN."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -17,12 +15,10 @@ from dpgm.data.language import LanguageVocabulary, as_texts
 from dpgm.data.sequences import UNKNOWN
 from dpgm.data.text.options import entries
 from dpgm.data.text.stream import Stream
-from dpgm.errors import DivergenceError, InputError
+from dpgm.errors import InputError, require_count
 from dpgm.metrics.words import top_columns
-from dpgm.models import options
-from dpgm.models.base import Model
+from dpgm.models.neural_model import Curves, NeuralModel
 from dpgm.models.options.sequences import TopicRNNOptions
-from dpgm.neural import require_torch
 
 if TYPE_CHECKING:
     from dpgm.neural.sequences.language_model import LanguageModel
@@ -30,7 +26,7 @@ if TYPE_CHECKING:
 _MOST_SAMPLED_WORDS = 10**7
 
 
-class TopicRNN(TransformerMixin, Model, TopicRNNOptions):
+class TopicRNN(NeuralModel["LanguageModel"], TopicRNNOptions):
     """A recurrent language model whose topics bias the words that are not stop words (Dieng et al., 2017).
 
     >>> TopicRNN(hidden_size=100).fit(texts).perplexity(test_texts)
@@ -56,34 +52,26 @@ class TopicRNN(TransformerMixin, Model, TopicRNNOptions):
 
     def fit(self, X: Any, y: Any = None, *, times: Any = None, validation: Any = None) -> Self:
         """Fit the model. Texts given as `validation` choose the best epoch, in place of a part of `X`."""
-        options.check(self)
-        require_torch("TopicRNN")
-        from dpgm.inference.learner import TOLERANCE
-        from dpgm.models.topic_rnn_start import starting_topics
-        from dpgm.neural.runtime import choose_device, seeded
-        from dpgm.neural.sequences import fitting
-        from dpgm.neural.sequences.language_model import LanguageModel
-
+        self._check_options()
         listed = None if self.stop_words is None else entries(self.stop_words, "--stop-words")
         vocabulary, stream = LanguageVocabulary.of(as_texts(X), self.vocabulary_size, self.tokenization, listed)
         held = None if validation is None else vocabulary.encode(as_texts(validation))
-        random, device = self._random(), choose_device(self.device)
-        with seeded(int(random.integers(2**63)), self.n_jobs, device):
+        with self._running(random := self._random()) as device:
+            from dpgm.models.topic_rnn_start import starting_topics
+            from dpgm.neural.sequences import fitting
+            from dpgm.neural.sequences.language_model import LanguageModel
+
             if held is None:
                 stream, held = fitting.set_aside(stream, vocabulary.n_stop_words, self.validation_fraction)
             topics = () if self.context == "none" else starting_topics(stream, held, vocabulary, self, random)
-            network = fitting.first_network(stream, vocabulary, topics, self).to(device)
-            learner, failure = fitting.SequenceLearner(network, stream, held, self), None
-            try:
-                converged = self._train(learner, TOLERANCE, learner.max_epochs)[1]
-            except DivergenceError as error:
-                converged, failure = False, error
-            learner.finish()
-        self._keep(LanguageModel(network, vocabulary), learner.curves_by_word(), learner.kept_epoch)
-        self._record(self.curves_["bound"], converged)
-        self._fitted_options = super()._stored_options() | {"stop_words": listed and tuple(sorted(listed))}
-        if failure:
-            raise failure
+            model = LanguageModel(fitting.first_network(stream, vocabulary, topics, self).to(device), vocabulary)
+            self._warn_of_unused(model)
+            learner = fitting.SequenceLearner(model.network, stream, held, self)
+            with self._once_trained(learner, learner.max_epochs) as converged:
+                learner.finish()
+                self._keep(model, learner.curves_by_word(), converged)
+                self._kept_epoch = learner.kept_epoch
+                self._fitted_options["stop_words"] = listed and tuple(sorted(listed))
         return self
 
     def perplexity(self, X: Any) -> float:
@@ -135,7 +123,7 @@ class TopicRNN(TransformerMixin, Model, TopicRNNOptions):
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         check_is_fitted(self)
-        sizes = {"topic": self.n_components_, "state": self._model.network.shape.hidden_size}
+        sizes = {"topic": self.n_components_, "state": self._coder.network.shape.hidden_size}
         return np.array([f"{name}_{number}" for name in sizes for number in range(sizes[name])], object)
 
     def sample(
@@ -175,9 +163,8 @@ class TopicRNN(TransformerMixin, Model, TopicRNNOptions):
     def top_words(self, n: int = 10) -> list[list[str]]:
         """Return the `n` words that most set each topic apart: by p log(p / the word's usual probability)."""
         self._require_topics()
-        if n < 1:
-            raise InputError(f"The number of words must be at least 1, not {n}.")
-        others, (topics, usual) = self.vocabulary_[len(self.stop_words_) :], self._model.log_topics()
+        require_count(n, "The number of words")
+        others, (topics, usual) = self.vocabulary_[len(self.stop_words_) :], self._coder.log_topics()
         return others[top_columns(np.exp(topics) * (topics - usual), n)].tolist()
 
     def topic_index(self, topic: int) -> int:
@@ -189,8 +176,13 @@ class TopicRNN(TransformerMixin, Model, TopicRNNOptions):
 
     @property
     def components_(self) -> np.ndarray:
-        topics = np.exp(self._model.log_topics()[0]) if self.n_components_ else np.empty((0, len(self.vocabulary_)))
+        topics = np.exp(self._coder.log_topics()[0]) if self.n_components_ else np.empty((0, len(self.vocabulary_)))
         return np.pad(topics, [(0, 0), (len(self.vocabulary_) - topics.shape[1], 0)])
+
+    @property
+    def validation_perplexity_(self) -> float | None:
+        scores = self.curves_.get("validation")
+        return math.exp(-scores[self._kept_epoch - 1]) if scores and self._kept_epoch else None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -204,50 +196,30 @@ class TopicRNN(TransformerMixin, Model, TopicRNNOptions):
 
     def _encoded(self, X: Any) -> Stream:
         check_is_fitted(self)
-        return self._model.vocabulary.encode(as_texts(X))
+        return self._coder.vocabulary.encode(as_texts(X))
 
     def _scored(self, X: Any, use_topics: bool = True) -> tuple[Stream, np.ndarray]:
         with self._using() as model:
             return (stream := self._encoded(X)), model.word_scores(stream, use_topics)
 
-    @contextmanager
-    def _using(self, random_state: Any = None) -> Iterator[LanguageModel]:
-        check_is_fitted(self)
-        from dpgm.neural.runtime import choose_device, seeded
-
-        device = choose_device(self.device)
-        with seeded(int(self._random(random_state).integers(2**63)), self.n_jobs, device):
-            self._model.network.to(device)
-            yield self._model
-
-    def _keep(self, model: LanguageModel, curves: Mapping[str, list[float]], kept_epoch: int) -> None:
-        self._model, self._kept_epoch = model, kept_epoch
-        self.curves_ = {str(name): [float(value) for value in values] for name, values in curves.items()}
-        self.vocabulary_ = np.array(model.vocabulary.spelled(), object)
-        self.stop_words_ = self.vocabulary_[: model.vocabulary.n_stop_words]
-        self.n_components_ = model.network.shape.n_topics
-        scores = self.curves_.get("validation")
-        self.validation_perplexity_ = math.exp(-scores[kept_epoch - 1]) if scores and kept_epoch else None
-
-    def _stored_options(self) -> dict[str, Any]:
-        return self._fitted_options
+    def _keep(self, coder: LanguageModel, curves: Curves, converged: bool) -> None:
+        super()._keep(coder, curves, converged)
+        self.vocabulary_ = np.array(coder.vocabulary.spelled(), object)
+        self.stop_words_ = self.vocabulary_[: coder.vocabulary.n_stop_words]
+        self.n_components_ = coder.network.shape.n_topics
 
     def _state(self) -> dict[str, Any]:
-        return self._model.state() | {"curves": self.curves_, "kept_epoch": self._kept_epoch}
+        return super()._state() | {"kept_epoch": self._kept_epoch}
 
-    def _restore(self, state: Mapping[str, Any]) -> None:
-        require_torch("TopicRNN")
+    def _rebuild(self, state: Mapping[str, Any]) -> LanguageModel:
         from dpgm.neural.sequences.language_model import LanguageModel
 
-        super()._restore(state)
-        self._keep(LanguageModel.from_state(state), state["curves"], int(state["kept_epoch"]))
-        self._fitted_options = super()._stored_options()
+        self._kept_epoch = range(len(state["history"]) + 1).index(state["kept_epoch"])
+        return LanguageModel.from_state(state)
 
 
 def _check_sampling(n: Any, length: Any, temperature: Any) -> None:
-    for name, value in [("--count (n_samples)", n), ("--length (length)", length)]:
-        if not isinstance(value, Integral) or value < 1:
-            raise InputError(f"{name} must be a whole number of at least 1, not {value!r}.")
+    n, length = require_count(n, "The number of samples"), require_count(length, "--length (length)")
     if n * length > _MOST_SAMPLED_WORDS:
         raise InputError(f"At most {_MOST_SAMPLED_WORDS:,} words are written at once. Lower --count or --length.")
     if not isinstance(temperature, Real) or not 0 <= float(temperature) < math.inf:

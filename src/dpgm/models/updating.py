@@ -161,8 +161,9 @@ class Updating(NamedTopics):
         is_outgrown = corpus.counts.data.sum() > _MOST_GROWTH * earlier.counts.data.sum()
         if not hasattr(self, "word_embeddings_") or (is_outgrown and getattr(self, "_source_name", None) is None):
             return start
-        vectors = _with_new_words(self.word_embeddings_, corpus.counts, len(earlier), self._shares @ rows)
-        return replace(start, word_vectors=vectors, topic_vectors=self._topic_vectors)
+        embedded: Any = self
+        vectors = _with_new_words(embedded.word_embeddings_, corpus.counts, len(earlier), self._shares @ rows)
+        return replace(start, word_vectors=vectors, topic_vectors=embedded._topic_vectors)
 
     def _keep_topics(self, corpus: Corpus, distributions: np.ndarray, tokens: np.ndarray, n_topics: int) -> None:
         super()._keep_topics(corpus, distributions, tokens, n_topics)
@@ -202,7 +203,6 @@ def _with_new_words(vectors: np.ndarray, counts: csr_array, n_earlier: int, freq
     vectors, added = widened(vectors.T, counts.shape[1]).T.copy(), counts[n_earlier:]
     is_placed = vectors.any(axis=1)
     if len(new := np.flatnonzero(~is_placed & (added.sum(axis=0) > 0))):
-        known = added[:, is_placed]
-        contexts = added[:, new].T @ (known / np.maximum(known.sum(axis=1), 1)[:, None])
-        vectors[new] = placing.from_contexts(contexts, vectors[is_placed], frequencies[is_placed])
+        uses, known = added[:, new], added[:, is_placed]
+        vectors[new] = placing.from_contexts(uses, known, vectors[is_placed], frequencies[is_placed])
     return vectors

@@ -1,10 +1,8 @@
 """The variational autoencoder."""
 
-from dataclasses import fields
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from dpgm.models.options.latent import VAEOptions
-from dpgm.models.options.sequences import SequenceOptions
 from dpgm.models.variational_model import VariationalModel
 
 
@@ -20,8 +18,6 @@ class VAE(VariationalModel, VAEOptions):
 
     _takes_texts: ClassVar[bool] = True
 
-    def unused_options(self) -> set[str]:
-        if not hasattr(self, "kind_"):
-            return super().unused_options()
-        of_texts = {option.name for option in fields(SequenceOptions)}
-        return super().unused_options() | ({"likelihood", "activation"} if self.kind_ == "texts" else of_texts)
+    def _settled(self, coder: Any) -> dict[str, Any]:
+        usual = "lstm" if coder.codec.kind == "texts" else "mlp"
+        return {"network": usual} if self.network == "auto" else {}

@@ -1,4 +1,4 @@
-"""What a latent-variable model with a prior can do: sample, and estimate its likelihood."""
+"""What a latent-variable model with a prior can do: draw latents, and estimate its likelihood."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dpgm.models.generative_model import count_particles, require_count
+from dpgm.errors import require_count
+from dpgm.models.generative_model import count_particles
 from dpgm.models.latent_model import LatentModel
 
 if TYPE_CHECKING:
@@ -31,17 +32,11 @@ class VariationalModel(LatentModel):
 
     proposal: str
 
-    def sample(self, n_samples: int = 1, random_state: Any = None, *, mean: bool = False) -> Any:
-        """Draw new rows. With `mean`, only the latents are drawn. The seed is the model's, unless one is given."""
-        require_count(n_samples, "samples")
-        with self._using(random_state) as coder:
-            return coder.decode(coder.draw_latents(int(n_samples)), mean=mean)
-
     def sample_latents(self, X: Any, n_samples: int = 1, random_state: Any = None) -> np.ndarray:
         """Draw from each row's proposal, as rows x `n_samples` x latents."""
-        require_count(n_samples, "samples")
+        n_samples = require_count(n_samples, "The number of samples")
         with self._using(random_state) as coder:
-            return coder.draw_posterior(self._rows(X, draw=False), int(n_samples))
+            return coder.draw_posterior(self._to_encode(X), n_samples)
 
     def evidence(self, X: Any, n_particles: int | None = None, *, anneal: int = 0) -> Evidence:
         """Estimate each row's log-likelihood by importance sampling, with its error and diagnostics.
@@ -56,10 +51,6 @@ class VariationalModel(LatentModel):
     def score_samples(self, X: Any, n_particles: int | None = None, *, anneal: int = 0) -> np.ndarray:
         """Return each row's log p(x) in nats; higher is better. `evidence` also says how far to trust it."""
         return self.evidence(X, n_particles, anneal=anneal).log_likelihood
-
-    def score(self, X: Any, y: Any = None) -> float:
-        """Return the mean of `score_samples`."""
-        return float(self.score_samples(X).mean())
 
     def evaluate(self, X: Any, n_particles: int | None = None, *, anneal: int = 0) -> dict[str, float]:
         """Return a row's mean log-likelihood and ELBO, the estimate's diagnostics, and the measures of collapse.

@@ -8,6 +8,7 @@ from dpgm.embeddings import blending, gathering, sources
 from dpgm.embeddings.vectors import WordVectors
 from dpgm.errors import InputError
 from dpgm.models import options
+from dpgm.models.base import generator
 from dpgm.models.documents import as_corpus
 from dpgm.models.options.embeddings import Word2VecOptions
 from dpgm.parallel import Workers, serial_blas
@@ -35,12 +36,7 @@ def embed(
         applies = method in ("skipgram", "cbow") or (method, name) == ("spectral", "size")
         if not applies and value != getattr(Word2VecOptions, name):
             raise InputError(f"{options.flag(name)} is for training by skipgram or cbow. Leave it out.")
-    try:
-        random = np.random.default_rng(random_state)
-    except (TypeError, ValueError) as error:
-        raise InputError(
-            f"--seed (random_state) must be a whole number of at least 0, not {random_state!r}."
-        ) from error
+    random = generator(random_state)
 
     source = None if method else sources.open_source(embeddings, download=download, device=device)
     corpus = as_corpus(documents, n_jobs=n_jobs).require_words()

@@ -8,6 +8,8 @@ from contextvars import ContextVar
 from dataclasses import astuple, dataclass
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+
 from dpgm import team
 from dpgm.errors import DivergenceError
 from dpgm.training.checkpoints import Checkpoints
@@ -103,8 +105,9 @@ def _go_on(run: _Run, max_epochs: int, tolerance: float, callbacks: list[Callbac
         expected = epoch if converged else _expected_epochs(epoch, change, tolerance, max_epochs)
         progress = Progress(epoch, expected, float(objective), time.perf_counter() - start, converged)
         run.epochs.append(astuple(progress))
-        wishes_to_stop = [callback(progress) is True for callback in callbacks]
-        run.is_over = bool(members.total(converged or epoch >= max_epochs or any(wishes_to_stop))[0])
+        answers = [callback(progress) for callback in callbacks]
+        is_stopped = any(answer is True or answer is np.True_ for answer in answers)
+        run.is_over = bool(members.total(converged or epoch >= max_epochs or is_stopped)[0])
         pause()
 
 

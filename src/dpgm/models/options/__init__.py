@@ -1,7 +1,7 @@
 """Each model's options, declared once for Python, the command line and the model file. No heavy import is here."""
 
 import math
-from dataclasses import field, fields, replace
+from dataclasses import Field, field, fields, replace
 from numbers import Integral
 from typing import Any
 
@@ -33,7 +33,7 @@ def check(options: Any) -> None:
         value = getattr(options, option.name)
         if value is None and option.default is None:
             continue
-        if wanted := _unmet(value, option.metadata):
+        if wanted := _unmet(value, option):
             name = option.metadata.get("flag") or flag(option.name)
             raise InputError(f"{name} ({option.name}) must be {wanted}, not {value!r}.")
 
@@ -48,7 +48,10 @@ def needed(options: Any, unused: str) -> tuple[str, list[Any]] | None:
     return None
 
 
-def _unmet(value: Any, declared: Any) -> str | None:
+def _unmet(value: Any, option: Field) -> str | None:
+    declared = option.metadata
+    if isinstance(option.default, bool):
+        return None if value in (True, False) else "True or False"
     if isinstance(value, str) and value == declared.get("or_word"):
         return None
     if "range" in declared:

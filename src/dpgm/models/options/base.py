@@ -1,7 +1,7 @@
 """The options that every model has, and how a model says that an option is of no use in some settings."""
 
 import warnings
-from dataclasses import KW_ONLY, dataclass, fields
+from dataclasses import KW_ONLY, dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
@@ -47,7 +47,7 @@ class ModelOptions(Options):
 
     n_components: Any = None
     _: KW_ONLY
-    random_state: int | None = 0
+    random_state: Any = field(default=0, metadata={"flag_type": int})
     max_epochs: int | None = number(None, Integral, 1)
     n_jobs: int | None = number(None, Integral, -1024, 1024)
     callbacks: Any = None

@@ -90,6 +90,8 @@ class DynamicETMOptions(
         | only_with(["drift"], inference=("em",))
         | only_with(EncoderOptions, inference=("amortized",))
         | only_with(StructuredOptions, inference=("amortized",))
+        # Either fit starts at the static topics that EM finds.
+        | only_with(["start"], inference=())
     )
 
     inference: str = choice("em", "amortized")

@@ -5,10 +5,11 @@ from numbers import Integral, Real
 from typing import Any
 
 from dpgm.models.options import number
+from dpgm.models.options.base import Options
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class EmbeddingOptions:
+class EmbeddingOptions(Options):
     """The options of every model with word embeddings.
 
     Parameters
@@ -30,6 +31,10 @@ class EmbeddingOptions:
     embedding_size: int = number(192, Integral, 2, 2048)
     embedding_weight: float | None = number(None, Real, 0.01, 1)
     download: bool = False
+
+    def unused_options(self) -> set[str]:
+        blends_nothing = self.embeddings is None and self.embedding_weight != 1
+        return super().unused_options() | ({"embedding_weight"} if blends_nothing else set())
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

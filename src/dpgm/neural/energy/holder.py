@@ -45,7 +45,8 @@ class MachineHolder(Holder):
         chances = self._by_row(self.rows(data).values, lambda rows: self.network.hidden_logits(rows).sigmoid())
         return chances.astype(float)
 
-    def decode(self, hidden: np.ndarray) -> np.ndarray:
+    def decode(self, hidden: np.ndarray, *, mean: bool = True) -> np.ndarray:
+        """Return the mean rows. `sample` draws rows."""
         units = torch.tensor(hidden, dtype=torch.float32, device=self.device)
         return self.codec.output(self.network.visible_logits(units).sigmoid())
 

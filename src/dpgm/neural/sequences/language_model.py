@@ -23,6 +23,9 @@ class LanguageModel(NamedTuple):
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (on_host(self.network), self.vocabulary)
 
+    def to(self, device: torch.device) -> None:
+        self.network.to(device)
+
     def word_scores(self, stream: Stream, use_topics: bool) -> np.ndarray:
         return reading.word_scores(self.network, self._documents(stream), use_topics).numpy()
 
