@@ -23,9 +23,12 @@ chromium:
 	{ echo "The tests need Chromium or Chrome. Install it (on Debian: sudo apt-get install chromium),"; \
 	  echo "or set DPGM_CHROMIUM to its path."; exit 1; }
 
-$(BIN)/python:
+# pip comes last, so an environment that was left half made is made again.
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+	{ echo "dpgm needs Python 3.11 or later. Name one, as in: make demo PYTHON=python3.13"; exit 1; }
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/%.installed: pyproject.toml constraints.txt | $(BIN)/python
+$(VENV)/%.installed: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) ".[$*]"
 	touch $@
