@@ -55,11 +55,7 @@ def run_dpgm(log_density, start, n_draws):
     target = inference.Target.of(log_density)
     sampler, began = TunedHMC(target, 0.8, 500, None), time.process_time()
     chains, warmed = sampler.warm_up(target.at(start), WARMUP), time.process_time()
-    return (
-        inference.Draws.collect(sampler.step, chains, n_draws).positions,
-        warmed - began,
-        time.process_time() - warmed,
-    )
+    return sampler.draw(chains, n_draws).positions, warmed - began, time.process_time() - warmed
 
 
 def run_pyro(setup, log_density, known, n_draws):

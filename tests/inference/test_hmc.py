@@ -6,10 +6,16 @@ from torch.distributions import Beta, Gamma, constraints
 
 from dpgm.errors import InputError
 from dpgm.inference import HMC, Draws, Target, effective_sample_size, r_hat, sample_hmc, sample_posterior
+from dpgm.inference.rotation import RotatingHMC
+from dpgm.inference.warmup import TunedHMC
 
 
 def standard(z):
     return -0.5 * z.square().flatten(1).sum(1)
+
+
+def logistic(z):
+    return -2 * z.cosh().log().sum(1)
 
 
 def errors(values, truth):
@@ -72,6 +78,37 @@ def test_leapfrog_conserves_energy_and_retraces_its_path(mass):
         end.log_density + standard(last), start.log_density + standard(momentum), atol=5e-3, rtol=0
     )
     torch.testing.assert_close(hmc.leapfrog(target, end, -last, sizes)[0].position, start.position)
+
+
+def test_coarse_rotations_leave_a_target_that_is_not_gaussian_invariant():
+    draws = RotatingHMC(0.8, 2).run(logistic, torch.rand(20_000, 2).logit() / 2, 5)
+    assert 0.5 < draws.acceptance.mean() < 0.97
+    assert errors(draws.positions.square(), math.pi**2 / 12) < 4
+
+
+@pytest.mark.parametrize("dense", [True, False])
+def test_a_gaussian_takes_one_gradient_for_an_independent_draw(dense):
+    calls = []
+
+    def log_density(z):
+        calls.append(None)
+        return standard((z - 5) * torch.logspace(-1, 1, 20))
+
+    sampler = TunedHMC(Target.of(log_density), 0.8, 500, dense)
+    chains = sampler.warm_up(sampler.target.at(torch.randn(100, 20)), 100)
+    calls.clear()
+    white = (sampler.draw(chains, 100).positions - 5) * torch.logspace(-1, 1, 20)
+    assert len(calls) < 115
+    assert effective_sample_size(torch.cat([white, white.square()], 2)).min() > 0.8 * 100 * 100
+    assert errors(white.square(), 1) < 4
+
+
+def test_a_curved_target_keeps_to_leapfrog():
+    sampler = TunedHMC(
+        Target.of(lambda z: standard(z[:, :1]) + standard(3 * (z[:, 1:] - z[:, :1] ** 2))), 0.8, 50, None
+    )
+    sampler.warm_up(sampler.target.at(torch.randn(100, 2)), 60)
+    assert not sampler.n_turns
 
 
 def test_jitter_breaks_a_periodic_orbit():

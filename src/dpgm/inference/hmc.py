@@ -73,7 +73,7 @@ class HMC:
         if noise is None:
             noise = sharing.normal(position.shape, like=position), sharing.uniform((len(position), 2), like=position)
         momentum, (luck, stretch) = noise[0], noise[1].unbind(1)
-        sizes = (stretch * (2 * self.jitter) + (1 - self.jitter)) * self.step_size
+        sizes = (stretch * (2 * self.jitter)).add_(1 - self.jitter) * self.step_size
         with unchecked():
             end, last_momentum = self.leapfrog(target, start, momentum, by_row(sizes, position))
 

@@ -55,7 +55,7 @@ def sample_hmc(
                 "Start every chain inside the support."
             )
         sampler = TunedHMC(target, target_acceptance, max_leapfrog, dense)
-        draws = Draws.collect(sampler.step, sampler.warm_up(chains, n_warmup), n_draws)
+        draws = sampler.draw(sampler.warm_up(chains, n_warmup), n_draws)
     return draws._replace(positions=draws.positions.view(n_draws, *start.shape))
 
 

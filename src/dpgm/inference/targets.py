@@ -79,7 +79,8 @@ def value_and_gradient(log_density: LogDensity, position: Tensor) -> tuple[Tenso
             )
         if not values.requires_grad:
             raise InputError("The log density has no gradient. Compute it from the positions by torch's operations.")
-        return values.detach(), torch.autograd.grad(values, position, torch.ones_like(values))[0]
+        # Given a gradient of the outputs, torch would import SymPy to check its shape.
+        return values.detach(), torch.autograd.grad(values.sum(), position)[0]
 
 
 @contextmanager

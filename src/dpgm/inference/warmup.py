@@ -1,12 +1,15 @@
 """Tuning HMC to a target that all chains share: its mass, its step size and the length of its trajectories."""
 
 import math
+from dataclasses import replace
+from functools import partial
 
 import torch
 from torch import Tensor
 
-from dpgm.inference.draws import Transition
+from dpgm.inference.draws import Draws, Transition
 from dpgm.inference.hmc import HMC
+from dpgm.inference.rotation import Frame, RotatingHMC
 from dpgm.inference.targets import Chains, Target
 
 # The shares of the warm-up after which the mass is estimated again, and in which each chain has a step of its own.
@@ -18,23 +21,45 @@ _RIDGE = 1e-6
 # A quarter turn of a standard normal's orbit, after which a draw is independent of the last.
 _FIRST_LENGTH = math.pi / 2
 _LENGTH_RATE, _LENGTH_MEMORY, _ENOUGH_CHAINS = 0.05, 0.95, 64
+# Rotations are tried with up to this many steps, on about so many trajectories, and may have this share of the
+# rejections that leapfrog is allowed.
+_MOST_TURNS, _TRIED_ROWS, _MOST_TRIALS, _REJECTION_SHARE = 4, 400, 50, 0.75
+_TURN_JITTER, _RAREST_LEAPFROG = 0.3, 50
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 class TunedHMC:
-    """HMC on vectors, whose trajectories vary about a `length` that `warm_up` learns."""
+    """HMC on vectors, whose trajectories vary about a `length` that `warm_up` learns.
+
+    If the target is near enough to a Gaussian, most draws come from rotations in `n_turns` steps.
+    """
 
     def __init__(self, target: Target, target_acceptance: float, max_leapfrog: int, dense: bool | None) -> None:
         self.target, self.max_leapfrog, self.dense = target, max_leapfrog, dense
         self.hmc = HMC(target_acceptance=target_acceptance, jitter=0.2)
         self.length, self._n_steps, self._n_lessons, self._squares = _FIRST_LENGTH, 0, 0, 0.0
+        self.frame: Frame | None = None
+        self.n_turns = self._leapfrog_period = 0
 
     def step(self, chains: Chains, most_leapfrog: float = math.inf) -> Transition:
-        # Multiples of the golden ratio spread the lengths more evenly than chance would.
-        self._n_steps += 1
-        n_leapfrog = (0.5 + self._n_steps * _GOLDEN % 1) * self.length / self.step_size
-        self.hmc.n_leapfrog = max(1, round(min(n_leapfrog, most_leapfrog, self.max_leapfrog)))
+        self.hmc.n_leapfrog = self._n_leapfrog(most_leapfrog)
         return self.hmc.step(self.target, chains)
+
+    def draw(self, chains: Chains, n_draws: int) -> Draws:
+        if self.frame is None or not self.n_turns:
+            return Draws.collect(self.step, chains, n_draws)
+        target, rotating = self.frame.target(self.target), RotatingHMC(n_leapfrog=self.n_turns)
+        plain = replace(self.hmc, scale=None, covariance_root=None)
+
+        def step(chains: Chains) -> Transition:
+            if (self._n_steps + 1) % self._leapfrog_period:
+                return self._turn(rotating, target, chains)
+            # Rotations can stick where the target is least Gaussian, and leapfrog frees them.
+            plain.n_leapfrog = self._n_leapfrog()
+            return plain.step(target, chains)
+
+        draws = Draws.collect(step, target.at(self.frame.inside(chains.position)), n_draws)
+        return draws._replace(positions=self.frame.outside(draws.positions))
 
     @property
     def step_size(self) -> float:
@@ -67,7 +92,32 @@ class TunedHMC:
                 self._adapt_mass(Chains(*map(torch.cat, zip(*window, strict=True))))
                 window, since = [], 0
         hmc.step_size = self.step_size
+        if self.frame is not None and self.length < 2 * _FIRST_LENGTH:
+            self._try_rotations(self.frame, chains)
         return chains
+
+    def _stretch(self) -> float:
+        """Return a number from -1/2 to 1/2. Multiples of the golden ratio spread more evenly than chance would."""
+        self._n_steps += 1
+        return self._n_steps * _GOLDEN % 1 - 0.5
+
+    def _n_leapfrog(self, most: float = math.inf) -> int:
+        return max(1, round(min((1 + self._stretch()) * self.length / self.step_size, most, self.max_leapfrog)))
+
+    def _turn(self, hmc: RotatingHMC, target: Target, chains: Chains) -> Transition:
+        hmc.step_size = (1 + _TURN_JITTER * self._stretch()) * max(self.length, _FIRST_LENGTH) / hmc.n_leapfrog
+        return hmc.step(target, chains)
+
+    def _try_rotations(self, frame: Frame, chains: Chains) -> None:
+        """Find the fewest steps, if they are no more than leapfrog's, with which rotations are accepted more often."""
+        target, n_trials = frame.target(self.target), min(_MOST_TRIALS, math.ceil(_TRIED_ROWS / len(chains.position)))
+        start = target.at(frame.inside(chains.position))
+        for n_turns in range(1, min(_MOST_TURNS, round(self.length / self.step_size), self.max_leapfrog) + 1):
+            tried = Draws.collect(partial(self._turn, RotatingHMC(n_leapfrog=n_turns), target), start, n_trials)
+            rejection = 1 - tried.acceptance.mean().item()
+            if rejection <= _REJECTION_SHARE * (1 - self.hmc.target_acceptance) and not tried.diverged.any():
+                self.n_turns, self._leapfrog_period = n_turns, math.ceil(1 / max(rejection, 1 / _RAREST_LEAPFROG))
+                return
 
     def _first_sizes(self, chains: Chains) -> Tensor:
         """Return for each chain the largest power of 4 with which one leapfrog step is usually accepted."""
@@ -84,7 +134,8 @@ class TunedHMC:
 
     def _adapt_length(self, start: Chains, transition: Transition, centre: Tensor) -> None:
         """Ascend the mean squared change of the squared distance from the centre: ChEES (Hoffman et al., 2021)."""
-        before, after = (self._whitened(position - centre) for position in (start.position, transition.proposal))
+        frame = Frame(centre, torch.ones_like(centre) if self.frame is None else self.frame.root)
+        before, after = frame.inside(torch.cat([start.position, transition.proposal])).chunk(2)
         slopes = (after.square() - before.square()).sum(1) * (after * transition.momentum).sum(1)
         slope = (slopes * transition.acceptance).nan_to_num(0, 0, 0).double().mean().item()
         slope *= self.hmc.n_leapfrog * self.step_size / self.length
@@ -101,7 +152,8 @@ class TunedHMC:
         For a Gaussian target that is its covariance, wherever the chains have been, so a short warm-up is enough.
         """
         hmc, position, gradient = self.hmc, seen.position.double(), seen.gradient.double()
-        position, gradient = position - position.mean(0), gradient - gradient.mean(0)
+        mean, mean_gradient = position.mean(0), gradient.mean(0)
+        position, gradient = position - mean, gradient - mean_gradient
         spread, steepness = position.std(0), gradient.std(0)
         scale = (spread / steepness).sqrt().where(steepness > 0, spread).where(spread > 0, 1.0)
         if not scale.isfinite().all():
@@ -113,23 +165,18 @@ class TunedHMC:
             half = _power(of_gradient, 0.5)
             root = scale[:, None] * torch.linalg.solve(half, _power(half @ of_position @ half, 0.25))
             hmc.scale, hmc.covariance_root = None, root.to(seen.position)
-            self._inverse_root = torch.linalg.inv(root).to(seen.position)
+            step = root @ (root.T @ mean_gradient)
         else:
             hmc.scale, hmc.covariance_root = scale.to(seen.position), None
+            root, step = scale, scale.square() * mean_gradient
+        # For a Gaussian, Newton's step from the chains' mean ends at its own.
+        self.frame = Frame((mean + step).to(seen.position), root.to(seen.position))
         if 0 < (change := (stiffness / self._stiffness(gradient)).item()) < math.inf:
             hmc.step_size = hmc.step_size * change
 
     def _stiffness(self, gradient: Tensor) -> Tensor:
         """The size of the force on the momentum. The longest stable step is about inverse to it."""
-        scale, root = self.hmc.scale, self.hmc.covariance_root
-        return (
-            gradient @ root.double() if root is not None else gradient if scale is None else gradient * scale
-        ).norm()
-
-    def _whitened(self, offsets: Tensor) -> Tensor:
-        if self.hmc.covariance_root is not None:
-            return offsets @ self._inverse_root.T
-        return offsets if self.hmc.scale is None else offsets / self.hmc.scale
+        return (gradient if self.frame is None else self.frame.force(gradient.to(self.frame.root))).double().norm()
 
 
 def _cautious(transition: Transition) -> Tensor:
