@@ -13,7 +13,7 @@ from sklearn.neural_network import BernoulliRBM
 from threadpoolctl import threadpool_limits
 
 import dpgm
-from dpgm.neural.energy import fitting
+from dpgm.neural import layers
 
 
 def as_dpgm(peer, like):
@@ -41,10 +41,10 @@ def main():
     parser.add_argument("--anneal", type=int, default=3000, help="steps for log Z, or 0 to take times alone")
     parser.add_argument("--no-bfloat16", action="store_true", help="as on a processor that lacks it")
     arguments = parser.parse_args()
-    fitting.HAS_BFLOAT16 &= not arguments.no_bfloat16
+    layers.HAS_BFLOAT16 &= not arguments.no_bfloat16
     train, test = map(binarised, read_images(arguments.data))
     shared = {"n_components": arguments.hidden, "batch_size": arguments.batch, "random_state": 0}
-    dpgm.RBM(max_epochs=1).fit(train[:100])  # The first fit imports the rest of the library.
+    dpgm.RBM(max_epochs=1).fit(train[:100])  # The first fit loads the rest of the library, and its kernels.
 
     ours = dpgm.RBM(max_epochs=arguments.epochs, validation_fraction=0, n_jobs=1, **shared)
     fits = [("dpgm", seconds(ours, train), ours)]

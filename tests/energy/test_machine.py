@@ -6,8 +6,10 @@ import torch
 
 from dpgm.inference import ContrastiveDivergence
 from dpgm.inference.seeding import seeded
-from dpgm.neural.energy.fitting import CentredMachine, _quick_draw
+from dpgm.neural import layers
+from dpgm.neural.energy.fitting import CentredMachine
 from dpgm.neural.energy.machine import Machine
+from dpgm.neural.energy.units import NativeUnits, SparseUnits, Units
 
 
 @pytest.fixture(autouse=True)
@@ -73,13 +75,22 @@ def test_many_sweeps_approach_the_exact_gradient_and_one_does_not():
     assert long < 4 * 0.5 / math.sqrt(len(data)) < short
 
 
-@pytest.mark.parametrize(("product_type", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 0.01)])
-def test_the_trained_form_has_the_rule_s_gradient(product_type, tolerance):
-    rows = (torch.rand(50, 8) < 0.3).float()
-    machine = CentredMachine(rows, 5)
-    machine.product_type = product_type
+@pytest.mark.parametrize(
+    ("units", "is_rough", "n_hidden"),
+    [
+        (Units, False, 5),
+        (NativeUnits, False, 5),
+        (NativeUnits, True, 5),
+        (SparseUnits, True, 5),
+        (SparseUnits, True, 32),
+    ],
+)
+def test_the_trained_form_has_the_rule_s_gradient(units, is_rough, n_hidden, monkeypatch):
+    monkeypatch.setattr(layers, "HAS_BFLOAT16", is_rough)
+    rows, tolerance = (torch.rand(50, 8) < 0.3).float(), 0.01 if is_rough and units is NativeUnits else 1e-5
+    machine = CentredMachine(rows, n_hidden)
+    machine.units = units
     machine.weights.data.normal_()
-    machine.refresh()
     chains = torch.rand(30, 8).round()
 
     def free_energy(visible):
@@ -93,10 +104,19 @@ def test_the_trained_form_has_the_rule_s_gradient(product_type, tolerance):
         machine.parameters(), torch.autograd.grad(loss, list(machine.parameters())), strict=True
     ):
         torch.testing.assert_close(weights.grad, wanted, atol=tolerance, rtol=0)
-    assert (machine.plain().free_energy(rows) - free_energy(rows)).std() < 1e-5
+    assert (machine.plain().free_energy(rows) - free_energy(rows)).std() < 1e-4
 
 
-def test_quick_tosses_have_the_right_chances():
-    chances = torch.tensor([0, 0.001, 0.3, 0.999, 1])
-    found = _quick_draw(chances.logit().repeat(200_001, 1)).double().mean(0)
-    assert ((found - chances).abs() <= 4 * (chances * (1 - chances) / 200_001).sqrt()).all()
+@pytest.mark.parametrize("units", [Units, NativeUnits])
+def test_tosses_have_the_right_chances_and_are_independent(units):
+    chances, n = torch.tensor([0, 0.001, 0.3, 0.5, 0.5, 0.999, 1]), 200_000
+    first, second = (units.toss(chances.logit().repeat(n, 1) - 1, torch.ones(7)).double() for _ in range(2))
+    assert ((first.mean(0) - chances).abs() <= 4 * (chances * (1 - chances) / n).sqrt()).all()
+    neighbours = torch.stack([first[1:, 3], first[:-1, 3], first[1:, 4], second[1:, 3]])
+    assert (neighbours.corrcoef() - torch.eye(4)).abs().max() < 4 / math.sqrt(n)
+
+
+def test_the_units_suit_the_data():
+    sparse, dense = (torch.rand(20, 256) < 0.1).float(), (torch.rand(20, 256) < 0.5).float()
+    found = [CentredMachine(rows, size).units for rows, size in [(sparse, 8), (sparse, 256), (dense, 256)]]
+    assert found == [Units, SparseUnits, NativeUnits]

@@ -37,9 +37,10 @@ def test_the_log_normalisers_gradient_is_the_mean_statistic(name):
     assert (scores.mean(0).abs() < 4 * scores.std(0) / 20_000**0.5).all()
 
 
-@pytest.mark.parametrize("scale", [1, 10, 300])
-def test_the_bernoullis_products_equal_its_sums_even_where_they_underflow(scale):
-    outputs, rows = scale * torch.randn(3, 5, 203), torch.rand(5, 203).round()
+@pytest.mark.parametrize("kind", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("scale", [0, 1, 10, 300])
+def test_the_bernoullis_products_equal_its_sums_even_where_they_underflow(scale, kind):
+    outputs, rows = (scale * torch.randn(100, 5, 203)).to(kind), torch.rand(5, 203).round()
     expected = special.log_expit(outputs.double().numpy() * (2 * rows.numpy() - 1)).sum(-1)
     np.testing.assert_allclose(families.Bernoulli(203).log_prob(outputs, rows), expected, rtol=1e-5)
 

@@ -9,13 +9,16 @@ from torch import Tensor, distributions, nn
 from torch.distributions import Distribution, Independent
 from torch.nn.functional import logsigmoid, one_hot
 
+from dpgm.inference.native import as_array, suits_kernels
+
 MAX_CLASSES = 1000
 
 _LEAST_SCALE = 1e-3
 # Adam moves every weight by about the learning rate, too slowly for a logarithm that has several units to go.
 LOG_PACE = 10.0
 _LARGEST_LOG = 60.0
-_FACTORS = 8
+# The features and the logits from which a kernel repays its loading.
+_LEAST_FUSED = (64, 100_000)
 
 
 class Family(nn.Module):
@@ -76,15 +79,16 @@ class Bernoulli(Family):
 
     def log_prob(self, outputs: Tensor, rows: Tensor) -> Tensor:
         # Turning the logits of the zeros around leaves one term a feature, and no large terms to cancel.
-        logits = outputs * (2 * rows - 1)
-        if outputs.is_cpu and not logits.requires_grad and self.n_features >= _FACTORS**2:
-            # Logarithms are most of the cost, so take one for a product of several chances, unless that underflows.
-            grouped = self.n_features // _FACTORS * _FACTORS
-            products = logits[..., :grouped].sigmoid_().unflatten(-1, (_FACTORS, -1)).prod(-2)
-            if products.min() > 1e-36:
-                return products.log_().sum(-1) + logsigmoid(logits[..., grouped:]).sum(-1)
-            logits = outputs * (2 * rows - 1)
-        return logsigmoid(logits).sum(-1)
+        signs = 2 * rows - 1
+        is_large = self.n_features >= _LEAST_FUSED[0] and outputs.numel() >= _LEAST_FUSED[1]
+        is_plain = outputs.dtype in (torch.float32, torch.bfloat16) and not outputs.requires_grad
+        if not (is_large and is_plain and suits_kernels(signs) and outputs.shape[-2:] == signs.shape):
+            return logsigmoid(outputs * signs).sum(-1)
+        from dpgm.kernels.coins import log_likelihoods
+
+        found = signs.new_empty(outputs.shape[:-1])
+        log_likelihoods(as_array(outputs.flatten(0, -2)), as_array(signs), found.view(-1).numpy())
+        return found
 
 
 class Gaussian(Family):

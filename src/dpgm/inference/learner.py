@@ -165,13 +165,16 @@ class GradientLearner:
             factor *= min(1, (epochs * n_batches + 1) / n_rising)
         for group, rate in self._rates:
             group["lr"] = rate * factor
-        loss.backward()
-        sharing.sum_gradients(self.module.parameters())
+        self._differentiate(loss)
         if self.max_gradient_norm is not None:
             nn.utils.clip_grad_norm_(self.module.parameters(), self.max_gradient_norm, foreach=True)
         for optimizer in self.optimizers:
             optimizer.step()
             optimizer.zero_grad()
+
+    def _differentiate(self, loss: Tensor) -> None:
+        loss.backward()
+        sharing.sum_gradients(self.module.parameters())
 
     def _checked(self, batch: Any, epochs: float) -> Losses:
         try:

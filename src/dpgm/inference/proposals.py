@@ -17,9 +17,17 @@ _DRAWS_FOR_A_MEAN = 1024
 _MOST_LOG_VARIANCE = 30.0
 
 
+class _Gaussians(Independent):
+    def log_prob(self, value: Tensor) -> Tensor:
+        """As torch's, with half the passes over the particles."""
+        mean, scale = self.base_dist.loc, self.base_dist.scale
+        standard, constant = (value - mean) / scale, scale.shape[-1] * math.log(2 * math.pi) / 2
+        return torch.sub(-constant - scale.log().sum(-1), (standard * standard).sum(-1), alpha=0.5)
+
+
 def gaussian(mean: Tensor, log_variance: Tensor) -> Distribution:
     """Return the diagonal Gaussians whose events are the last dimension."""
-    return Independent(Normal(mean, (log_variance / 2).exp(), validate_args=False), 1, validate_args=False)
+    return _Gaussians(Normal(mean, (log_variance / 2).exp(), validate_args=False), 1, validate_args=False)
 
 
 def mean_of(proposal: Distribution) -> Tensor:

@@ -24,7 +24,7 @@ _POWER_OF_2: Any = np.polynomial.Chebyshev.interpolate(np.exp2, 5, (-0.5, 0.5)).
 _C0, _C1, _C2, _C3, _C4, _C5 = _POWER_OF_2.coef.astype(f32)
 
 
-def _read(value: Any) -> Any:
+def widened(value: Any) -> Any:
     """Inside a kernel: a logit as float32."""
 
 
@@ -32,7 +32,7 @@ def _write(row: Any, place: Any, value: Any) -> Any:
     """Inside a kernel: row[place] = value, in the row's own type."""
 
 
-@overload(_read, strict=False)
+@overload(widened, strict=False)
 def _widen(value: Any) -> Any:
     if value == types.uint16:
         return lambda value: u32(u32(value) << u32(16)).view(f32)
@@ -82,9 +82,9 @@ def softmax_errors(
     for token in range(len(logits)):
         own, bias, summed, word = logits[token], biases[rows[token]], sums[rows[token]], words[token]
         # Measuring from the word's own logit saves the search for the largest.
-        level = _read(own[word]) + bias[word]
+        level = widened(own[word]) + bias[word]
         for place in range(len(own)):
-            odds[place] = exp(_read(own[place]) + bias[place] - level)
+            odds[place] = exp(widened(own[place]) + bias[place] - level)
         total = _total(odds)
         out[token] = -np.log(total)
         odds[word] -= total

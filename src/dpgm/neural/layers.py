@@ -1,4 +1,4 @@
-"""Layers that compute what torch's do, sooner."""
+"""The CPU's shortcuts: where they apply, and layers that compute what torch's do, sooner."""
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +9,12 @@ _FEATURES = torch.cpu.get_capabilities() if torch.backends.mkldnn.is_available()
 HAS_BFLOAT16 = bool(_FEATURES.get("avx512_bf16"))
 
 # A smaller product does not repay the change of layout.
-_LEAST_ROWS, _LEAST_WEIGHTS = 64, 16_384
+LEAST_ROWS, _LEAST_WEIGHTS = 64, 16_384
+
+
+def product_type(like: Tensor, is_training: bool = True) -> torch.dtype:
+    """Training multiplies in bfloat16 where that is faster. Weights and sums stay float32."""
+    return torch.bfloat16 if is_training and HAS_BFLOAT16 and like.is_cpu else like.dtype
 
 
 class Linear(nn.Linear):
@@ -21,7 +26,7 @@ class Linear(nn.Linear):
     needs_one_derivative = False
 
     def forward(self, input: Tensor) -> Tensor:
-        is_large = input.numel() >= _LEAST_ROWS * self.in_features and self.weight.numel() >= _LEAST_WEIGHTS
+        is_large = input.numel() >= LEAST_ROWS * self.in_features and self.weight.numel() >= _LEAST_WEIGHTS
         is_native = input.is_cpu and input.dtype == torch.float32 and _FEATURES.get("avx512_f")
         is_allowed = not torch.is_grad_enabled() or (self.training and self.needs_one_derivative)
         if not (is_large and is_native and is_allowed):

@@ -132,18 +132,22 @@ class ArrayCodec:
     def rows(self, data: np.ndarray, device: torch.device) -> ArrayRows:
         values = data.reshape(len(data), -1)
         self._check_support(values)
-        scale, is_grey = self.scale, False
+        scale = self.scale
         if self.likelihood == "bernoulli" and values.max() <= 1:
             # Images that were fitted from 0 to 255 may come again from 0 to 1, or as zeros and ones.
             scale = np.ones(1)
-        converted = np.empty(values.shape, np.float32)
-        is_in_units = not self.shift.any() and (scale == 1).all()
-        for rows in _blocks(values):
-            with np.errstate(over="ignore"):
-                block = converted[rows] = values[rows] if is_in_units else (values[rows] - self.shift) / scale
-            is_grey = is_grey or (self.likelihood == "bernoulli" and bool(((block != 0) & (block != 1)).any()))
+        with np.errstate(over="ignore"):
+            if self.shift.any() or (scale != 1).any():
+                converted = np.empty(values.shape, np.float32)
+                for rows in _blocks(values):
+                    converted[rows] = (values[rows] - self.shift) / scale
+            else:
+                # This may be the caller's own array, so nothing writes to it.
+                converted = np.require(values, np.float32, ["C", "W", "A"])
         if self.likelihood in ("gamma", "dirichlet"):
-            np.maximum(converted, np.finfo(np.float32).tiny, out=converted)
+            converted = np.maximum(converted, np.finfo(np.float32).tiny)
+        blocks = (converted[rows] for rows in _blocks(values))
+        is_grey = self.likelihood == "bernoulli" and any(((block != 0) & (block != 1)).any() for block in blocks)
         stored = torch.from_numpy(converted).view(len(data), *self.shape).to(home_for(converted.nbytes, device))
         return ArrayRows(stored, is_grey, device)
 

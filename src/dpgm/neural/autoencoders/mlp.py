@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from dpgm.inference.families import Bernoulli, Family, Gaussian
 from dpgm.neural.autoencoders.parts import Decoder, Encoder, Shape
-from dpgm.neural.layers import HAS_BFLOAT16, Linear
+from dpgm.neural.layers import LEAST_ROWS, Linear, product_type
 
 _HIDDEN_SIZE, _N_LAYERS = 200, 2
 _ACTIVATIONS: dict[str, type[nn.Module]] = {"silu": nn.SiLU, "tanh": nn.Tanh, "relu": nn.ReLU}
@@ -32,8 +32,9 @@ class MLP(nn.Module):
         for depth, layer in enumerate(layers[:-1]):
             gain = _GAINS[shape.activation] if depth else 1.0
             nn.init.normal_(layer.weight, std=gain / math.sqrt(layer.in_features))
+        self.needs_one_derivative = not shape.refine_steps
         for layer in layers:
-            layer.needs_one_derivative = not shape.refine_steps
+            layer.needs_one_derivative = self.needs_one_derivative
         self.layers = nn.ModuleList(layers)
         later = [*hidden, n_outputs][1:] if skip else []
         self.skips = nn.ModuleList(nn.Linear(n_inputs, size, bias=False) for size in later)
@@ -46,7 +47,7 @@ class MLP(nn.Module):
         return layer
 
     def forward(self, inputs: Tensor, *, rough: bool = False) -> Tensor:
-        """With `rough`, the layers after the first multiply in bfloat16."""
+        """With `rough`, the layers after the first multiply in bfloat16, and the outputs may be of that type."""
         first, *later = self.layers
         values = first(inputs)
         for depth, layer in enumerate(later):
@@ -54,7 +55,7 @@ class MLP(nn.Module):
             values = (layer.roughly if rough else layer)(self.activation(values))
             if self.skips:
                 values = values + self.skips[depth](inputs)
-        return values.to(inputs.dtype)
+        return values
 
 
 class MLPEncoder(Encoder):
@@ -105,12 +106,19 @@ class MLPDecoder(Decoder):
 
     def likelihood(self, batch: Tensor) -> Callable[[Tensor], Tensor]:
         network, rows = self._drawn_network(), batch.flatten(1)
-        return lambda latents: self.family.log_prob(network(latents), rows)
+        rough = self.rough_likelihood(batch) if self.training and self.network.needs_one_derivative else None
+
+        def score(latents: Tensor) -> Tensor:
+            if rough is not None and latents.shape[:-1].numel() >= LEAST_ROWS:
+                return rough(latents)
+            return self.family.log_prob(network(latents), rows)
+
+        return score
 
     def rough_likelihood(self, batch: Tensor) -> Callable[[Tensor], Tensor] | None:
         # Only a Bernoulli's log-likelihood is sure to move less than its outputs do.
-        is_deep = len(self.network.layers) > 1
-        if not (HAS_BFLOAT16 and batch.is_cpu and is_deep and self.can_thin and isinstance(self.family, Bernoulli)):
+        is_suited = len(self.network.layers) > 1 and self.can_thin and isinstance(self.family, Bernoulli)
+        if not is_suited or product_type(batch) == batch.dtype:
             return None
         return lambda latents: self.family.log_prob(self.network(latents, rough=True), batch.flatten(1))
 

@@ -9,10 +9,10 @@ from torch.nn import functional
 
 from dpgm.data.sequences import END
 from dpgm.inference.conditioned import Conditioned
+from dpgm.neural.layers import product_type
 from dpgm.neural.sequences.chunks import PADDING, Chunks
 from dpgm.neural.sequences.contexts import Context, EncodedContext, LDAContext
 from dpgm.neural.sequences.output import row_scorer, word_log_probabilities
-from dpgm.neural.sequences.precision import product_type
 from dpgm.neural.sequences.recurrent import Recurrent
 
 _BIASES_AT_ONCE = 1 << 22

@@ -12,9 +12,9 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 from torch.nn import functional
 
+from dpgm.inference.native import as_array, suits_kernels
 from dpgm.kernels.softmax import softmax_errors
-from dpgm.neural.sequences.precision import product_type
-from dpgm.neural.topics.threads import suits_kernels
+from dpgm.neural.layers import product_type
 
 # Scoring keeps this many logits at a time.
 _LOGITS_AT_ONCE = 1 << 22
@@ -72,8 +72,7 @@ def word_log_probabilities(features: Tensor, words: Tensor, weight: Tensor, bias
 def _run_kernel(logits: Tensor, biases: Tensor, rows: Tensor, words: Tensor) -> tuple[Tensor, Tensor]:
     """Turn `logits` into their gradient. Return the log-probabilities, and each row's sum of that gradient."""
     sums, out = biases.new_zeros(biases.shape), biases.new_empty(len(words))
-    logits = logits.view(torch.uint16) if logits.dtype == torch.bfloat16 else logits
-    softmax_errors(*(part.detach().contiguous().numpy() for part in (logits, biases, rows, words, sums, out)))
+    softmax_errors(*map(as_array, (logits, biases, rows, words, sums, out)))
     return out, sums
 
 

@@ -8,9 +8,9 @@ from torch.autograd.function import once_differentiable
 from torch.nn import functional
 
 from dpgm.inference import sharing
+from dpgm.inference.native import suits_kernels
 from dpgm.kernels import gru
-from dpgm.neural.sequences.precision import product_type
-from dpgm.neural.topics.threads import suits_kernels
+from dpgm.neural.layers import product_type
 
 _CELLS = {"rnn": nn.RNN, "gru": nn.GRU, "lstm": nn.LSTM}
 

@@ -8,11 +8,11 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 from torch.nn.functional import embedding, embedding_bag
 
+from dpgm.inference.native import suits_kernels
 from dpgm.kernels import bags as kernels
 from dpgm.kernels import lanes
 from dpgm.neural.topics.bags import AnyBags, Bags, beside
 from dpgm.neural.topics.products import word_logits
-from dpgm.neural.topics.threads import suits_kernels
 
 
 def embedded_topics(topic_vectors: Tensor, word_vectors: Tensor, words: np.ndarray | None) -> Tensor:

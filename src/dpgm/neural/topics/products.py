@@ -7,8 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
+from dpgm.inference.native import as_array, suits_kernels
 from dpgm.neural.topics.bags import beside
-from dpgm.neural.topics.threads import each, suits_kernels
+from dpgm.neural.topics.threads import each
 from dpgm.parallel import slices
 
 # A block of words, with its logits, stays in a core's cache.
@@ -44,10 +45,6 @@ def word_logits(
     return logits if words is None else logits[beside(logits, words)], logits.logsumexp(0)
 
 
-def _array(tensor: Tensor) -> np.ndarray:
-    return tensor.detach().contiguous().numpy()
-
-
 def _even_slices(length: int, most: int) -> list[slice]:
     return list(slices(length, -(-length // -(-length // most))))
 
@@ -56,15 +53,15 @@ class _Product(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, rows: Tensor, weight: Tensor) -> Tensor:
         context.save_for_backward(rows, weight)
-        left, right, out = _array(rows), _array(weight), np.empty((len(rows), len(weight)), np.float32)
+        left, right, out = as_array(rows), as_array(weight), np.empty((len(rows), len(weight)), np.float32)
         each(lambda units: np.matmul(left, right[units].T, out=out[:, units]), _even_slices(len(right), _MOST_UNITS))
         return torch.from_numpy(out)
 
     @staticmethod
     @once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, ...]:
-        rows, weight = map(_array, context.saved_tensors)
-        pairs = (_array(gradient), weight), (_array(gradient).T, rows)
+        rows, weight = map(as_array, context.saved_tensors)
+        pairs = (as_array(gradient), weight), (as_array(gradient).T, rows)
         return tuple(map(torch.from_numpy, each(lambda pair: pair[0] @ pair[1], pairs)))
 
 
@@ -75,8 +72,8 @@ class _WordLogits(torch.autograd.Function):
     def forward(
         context: Any, vectors: Tensor, word_vectors: Tensor, bias: Tensor | None, words: np.ndarray, needs_graph: bool
     ) -> tuple[Tensor, Tensor]:
-        columns, rows = _array(vectors.T), _array(word_vectors)
-        offsets = None if bias is None else _array(bias)[:, None]
+        columns, rows = as_array(vectors.T), as_array(word_vectors)
+        offsets = None if bias is None else as_array(bias)[:, None]
         blocks = _even_slices(len(rows), _WORD_BLOCK)
         blocks_words = [slice(*words.searchsorted([block.start, block.stop])) for block in blocks]
         chosen = np.empty((len(words), len(vectors)), np.float32)
@@ -104,9 +101,9 @@ class _WordLogits(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(context: Any, to_chosen: Tensor, to_normalisers: Tensor) -> tuple[Tensor | None, ...]:
-        vectors, rows = map(_array, context.saved_tensors)
+        vectors, rows = map(as_array, context.saved_tensors)
         words, blocks, blocks_words, powers = context.parts
-        scales, chosen = _array(context.scales * to_normalisers), _array(to_chosen)
+        scales, chosen = as_array(context.scales * to_normalisers), as_array(to_chosen)
         to_rows = np.empty_like(rows) if context.needs_input_grad[1] else None
         to_bias = np.empty(len(rows), np.float32) if context.needs_input_grad[2] else None
 

@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 import torch
-from torch import Tensor
 
 from dpgm.neural.runtime import seeded
 from dpgm.parallel import Item, Result, Workers, serial_blas
@@ -36,8 +35,3 @@ def each(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Resu
     """Map on the pool of `running`, or outside it on this thread."""
     workers = _WORKERS.get()
     return [function(item) for item in items] if workers is None else workers.map(function, items)
-
-
-def suits_kernels(tensor: Tensor) -> bool:
-    """Other devices and precisions take a path of plain torch, with the same result."""
-    return tensor.device.type == "cpu" and tensor.dtype == torch.float32
