@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 import dpgm
-from dpgm.em import sampling, stepwise
+from dpgm.em import runs, sampling, stepwise
 
 N_DOCUMENTS, N_WORDS = 240, 60
 
@@ -87,8 +87,11 @@ def first_gradients(n_steps=4):
 @contextmanager
 def as_if_large(most_entries=2000, first_words=50):
     """Scale the limits down, so that a small corpus goes the way of a large one."""
-    sizes = {"RUN": most_entries // 10, "LEAST_BATCH": most_entries // 2, "FIRST_WORDS": first_words}
-    with patch.object(sampling, "MOST_ENTRIES", most_entries), patch.multiple(stepwise, **sizes):
+    with (
+        patch.object(sampling, "MOST_ENTRIES", most_entries),
+        patch.multiple(runs, RUN=most_entries // 10, MOST_AT_ONCE=most_entries * 2),
+        patch.multiple(stepwise, LEAST_BATCH=most_entries // 2, FIRST_WORDS=first_words),
+    ):
         yield
 
 

@@ -20,14 +20,14 @@ def read_actively(counts, topics, n_active, prior=0.05):
     active, shares = np.zeros((counts.shape[0], n_active), np.int32), lanes.zeros(counts.nnz, n_active)
     entries = counts.indptr, counts.indices
     rows = [lanes.padded(np.full((1, width), value)) for value in (1, prior)]
-    sizes, likelihoods = np.zeros(weights.shape[1]), np.empty(counts.nnz, np.float32)
+    tokens, likelihoods = lanes.zeros(*active.shape), np.empty(counts.nnz, np.float32)
     settings = width, np.float32(0), np.float32(0), False
     data = counts.data.astype(np.float32)
-    expect_active(*entries, data, weights, weights, *rows, *settings, active, shares, likelihoods, sizes)
+    expect_active(*entries, data, weights, weights, *rows, *settings, active, shares, likelihoods, tokens)
     found = lanes.zeros(*topics.T.shape)
     for words in [(0, 100), (100, counts.shape[1])]:
         scatter(*entries, active, shares, found, *words)
-    return found[:, :width], sizes[:width]
+    return found[:, :width], np.bincount(active.ravel(), tokens.ravel())[:width]
 
 
 # A quarter of these tokens are noise, which all the topics share.

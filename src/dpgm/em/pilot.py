@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 from dpgm.em import runs
 from dpgm.em.learner import TopicLearner
 from dpgm.em.recipe import Recipe, Steering
+from dpgm.em.steps import Batch
 from dpgm.em.words import Census
 from dpgm.parallel import Workers, balanced_rows, slices
 from dpgm.training import train
@@ -15,7 +16,7 @@ from dpgm.training import train
 # As multiples of the sample: the documents that the pilot is fitted to, that it reads, and that it picks.
 _FITTED, _READ, _PICKED = 0.4, 4, 0.15
 _EPOCHS = 6
-_RUN, _ROWS_AT_ONCE = 1 << 14, 8192
+_ROWS_AT_ONCE = 8192
 
 
 def with_rare_subjects(
@@ -35,8 +36,10 @@ def with_rare_subjects(
     plain = replace(recipe, embeddings=None, guidance=0.0, steering=Steering())
     pilot = TopicLearner(counts[np.sort(rows[: round(_FITTED * len(rows))])][:, columns], plain, random, workers)
     train(pilot, max_epochs=_EPOCHS, tolerance=0)
-    words, sizes = pilot.steps, pilot.steps.sizes()
+    words = pilot.steps
     words.maximize()
+    prior, odds = words.prior_and_odds(words.sizes())
+    batch = Batch(slice(None), words.weights, words.floors, words.scales, prior)
     usual = np.log(census.smoothed[columns] / census.frequencies[columns].sum())
 
     gains, lengths, blocks = np.zeros(len(others)), np.zeros(len(others)), list(slices(len(others), _ROWS_AT_ONCE))
@@ -44,8 +47,8 @@ def with_rare_subjects(
     def judge(block: slice) -> None:
         some = counts[others[block]][:, columns].astype(np.float64)
         lengths[block], expected = some.sum(axis=1), some @ usual
-        parts = [runs.read(some, run, words, sizes) for run in balanced_rows(some.indptr, 1 + some.nnz // _RUN)]
-        some.data = np.concatenate([part.log_likelihoods for part in parts])
+        parts = balanced_rows(some.indptr, 1 + some.nnz // runs.RUN)
+        some.data = np.concatenate([runs.read(some[part], batch, odds, words).log_likelihoods for part in parts])
         gains[block] = some.sum(axis=1) - expected
 
     workers.fill(judge, blocks, gains, lengths)

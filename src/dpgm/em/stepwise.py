@@ -17,25 +17,23 @@ from dpgm.em.learner import TopicLearner, Topics, largest_first
 from dpgm.em.pilot import with_rare_subjects
 from dpgm.em.priors import EmbeddedPrior, FlatPrior, WordPrior
 from dpgm.em.recipe import Recipe
-from dpgm.em.runs import Reading, read
+from dpgm.em.runs import MOST_AT_ONCE, Reader
+from dpgm.em.steps import Batch
 from dpgm.em.words import Census, TopicWords
 from dpgm.embeddings import spectral
 from dpgm.kernels import lanes
-from dpgm.kernels.active import scatter
 from dpgm.kernels.sparse import as_kernel_input
-from dpgm.parallel import Workers, balanced_rows, slices
+from dpgm.parallel import Workers
 from dpgm.training import Step, pause
 
 # The fit of the sample uses only its commonest words, and need not settle as far as one that nothing follows.
 FIRST_WORDS = 40_000
 _FIRST_TOLERANCE, _FIRST_EPOCHS = 0.008, 60
 _DIRECTIONS_PER_TOPIC, _MOST_DIRECTIONS, _MOST_DECOMPOSED = 1.3, 400, 100_000
-# Sizes in entries. A batch is runs from all over the corpus, whose order may follow time or subject.
-RUN, LEAST_BATCH = 1 << 14, 1 << 19
-_RUNS_AT_ONCE = 32
-# An update of the topics visits every cell, so a batch has an entry for every few. Sums of many more would outgrow
-# float32 in one process.
-_CELLS_PER_ENTRY, _MOST_BATCHES, _MOST_ENTRIES_A_PROCESS = 6, 32, 1 << 24
+# A batch is runs from all over the corpus, whose order may follow time or subject. It has at least so many entries.
+LEAST_BATCH = 1 << 19
+# An update of the topics visits every cell, so a batch has an entry for every few.
+_CELLS_PER_ENTRY, _MOST_BATCHES = 6, 32
 _PRIOR_UPDATES = 2
 # A batch replaces this many times its share of all that has been read, which never counts as more than so many epochs.
 _FORGETTING, _LONGEST_MEMORY = 3, 2
@@ -44,7 +42,7 @@ _FORGETTING, _LONGEST_MEMORY = 3, 2
 class StepwiseLearner:
     """An epoch is a pass over all the documents, and the first begins with the fit of the sample.
 
-    Seeds, pools, covariates and guidance act in that fit. The change of a step is its gain in log-likelihood per token.
+    The change of a step is its gain in log-likelihood per token.
     """
 
     LASTING = (
@@ -55,7 +53,7 @@ class StepwiseLearner:
     def __init__(self, counts: csr_array, recipe: Recipe, random: np.random.Generator, workers: Workers) -> None:
         self.counts, self.recipe, self.workers, self._team = counts, recipe, workers, workers.team
         self._census = Census.of(counts)
-        rows = sampling.sample_rows(counts, recipe.n_topics, random)
+        rows = sampling.sample_rows(counts, recipe.n_topics, random, recipe.steering.pools)
         self._commonest = np.sort(np.argsort(-self._census.holders, kind="stable")[:FIRST_WORDS])
         # The effects of covariates must be learned from a sample that is random.
         if recipe.start.topics is None and recipe.start.spectrum is None and recipe.steering.covariates is None:
@@ -65,12 +63,11 @@ class StepwiseLearner:
         self._first: TopicLearner | None = self._begin(sample, recipe.of_rows(rows), random)
         self._n_kept, self._seed = self._first.n_kept, int(random.integers(2**63))
 
-        self._runs = balanced_rows(counts.indptr, -(-counts.nnz // RUN))
+        self._reader = Reader(counts, self._census, recipe.steering, workers)
+        self._runs = self._reader.runs(slice(0, counts.shape[0]))
         least = max(LEAST_BATCH, counts.shape[1] * recipe.n_topics / _CELLS_PER_ENTRY)
-        affordable = counts.nnz / (_MOST_ENTRIES_A_PROCESS * self._team.size)
+        affordable = counts.nnz / (MOST_AT_ONCE * self._team.size)
         self._n_batches = min(math.ceil(max(min(counts.nnz / least, _MOST_BATCHES), affordable)), len(self._runs))
-        holders = np.append(0, self._census.holders.cumsum())
-        self._word_ranges = balanced_rows(holders, workers.count)
 
         self._words: TopicWords | None = None
         self._word_prior: WordPrior = FlatPrior(recipe.word_prior)
@@ -100,7 +97,9 @@ class StepwiseLearner:
     def finish(self) -> Topics:
         assert self._words is not None
         del self._fresh
-        self._maximize(update_prior=True)
+        # The seeds have done their work. The topics' words are those that the documents gave them.
+        self._words.update_prior(self._word_prior)
+        self._words.maximize()
         is_tied = self._guide is not None or self._slopes is not None
         order = largest_first(self._sizes[: self.recipe.n_topics], self.recipe.n_topics if is_tied else self._n_kept)
         words, self._words = self._words, None
@@ -170,6 +169,10 @@ class StepwiseLearner:
         assert words is not None
         if update_prior:
             words.update_prior(self._word_prior)
+            if (seeds := self.recipe.steering.seeds) is not None:
+                # The counts stand for only as much of the corpus as has been read.
+                frequencies = self._census.frequencies * min(1, self._n_read / self.counts.nnz)
+                words.pseudo_counts[:, : seeds.members.shape[1]] += seeds.for_words(frequencies)
         words.maximize()
         return words
 
@@ -179,18 +182,15 @@ class StepwiseLearner:
         every = -(-self._n_batches // _PRIOR_UPDATES)
         words = self._maximize(update_prior=is_early or self._position % every == 0)
         self._team.check_agreement(words.scales)
-        mine = runs[self._team.share(len(runs))]
-        sizes, log_likelihood = np.zeros_like(self._sizes), 0.0
-        for some in slices(len(mine), _RUNS_AT_ONCE):
-            readings = self.workers.map(lambda rows: read(self.counts, rows, words, self._sizes), mine[some])
-            self._add_up(readings)
-            sizes += np.sum([reading.sizes for reading in readings], axis=0)
-            log_likelihood += sum(float(reading.log_likelihoods.sum()) for reading in readings)
+        prior, odds = words.prior_and_odds(self._sizes)
+        batch, reader = Batch(slice(None), words.weights, words.floors, words.scales, prior), self._reader
+        reader.slopes = self._slopes
+        sizes, log_likelihood = reader.add_up(runs[self._team.share(len(runs))], batch, odds, words, self._fresh)
         self._log_likelihood += self._team.total(log_likelihood)[0]
         self._team.sum(self._fresh)
 
         # The counts stand for as many entries as have been read, up to the whole corpus.
-        n_new = sum(int(self.counts.indptr[rows.stop] - self.counts.indptr[rows.start]) for rows in runs)
+        n_new = sum(int(reader.pointers[rows.stop] - reader.pointers[rows.start]) for rows in runs)
         before = min(self._n_read, _LONGEST_MEMORY * self.counts.nnz)
         self._n_read = before + n_new
         kept, scale = (before / self._n_read) ** _FORGETTING, min(self._n_read, self.counts.nnz)
@@ -203,12 +203,3 @@ class StepwiseLearner:
             self._fresh[block] = 0
 
         self.workers.map(blend, words.word_blocks)
-
-    def _add_up(self, readings: list[Reading]) -> None:
-        """Each thread takes some of the words through all the runs, so the sums do not depend on the threads."""
-
-        def add_some(words: slice) -> None:
-            for reading in readings:
-                scatter(*reading[:4], self._fresh, words.start, words.stop)
-
-        self.workers.map(add_some, self._word_ranges)

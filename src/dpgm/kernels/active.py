@@ -31,12 +31,12 @@ def expect_active(
     active: np.ndarray,
     shares: np.ndarray,
     likelihoods: np.ndarray,
-    sizes: np.ndarray,
+    tokens: np.ndarray,
 ) -> None:
     """Choose each document's `active` topics, and run `topics.expect` on those columns alone until it settles.
 
-    Column `n_topics` is the background, unless `odds` is 0. `shares`, which start at zero, get each count's part in
-    each of its document's active topics. The documents' counts are added to `sizes`.
+    `prior` has one row for all documents, or a row for each. Column `n_topics` is the background, unless `odds` is 0.
+    `shares`, which start at zero, get each count's part in its document's active topics, and `tokens` their sums.
     """
     n_active, longest = active.shape[1], np.diff(indptr).max()
     own_weights, own_floors = np.empty((longest, n_active), np.float32), np.empty((longest, n_active), np.float32)
@@ -48,10 +48,11 @@ def expect_active(
     for document in range(len(indptr) - 1):
         first, last = indptr[document], indptr[document + 1]
         words, own_counts, topics = indices[first:last], counts[first:last], active[document]
-        _scout(words, own_counts, weights, scales, prior, n_topics, odds, scouted)
+        row = document if len(prior) > 1 else 0
+        _scout(words, own_counts, weights, scales, prior[row : row + 1], n_topics, odds, scouted)
         _choose(scouted[0], n_topics if odds else -1, topics)
         for place in range(n_active):
-            own_scales[0, place], own_prior[0, place] = scales[0, topics[place]], prior[0, topics[place]]
+            own_scales[0, place], own_prior[0, place] = scales[0, topics[place]], prior[row, topics[place]]
             found[0, place] = scouted[0, topics[place]]
         for entry in range(len(words)):
             word, coming = words[entry], words[min(entry + _LOOK_AHEAD, len(words) - 1)]
@@ -67,7 +68,7 @@ def expect_active(
         expect(*reading, shares[:0], own_likelihoods, scratch, left_out, _ZERO, False, _MAX_PASSES, _TOLERANCE)
         expect(*reading, shares[first:last], own_likelihoods, scratch, left_out, _ZERO, damp_bursts, 1, _ZERO)
         for place in range(n_active):
-            sizes[topics[place]] += found[0, place]
+            tokens[document, place] = found[0, place]
 
 
 @kernel

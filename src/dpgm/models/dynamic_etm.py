@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from dpgm.data.corpus import Corpus
 from dpgm.data.periods import Periods
 from dpgm.em import sampling, sizing
-from dpgm.em.dynamic.learner import Dating, DynamicLearner, Freedom
+from dpgm.em.dynamic.learner import Dating, DynamicLearner, Freedom, Whole
 from dpgm.em.dynamic.steps import period_priors
 from dpgm.em.dynamic.topics import DriftingTopics
 from dpgm.em.dynamic.tracing import EraTopics, trace_shares
@@ -31,11 +31,9 @@ from dpgm.training import train
 
 # A learned prior on a document's topics is worth at most this share of its tokens, and this many.
 _PRIOR_SHARE, _PRIOR_TOKENS = 0.3, 15.0
-# A second start is tried where it costs about a second at most, in counts x topics, and has documents enough a topic.
-_MOST_SECOND_WORK, _LEAST_SECOND_DOCUMENTS, _SECOND_EPOCHS = 1e7, 20, 100
-# It is kept if its words change, and it predicts better, by this many nats a token. Less may come from joining
-# a topic that ends to an unrelated one that begins.
-_CLEAR_GAIN = 0.03
+# A second start is kept if it predicts better by this many nats a token. Less may come from joining a topic that ends
+# to an unrelated one that begins.
+_CLEAR_GAIN, _SECOND_EPOCHS = 0.02, 100
 
 
 class Dynamics(Protocol):
@@ -103,10 +101,11 @@ class DynamicETM(Steered, AmortizedDynamics, Embedded, DynamicTopicModel, Dynami
         n_topics, recipe = plan.n_topics, plan.apply(em_recipe(self, plan.n_topics, self._embed(corpus, random)))
         assert corpus.times is not None
         dating = Dating(index, corpus.times, corpus.parents, periods.positions)
-        counts = corpus.counts
+        counts, whole = corpus.counts, None
         sizing.require_memory(counts, n_topics, sizing.DYNAMIC_BYTES)
-        if is_sampled := sampling.is_large(counts, n_topics):
-            rows = sampling.sample_rows(counts, n_topics, random, most=True)
+        if sampling.is_large(counts, n_topics):
+            whole = Whole(counts, dating, plan.steering)
+            rows = sampling.sample_rows(counts, n_topics, random, plan.steering.pools, most=True)
             counts, dating, recipe = counts[rows], dating.of_rows(rows), recipe.of_rows(rows)
         length = counts.sum() / counts.shape[0]
         most_prior = self.doc_topic_prior or min(_PRIOR_SHARE * length, _PRIOR_TOKENS) / n_topics
@@ -114,10 +113,11 @@ class DynamicETM(Steered, AmortizedDynamics, Embedded, DynamicTopicModel, Dynami
         with serial_blas, Workers(self.n_jobs, shared=True) as workers:
             begin = partial(DynamicLearner, counts, dating, recipe, freedom, workers=workers)
             learner = begin(random)
+            learner.whole = whole
             self._record(*self._train(learner, self.tol))
-            is_free = plan.start.topics is None and not plan.seeded and not is_sampled
-            if is_free and self.converged_ and self.drift and _suits_second_start(corpus.counts, index, n_topics):
+            if self.converged_ and learner.suits_second_start():
                 learner = self._better(learner, begin, random.spawn(1)[0])
+                learner.whole = whole
             self.period_eras_, self.n_repairs_, fit = learner.eras, learner.n_repairs, learner.finish_dynamic()
             del learner
         distributions, tokens, prior, word_prior = fit.means[:4]
@@ -161,7 +161,7 @@ class DynamicETM(Steered, AmortizedDynamics, Embedded, DynamicTopicModel, Dynami
         second = begin(random)
         second.start_from_earliest(random)
         history = train(second, max_epochs=self.max_epochs or _SECOND_EPOCHS, tolerance=self.tol)
-        if min(second.gain, history[-1].objective - self.history_[-1]) < _CLEAR_GAIN:
+        if history[-1].objective - self.history_[-1] < _CLEAR_GAIN:
             return first
         self._record([epoch.objective for epoch in history], history[-1].converged)
         return second
@@ -199,9 +199,3 @@ def _sources(parents: np.ndarray | None, pools: np.ndarray | None) -> np.ndarray
     if pools is None:
         return parents
     return np.where(pools < 0, pools.max() + 1 + (np.arange(len(pools)) if parents is None else parents), pools)
-
-
-def _suits_second_start(counts: csr_array, index: np.ndarray, n_topics: int) -> bool:
-    dated = index[(index >= 0) & (np.diff(counts.indptr) > 0)]
-    is_affordable = counts.nnz * n_topics <= _MOST_SECOND_WORK
-    return is_affordable and n_topics > 1 and len(dated) >= _LEAST_SECOND_DOCUMENTS * n_topics and np.ptp(dated) > 0

@@ -13,9 +13,13 @@ from dpgm.em.dynamic.changes import Changes, fit_changes
 from dpgm.em.dynamic.eras import choose_cells, choose_eras, era_positions
 from dpgm.em.dynamic.steps import DatedSteps
 from dpgm.em.dynamic.topics import DriftingTopics
+from dpgm.em.dynamic.whole import WholeSteps
 from dpgm.em.learner import TopicLearner, Topics, largest_first
-from dpgm.em.recipe import Recipe
+from dpgm.em.priors import EmbeddedPrior
+from dpgm.em.recipe import Recipe, Steering
+from dpgm.em.runs import Reader
 from dpgm.em.start import first_counts
+from dpgm.em.words import Census
 from dpgm.kernels.sparse import as_kernel_input
 from dpgm.parallel import Workers
 from dpgm.training import Step
@@ -32,6 +36,11 @@ _STEADY_SHARE = 0.55
 _LEAST_TREND = 0.02
 # Left static for longer, topics that change much would part into early and late ones.
 _FOLLOWED_STATIC_EPOCHS = 3
+# A second start is worth its time if some of the `time_splits` exceed the first number; or the second, in a fit of at
+# most so many counts x topics, which takes about a second. It needs documents enough a topic.
+_LIKELY_SPLIT, _POSSIBLE_SPLIT, _SMALL_WORK, _LEAST_DOCUMENTS = 0.7, 0.2, 1e7, 20
+# The passes over all of a large corpus, before the last one that `finish` makes.
+_WHOLE_PASSES = 2
 
 
 class Dating(NamedTuple):
@@ -45,6 +54,14 @@ class Dating(NamedTuple):
     def of_rows(self, rows: np.ndarray) -> "Dating":
         parents = None if self.parents is None else self.parents[rows]
         return Dating(self.periods[rows], self.times[rows], parents, self.positions)
+
+
+class Whole(NamedTuple):
+    """A large corpus, of which the learner was given a sample."""
+
+    counts: csr_array
+    dating: Dating
+    steering: Steering
 
 
 class Freedom(NamedTuple):
@@ -74,10 +91,12 @@ class DynamicTopics(NamedTuple):
 class DynamicLearner(TopicLearner):
     """Starting every era from the same settled topics is what lets a topic keep its identity through time.
 
-    Time comes in once the static fit has settled, or has used its epochs. `gain` is that of the last `Changes`.
+    Time comes in once the static fit has settled, or has used its epochs. Given the `whole` of which its
+    documents are a sample, it ends with some passes over that.
     """
 
-    LASTING = (*TopicLearner.LASTING, "_rounds_left", "gain")
+    LASTING = (*TopicLearner.LASTING, "_rounds_left", "_passes_left")
+    whole: Whole | None = None
 
     def __init__(
         self,
@@ -98,7 +117,7 @@ class DynamicLearner(TopicLearner):
         self._cells, self._cell_eras = choose_cells(self.eras, periods, dating.times, dating.parents)
         self._periods, self._rounds_left = periods, _ROUNDS
         self._dated: DatedSteps | None = None
-        self.gain = 0.0
+        self._passes_left = _WHOLE_PASSES
         if recipe.start.in_period is not None:
             self._take_over(recipe.start.in_period)
 
@@ -112,7 +131,19 @@ class DynamicLearner(TopicLearner):
         self._begin(*first_counts(self.counts, labels, n_topics, self.recipe.has_background), n_topics)
         self._static_epochs = min(self._static_epochs, _FOLLOWED_STATIC_EPOCHS)
 
+    def suits_second_start(self) -> bool:
+        """Whether a fit that has settled may have made topics of the eras, and was free to make others."""
+        steps, n_topics, dated = self._dated, self.recipe.n_topics, self._periods[self._periods >= 0]
+        if steps is None or isinstance(steps, WholeSteps) or self.recipe.start.topics is not None or self.n_kept:
+            return False
+        if not (self._drift and n_topics > 1 and len(dated) >= _LEAST_DOCUMENTS * n_topics):
+            return False
+        least = _POSSIBLE_SPLIT if self.counts.nnz * n_topics <= _SMALL_WORK else _LIKELY_SPLIT
+        return bool(steps.time_splits().max() > least)
+
     def step(self) -> Step:
+        if isinstance(self._dated, WholeSteps):
+            return self._step_on_whole(self._dated)
         if self.epoch >= self._static_epochs:
             self._bring_in_time()
         if self._dated and self._rounds_left and self._age % _ROUND_EPOCHS == 1:
@@ -123,10 +154,15 @@ class DynamicLearner(TopicLearner):
     def revise(self) -> bool:
         if self._dated is None and not super().revise():
             self._bring_in_time()
-        return self._rounds_left > 0
+        if self._rounds_left or self.whole is None or isinstance(self._dated, WholeSteps) or self.suits_second_start():
+            return self._rounds_left > 0
+        self._widen(self.whole)
+        return True
 
     def finish_dynamic(self) -> DynamicTopics:
-        steps = self._bring_in_time()
+        steps = self._bring_in_time() if self.whole is None else self._widen(self.whole)
+        while self.whole is not None and self._passes_left:
+            self.step()
         means = self.finish()
         changes = self._fit_changes(steps)
         n_topics, n_rows = steps.n_topics, len(means.tokens)
@@ -153,6 +189,8 @@ class DynamicLearner(TopicLearner):
         super().reshape(saved)
         if "factors" in saved["_steps"]:
             self._bring_in_time()
+        if "_era_tokens" in saved["_steps"] and self.whole is not None:
+            self._widen(self.whole)
 
     @property
     def _word_vectors(self) -> np.ndarray:
@@ -180,6 +218,37 @@ class DynamicLearner(TopicLearner):
         self._age = 0
         return self._dated
 
+    def _widen(self, whole: Whole) -> WholeSteps:
+        if isinstance(sample := self._bring_in_time(), WholeSteps):
+            return sample
+        counts, (periods, times, parents, _), steering = whole
+        cells, cell_eras = choose_cells(self.eras, periods, times, parents)
+        self._reader = Reader(counts, Census.of(counts), steering, self.workers, cells)
+        self._steps = self._dated = steps = WholeSteps(sample, self._reader, cells, cell_eras)
+        self._rounds_left = 0
+        return steps
+
+    def _step_on_whole(self, steps: WholeSteps) -> Step:
+        """The first pass reads by the sample's topics as they are."""
+        if self._passes_left < _WHOLE_PASSES:
+            self._update_word_prior()
+        steps.maximize()
+        self._reader.slopes = self._slopes
+        step = steps.expect(momentum=0)
+        self._fit_changes(steps)
+        self._passes_left, self._age = self._passes_left - 1, 0
+        return step._replace(change=float(self._passes_left > 0))
+
+    def _update_word_prior(self) -> None:
+        if isinstance(self._dated, WholeSteps) and isinstance(self._word_prior, EmbeddedPrior):
+            self._frequencies = self._dated.census.frequencies
+            self._word_prior.mass = self._dated.census.prior_mass(self.recipe)
+        super()._update_word_prior()
+
+    def _update_document_priors(self) -> None:
+        if not isinstance(self._dated, WholeSteps):
+            super()._update_document_priors()
+
     def _take_over(self, in_period: Callable[[int], np.ndarray]) -> None:
         """Go on from an earlier dynamic fit, whose topics have already changed as far as its documents asked."""
         steps, start = self._bring_in_time(), self.recipe.start
@@ -203,4 +272,4 @@ class DynamicLearner(TopicLearner):
 
     def _earn(self, steps: DatedSteps, gain: float) -> None:
         earned = _MOST_DISTINCTNESS * self.recipe.distinctness * min(1, gain / _FULL_GAIN)
-        self.gain, steps.distinctness = gain, max(steps.distinctness, earned)
+        steps.distinctness = max(steps.distinctness, earned)

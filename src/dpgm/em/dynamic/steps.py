@@ -54,9 +54,8 @@ class DatedSteps(Steps):
 
     def follow(self, cells: np.ndarray, cell_eras: np.ndarray, n_eras: int, most_prior: float) -> None:
         """Take each document's cell and each cell's era, and choose the pairs."""
-        self._cells, self.cell_eras = cells, cell_eras
+        self._take_cells(cells, cell_eras)
         self.mean_prior, self.most_prior = self.recipe.document_prior, most_prior
-        self._edges = np.searchsorted(cells, np.arange(len(cell_eras) + 2))
         by_topic = self.word_counts.T.ravel()
         pairs = np.flatnonzero(by_topic >= _LEAST_TOKENS)
         pairs = np.sort(pairs[np.argsort(-by_topic[pairs], kind="stable")[:MOST_PAIRS]])
@@ -82,13 +81,36 @@ class DatedSteps(Steps):
             self.mean_prior = float(np.clip(concentration / self.n_topics, self.mean_prior, self.most_prior))
         self.priors = period_priors(shares, self.mean_prior)
         self._found: dict[int, tuple[int, np.ndarray]] = {}
-        step = super().expect(momentum, learns=learns)
+        step = self._read_all(momentum, learns=learns)
         self.pair_counts = np.zeros((len(self.cell_eras), len(self._places)), np.float32)
         for first_row in sorted(self._found):
             cell, counts = self._found.pop(first_row)
             self.pair_counts[cell] += counts
         self.workers.team.sum(self.pair_counts)
         return step
+
+    def time_splits(self) -> np.ndarray:
+        """For each topic and the one nearest in words: the share of how documents differ between them that is time.
+
+        Near 1, they are likely to be one subject in two eras.
+        """
+        roots = np.sqrt(self.in_topics() / (self.in_topics().sum(axis=0) + np.float32(1e-9)))
+        nearest = (roots.T @ roots - np.eye(self.n_topics)).argmax(axis=1)
+        rows = slice(0, self._edges[-2], 1 + self._edges[-2] // _SAMPLE)
+        by_document = self.document_counts[rows, : self.n_topics]
+        by_era = sum_by(self.cell_eras[self._cells[rows]], len(self.factors), by_document)
+        in_all, in_eras, in_documents = (
+            (tokens * tokens[:, nearest] / (tokens + tokens[:, nearest] + 1e-9)).sum(axis=0, dtype=np.float64)
+            for tokens in (by_era.sum(axis=0, keepdims=True), by_era, by_document)
+        )
+        return (in_all - in_eras) / np.maximum(in_all - in_documents, 1)
+
+    def _take_cells(self, cells: np.ndarray, cell_eras: np.ndarray) -> None:
+        self._cells, self.cell_eras = cells, cell_eras
+        self._edges = np.searchsorted(cells, np.arange(len(cell_eras) + 2))
+
+    def _read_all(self, momentum: float, *, learns: bool) -> Step:
+        return super().expect(momentum, learns=learns)
 
     def _era_shares(self) -> np.ndarray:
         tokens = self.era_tokens()[:, : self.n_topics]
