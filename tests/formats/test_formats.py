@@ -1,4 +1,7 @@
-"""What an earlier release stored still opens, whole. The build scripts beside this write the files."""
+"""What an earlier release stored still opens, whole. build.py writes the files.
+
+The folders 1 and 2 hold the first file of each format's version, and the others what a whole release wrote.
+"""
 
 import json
 import shutil
@@ -11,11 +14,20 @@ import dpgm
 from dpgm import results
 from dpgm.cli import main
 from dpgm.data.dataset import Dataset
+from dpgm.embeddings import files
+
+HERE = Path(__file__).parent
 
 
-@pytest.mark.parametrize("version", ["1"])
-def test_stored_results_open(version):
-    folder = Path(__file__).parent / version
+def each(pattern):
+    paths = sorted(HERE.glob(f"*/{pattern}"))
+    assert paths
+    return pytest.mark.parametrize("path", paths, ids=[path.relative_to(HERE).as_posix() for path in paths])
+
+
+@each("model.dpgm")
+def test_stored_results_open(path):
+    folder = path.parent
     expected = json.loads((folder / "expected.json").read_text("utf-8"))
     model, corpus = dpgm.load(folder), dpgm.Corpus.load(folder / "corpus")
 
@@ -28,7 +40,7 @@ def test_stored_results_open(version):
     assert (dpgm.Corpus.from_texts(corpus.texts, like=model).counts != corpus.counts).nnz == 0
 
 
-@pytest.mark.parametrize("path", sorted(Path(__file__).parent.glob("*/models/*.json")), ids=lambda path: path.stem)
+@each("models/*.json")
 def test_every_kind_of_stored_model_opens(path):
     expected, model = json.loads(path.read_text("utf-8")), dpgm.load(path.with_suffix(".dpgm"))
     assert expected.keys() & {"transformed", "generated"}
@@ -43,17 +55,22 @@ def test_every_kind_of_stored_model_opens(path):
         np.testing.assert_allclose(model.components_, expected["components"], atol=1e-5)
 
 
-@pytest.mark.parametrize("version", ["1"])
-def test_stored_rows_open(version):
-    data = Dataset.load(Path(__file__).parent / version / "models" / "data.dpgm")
+@each("vectors.*")
+def test_stored_vectors_open(path):
+    assert files.read(path, ["café", "north wind"]).tolist() == [[1.5, -2], [0.25, 3]]
+
+
+@each("models/data.dpgm")
+def test_stored_rows_open(path):
+    data = Dataset.load(path)
     assert data.values.to_dict("list") == {"a": [1.5, 2], "b": [0, -3]}
     assert (data.ids, data.labels.tolist()) == (["01", "02", "03"], ["x", "z"])
 
 
-@pytest.mark.parametrize("version", ["2"])
-def test_an_edited_folder_opens_with_its_findings_and_its_record(version, tmp_path):
-    folder = shutil.copytree(Path(__file__).parent / version / "results", tmp_path / "results")
-    expected = json.loads((Path(__file__).parent / version / "expected.json").read_text("utf-8"))
+@each("results")
+def test_an_edited_folder_opens_with_its_findings_and_its_record(path, tmp_path):
+    folder = shutil.copytree(path, tmp_path / "results")
+    expected = json.loads(path.with_suffix(".json").read_text("utf-8"))
     model, corpus = dpgm.load(folder), dpgm.Corpus.load(folder / "corpus")
 
     assert (model.topic_numbers_.tolist(), model.topic_names_) == (expected["numbers"], expected["names"])

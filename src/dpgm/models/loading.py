@@ -4,12 +4,17 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from dpgm import store
 from dpgm.errors import InputError
 from dpgm.models import catalog
-from dpgm.models.base import FORMAT_VERSION
+from dpgm.models.catalog import FORMAT_VERSION
 
 MODEL_FILE = "model.dpgm"
+# The settings from which a network is built, and a size that is harmless whatever the file holds.
+_SIZES = ("hidden_size", "n_layers", "encoder_layers", "pack", "n_latents", "n_topics", "codec.shape")
+_HARMLESS_SIZE = 4096
 
 
 def model_file(path: store.StrPath) -> Path:
@@ -25,7 +30,7 @@ def load(path: store.StrPath, modules: Mapping[str, Any] | None = None) -> Any:
     """
     path = model_file(path)
     header, arrays = store.read(path, "model", FORMAT_VERSION)
-    try:
+    with store.restoring(path):
         estimator = catalog.estimator(header["model"])
         options = {name: tuple(value) if type(value) is list else value for name, value in header["options"].items()}
         known = estimator().get_params().keys() if estimator else set()
@@ -33,10 +38,20 @@ def load(path: store.StrPath, modules: Mapping[str, Any] | None = None) -> Any:
             raise InputError(f"{path} needs a newer dpgm: it was written by {header['written_by']}. Upgrade dpgm.")
         if unknown := (modules or {}).keys() - known:
             raise InputError(f"{header['model']} takes no module called {min(unknown)!r}.")
+        _check_network(options | header["state"], arrays)
         model = estimator(**options | dict(modules or {}))
         model._restore(header["state"] | arrays)
-    except InputError:
-        raise
-    except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is damaged: its parts do not fit together. Copy it again, or refit.") from error
     return model
+
+
+def _check_network(settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+    """A network is built before its weights can be compared with it, so an absurd size would fill the memory."""
+    weights = [array for name, array in arrays.items() if name.startswith(("network.", "codec."))]
+    if not weights or settings.get("modules"):
+        return
+    settings |= settings.get("shape", {})
+    sizes = [size for name in _SIZES if settings.get(name) is not None for size in np.ravel(settings[name])]
+    if max(sizes, default=0) > max(_HARMLESS_SIZE, sum(array.size for array in weights)):
+        raise ValueError("The network is larger than its weights.")
+    if any(np.isnan(array).any() for array in weights):
+        raise ValueError("A weight is not a number.")
