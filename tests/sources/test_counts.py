@@ -42,8 +42,30 @@ def test_the_vocabulary_may_be_named_or_absent(write, load):
 
 @pytest.mark.parametrize(
     "content",
-    [UCI[:-6], UCI[:-1] + ",5\n", UCI[:-1] + "\0\n", UCI.replace("3 2 3", "3 9 3"), LDAC + "2 1:1\n", BANNER + "3 4\n"],
+    [
+        *(
+            UCI.replace("3 2 3\n", last)
+            for last in ("", "3 2 3,5", "3 2 3\0", "3 9 3", "3 1.5 3", "3 2 3 7", "3 2 3-1")
+        ),
+        "3\n4\n999999999999\n1 1 2\n",
+        LDAC + "2 1:1\n",
+        BANNER + "3 4\n",
+        BANNER.replace("coordinate", "array") + "0 4\n2\n",
+    ],
 )
 def test_damaged_counts(load, content):
     with pytest.raises(InputError, match="is not a whole"):
         load(content, "a.txt")
+
+
+@pytest.mark.parametrize(
+    ("kind", "body", "counts"),
+    [
+        ("coordinate integer general", "2 2 1\n1 2 2e3", [[0, 2000], [0, 0]]),
+        ("coordinate pattern general", "2 2 1\n1 2", [[0, 1], [0, 0]]),
+        ("coordinate real symmetric", "2 2 2\n1 1 3\n2 1 0.5", [[3, 0.5], [0.5, 0]]),
+        ("array real general", "2 3\n1\n2\n0\n4\n5\n6", [[1, 0, 5], [2, 4, 6]]),
+    ],
+)
+def test_the_kinds_of_matrix_market(load, kind, body, counts):
+    assert load(f"%%MatrixMarket matrix {kind}\n{body}", "a.mtx").counts.toarray().tolist() == counts

@@ -65,10 +65,28 @@ def test_ways_to_write_two_days(cells):
         "31.12.2020 23.30",
         "31/12/2020 23h30",
         "2021-01-01 10:30 AEDT",
+        "2020-12-31 18:30:00 America/New_York",
+        "1 Jan 2021 5:00 am (Asia/Kolkata)",
+        "31/12/2020 18:30 Etc/GMT+5",
+        "2021-01-01T00:30:00+01:00[Europe/Paris]",
     ],
 )
 def test_times_of_day_and_zones_give_one_instant(cell):
     assert dates(cell) == ["2020-12-31T23:30:00"]
+
+
+def test_a_named_zone_has_its_summer_time():
+    assert dates("2020-07-01 12:00 America/New_York") == ["2020-07-01T16:00:00"]
+
+
+def test_a_column_of_midnights_keeps_its_days():
+    assert dates("2020-01-01T00:00:00+01:00", "2020-07-01 00:00 CEST") == ["2020-01-01", "2020-07-01"]
+    assert dates("2020-01-01T00:00:00+01:00", "2020-07-01 09:00 CEST")[0] == "2019-12-31T23:00:00"
+
+
+@pytest.mark.parametrize("clock", ["99:00", "10:75", "10:00:99", "10:00+99"])
+def test_an_impossible_time_moves_no_day(clock):
+    assert dates("2020-12-31", f"2020-12-31 {clock}") == ["2020-12-31", "NaT"]
 
 
 def test_months_and_quarters():

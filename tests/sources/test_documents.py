@@ -61,7 +61,7 @@ def pdf_file(text=rb"(The har-) Tj T* (bour was closed) Tj T* (caf\351) Tj"):
 
 DOCUMENTS = {
     "a.txt": "The harbour\r\nwas closed café".encode("utf-16"),
-    "a.md": "---\ntitle: Note\n---\nThe [harbour](https://example.org/map) was closed café",
+    "a.md": "--- \ntitle: Note \n--- \nThe [harbour](https://example.org/map) was closed café",
     "a.html": HTML,
     "a.xml": TEI.encode("latin-1"),
     "a.docx": word_file(),
@@ -79,6 +79,12 @@ def test_each_kind_of_document(write, read, name):
     records = read(write(f"letters/{name}", DOCUMENTS[name]).parent)
     assert [text.split() for text in records.texts] == [["The", "harbour", "was", "closed", "café"]]
     assert (records.ids, records.metadata["folder"].tolist()) == ([name], ["letters"])
+
+
+@pytest.mark.parametrize("name", DOCUMENTS)
+def test_a_damaged_document_is_read_or_refused(fuzz, read, name):
+    _, results = fuzz(name, DOCUMENTS[name], lambda path: read(path, format="document"), 10)
+    assert all(len(records.texts) == 1 for records in results)
 
 
 def test_tei_gives_its_date_and_keeps_paragraphs(load):
@@ -178,7 +184,7 @@ def test_a_scan_without_text(load):
 def test_a_missing_extra_stops_the_run(write, read, monkeypatch, name, module):
     monkeypatch.setitem(sys.modules, module, None)
     write("letters/b.txt", "readable")
-    with pytest.raises(InputError, match=r"dpgm\[documents\]"):
+    with pytest.raises(InputError, match="pip install pypdfium2 python-docx"):
         read(write(f"letters/{name}", DOCUMENTS[name]).parent)
 
 

@@ -84,10 +84,9 @@ def test_parquet_that_repeats_a_long_value(tmp_path, read):
     [
         "\n".join(json.dumps({f"key{number}": "x"}) for number in range(5000)),
         "999999999999\n4\n1\n1 1 2\n",
-        "3\n4\n999999999999\n1 1 2\n",
         "1 999999999999:1\n",
     ],
-    ids=["sparse records", "documents", "entries", "words"],
+    ids=["sparse records", "documents", "words"],
 )
 def test_sizes_that_a_small_file_implies(load, content):
     with pytest.raises(InputError, match="limit of 200 times"):

@@ -188,7 +188,8 @@ def test_a_first_accent_far_into_the_file(load, encoding):
     assert load(content.encode(encoding)).texts[-1] == "Grüße aus Köln"
 
 
-def test_one_damaged_byte_does_not_garble_the_rest(load):
-    records = load("text\nGrüße aus Köln für Müller\n".encode() + b"cut short \xc3\n")
-    assert records.texts == ["Grüße aus Köln für Müller", "cut short \ufffd"]
+@pytest.mark.parametrize(("n_rows", "encoding"), [(20_000, None), (1, "utf-8")])
+def test_a_damaged_byte_does_not_garble_the_rest(load, n_rows, encoding):
+    records = load(b"text\n" + n_rows * "Grüße aus Köln\n".encode() + b"cut short \xc3\n", encoding=encoding)
+    assert records.texts[-2:] == ["Grüße aus Köln", "cut short \ufffd"]
     assert "damaged" in records.warnings[0]

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from dpgm import store
 from dpgm.data.corpus import Corpus
 from dpgm.data.text import passages
 from dpgm.data.text.tokenizer import Tokenizer
@@ -131,7 +132,7 @@ def test_lemmas_follow_each_documents_language_and_need_no_library_later(monkeyp
     assert corpus.vocabulary == ["child", "haus", "house", "kind", "mouse"]
     monkeypatch.setitem(sys.modules, "simplemma", None)
     assert terms(corpus, "the mice") == ["mouse"]
-    with pytest.raises(InputError, match=r"dpgm\[lemmas\]"):
+    with pytest.raises(InputError, match="pip install simplemma"):
         Corpus.from_texts(texts, lemmas=True)
 
 
@@ -197,9 +198,16 @@ def test_settings_travel_and_a_row_depends_on_its_own_text():
         assert (Corpus.from_texts([texts[row]], like=model).counts != corpus.counts[corpus.parents == row]).nnz == 0
 
 
-@pytest.mark.parametrize(("change", "message"), [({"rules": 99}, "newer dpgm"), ({"languages": 3}, "damaged")])
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"rules": 99}, "newer dpgm"),
+        *(({name: None}, "damaged") for name in ("languages", "stop_words", "lemmas", "phrases", "mends")),
+        *((change, "damaged") for change in ({"token_pattern": "("}, {"spared": [7]}, {"phrases": {"one": "one"}})),
+    ],
+)
 def test_stored_settings_that_cannot_be_used(change, message):
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError, match=message), store.restoring("file"):
         Tokenizer.from_json(Tokenizer().to_json() | change)
 
 

@@ -22,7 +22,7 @@ from scipy.sparse import csr_array
 
 import dpgm
 from dpgm import memory
-from dpgm.data import dates, folder, lazy, reader, spool
+from dpgm.data import dates, lazy, reader, spool
 from dpgm.data.growing import grow
 from dpgm.data.sources import limits
 from dpgm.errors import InputError
@@ -216,7 +216,7 @@ def test_an_input_that_changes_while_it_is_read_is_read_again(tmp_path, monkeypa
     assert "wheat" in dpgm.read_corpus("in", store="store").vocabulary
 
 
-def test_a_large_store_opens_unread_and_tells_of_damage_on_use(tmp_path, table, on_disk, monkeypatch):
+def test_a_large_store_checks_its_counts_at_once_and_its_texts_on_use(tmp_path, table, on_disk):
     on_disk()
     expected = dpgm.read_corpus(table, store="store").account
     path = tmp_path / "store/rows.parquet"
@@ -225,11 +225,14 @@ def test_a_large_store_opens_unread_and_tells_of_damage_on_use(tmp_path, table, 
     last = groups.row_group(groups.num_row_groups - 1).column(2)
     data[last.data_page_offset + last.total_compressed_size - 1] ^= 1
     path.write_bytes(data)
-    monkeypatch.setattr(folder, "_checksum", None)
     corpus = dpgm.Corpus.load("store")
     assert corpus.account == expected and corpus.texts[0] == table["text"][0]
     with pytest.raises(InputError, match="damaged"):
         corpus.texts[-1]
+    (path := tmp_path / "store/counts.indices.npy").with_name("new").write_bytes(path.read_bytes()[:-1] + b"\x7f")
+    path.with_name("new").replace(path)
+    with pytest.raises(InputError, match=r"counts\.indices\.npy has changed"):
+        dpgm.Corpus.load("store")
 
 
 def test_what_cannot_fit_is_refused_with_the_remedy(tmp_path, table, on_disk, monkeypatch):

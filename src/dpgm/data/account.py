@@ -1,9 +1,9 @@
 """The short account of what was read, and the status of each row."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -22,6 +22,10 @@ class Account:
 
     facts: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        return cls({label: str(fact) for label, fact in stored["facts"].items()}, list(map(str, stored["warnings"])))
 
     def lines(self) -> list[tuple[str, str]]:
         return list(self.facts.items())

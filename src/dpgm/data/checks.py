@@ -1,6 +1,5 @@
 """What a caller hands to `Corpus`, checked and put in one form."""
 
-import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence, Sized
 from dataclasses import fields
@@ -35,6 +34,10 @@ def counts(given: Any) -> csr_array:
         raise InputError("The counts must be a matrix of numbers. For strings, use Corpus.from_texts.") from error
     if matrix.ndim != 2 or matrix.dtype.kind == "c":
         raise InputError("The counts must be real numbers, with a row for each document and a column for each word.")
+    try:
+        matrix.check_format()  # SciPy checks no index when a matrix is made, and compiled code trusts them.
+    except ValueError as error:
+        raise InputError(f"The sparse matrix of counts is malformed: {error}. Build it again.") from error
     smallest, largest = matrix.data.min(initial=1), matrix.data.max(initial=1)
     if not (smallest >= 0 and np.isfinite(largest)):
         place = np.flatnonzero(~(np.isfinite(matrix.data) & (matrix.data >= 0)))[0]
@@ -87,7 +90,8 @@ def documents(given: Iterable[Any]) -> tuple[Sequence[str], str | None]:
     """Return documents as strings. Lists of tokens are joined by tabs, and come with the pattern that parts them."""
     if isinstance(given, lazy.Strings):
         return given, None
-    if isinstance(given, str | bytes | os.PathLike | Mapping) or getattr(given, "ndim", 1) != 1:
+    is_listed = isinstance(given, Iterable) or hasattr(given, "__getitem__")
+    if not is_listed or isinstance(given, str | bytes | Mapping) or getattr(given, "ndim", 1) != 1:
         raise InputError("The texts must be a list of strings. To read a file or a table, use dpgm.read_corpus.")
     items = given.to_pylist() if hasattr(given, "to_pylist") else list(given)
     others = [row for row, item in enumerate(items) if type(item) is not str]

@@ -1,14 +1,17 @@
 """What a latent-variable model is given, with everything that belongs to each input record."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from dpgm import store
-from dpgm.data.account import OK, Account
+from dpgm.data.account import EMPTY, OK, Account
+from dpgm.data.records import Records
 from dpgm.data.sources.table import strings
 from dpgm.errors import InputError
 
@@ -41,6 +44,27 @@ class Dataset:
     columns: dict[str, Any] = field(default_factory=dict)
     account: Account = field(default_factory=Account)
     files: Any = field(default_factory=list)
+
+    @classmethod
+    def of_texts(cls, records: Records) -> Self:
+        """Keep every record that was read, and the texts that are not empty."""
+        assert records.texts is not None
+        status = np.array([OK if text.strip() else EMPTY for text in records.texts], object)
+        status[list(records.problems)] = list(records.problems.values())
+        texts = list(compress(records.texts, status == OK))
+        account = Account({"Text column": ", ".join(records.columns["text"])})
+        return cls("texts", texts, records.ids, status, records.metadata, dict(records.columns), account, records.files)
+
+    def with_account(self, warnings: list[str]) -> Self:
+        """Complete the account, or refuse data of which nothing can be used."""
+        reasons = Counter(self.status[~self.is_usable].tolist())
+        left_out = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
+        if not len(self.values):
+            remedy = "If they are in a table, name their column with --text" * (self.kind == "texts")
+            raise InputError(f"None of the records can be used: {left_out}. {remedy or 'Check the input'}.")
+        facts = {"Records": f"{len(self.ids):,}"} | self.account.facts
+        facts |= {"Id": self.columns.get("id") or "", "Labels": self.columns.get("labels") or "", "Left out": left_out}
+        return replace(self, account=Account({label: fact for label, fact in facts.items() if fact}, warnings))
 
     @property
     def is_usable(self) -> np.ndarray:
@@ -79,7 +103,7 @@ class Dataset:
     @classmethod
     def load(cls, path: store.StrPath) -> Self:
         header, arrays = store.read(path, "data", VERSION)
-        try:
+        with store.restoring(path):
             if header["holds"] == "texts":
                 values = header["texts"]
             else:
@@ -89,9 +113,10 @@ class Dataset:
             if len(status) != len(ids) or len(values) != np.count_nonzero(status == OK):
                 raise ValueError("The rows do not match.")
             metadata = pd.DataFrame(header["metadata"], index=pd.RangeIndex(len(ids)))
-            return cls(header["holds"], values, ids, status, metadata, header["columns"], Account(**header["account"]))
-        except (KeyError, TypeError, ValueError) as error:
-            raise InputError(f"{path} is damaged: its parts do not fit together. Copy it again, or refit.") from error
+            columns, account = header["columns"], Account.from_json(header["account"])
+            if columns.get("labels") not in (None, *metadata):
+                raise ValueError("The labels are missing.")
+            return cls(header["holds"], values, ids, status, metadata, columns, account)
 
 
 def read_columns(path: store.StrPath) -> dict[str, Any]:

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime, time, timedelta, timezone, tzinfo
 from functools import cache
 from itertools import compress
+from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 
@@ -24,6 +25,7 @@ _CLOCK = re.compile(
     r"(\d\d?)[:.h](\d\d)(?!\d)(?:[:.](\d\d)(?:[.,]\d+)?)?\s*(?:([ap])\.?m\b\.?)?\s*"
     rf"((?:z|(?:utc|gmt)?\s*[-+]\d\d?(?::?\d\d)?|{'|'.join(_ZONES)})\b)?"
 )
+_ZONE_NAME = re.compile(r"(?<![a-z])[a-z]+/[a-z][\w/+-]*")
 _THREE_NUMBERS = re.compile(r"\D*(\d+)([-/._ 年년]) ?(\d\d?)[-/._ 月월] ?(\d+)\D*")
 _YEAR_MONTH = re.compile(r"(?P<year>\d{4})[-/.m年년] ?(?P<month>\d\d?)[月월]?")
 _MONTH_YEAR = re.compile(r"(?P<month>\d\d?)[-/.](?P<year>\d{4})")
@@ -93,8 +95,15 @@ def _read_values(values: list[str], column: str, style: str | None) -> tuple[np.
     if not any(isinstance(moment, datetime) for moment in found.values()):
         return np.array([None, *map(found.get, values)], dtype=float), warnings
     moments = [_attempt(datetime, m, 1, 1) if isinstance(m, int) and m > 31 else m for m in map(found.get, values)]
-    seconds = [(m - _UNIX_EPOCH) // timedelta(seconds=1) if isinstance(m, datetime) else "NaT" for m in moments]
+    # A column of midnights holds days. In UTC, those of a zone to the east would all be the day before.
+    are_days = all(m.time() == time() for m in moments if isinstance(m, datetime))
+    seconds = [_seconds(m, is_day=are_days) if isinstance(m, datetime) else "NaT" for m in moments]
     return np.array(["NaT", *seconds], dtype=object).astype("datetime64[s]"), warnings
+
+
+def _seconds(moment: datetime, *, is_day: bool) -> int:
+    offset = timedelta() if is_day else moment.utcoffset() or timedelta()
+    return (moment.replace(tzinfo=None) - _UNIX_EPOCH - offset) // timedelta(seconds=1)
 
 
 def _attempt(make: Callable[..., datetime], *arguments: object) -> datetime | None:
@@ -155,9 +164,9 @@ def _read_compact(values: list[str]) -> list[Moment]:
 def _read_dates(values: list[str], column: str, style: str | None, warnings: list[str]) -> list[Moment]:
     if len(values) > 1 and all(map(_is_two_years, values)):
         return [int(value[:4]) for value in values]
-    found: dict[str, Moment] = {value: _attempt(_read_iso, value) for value in values if _ISO.match(value)}
+    found: dict[str, Moment] = {value: _attempt(datetime.fromisoformat, value) for value in values if _ISO.match(value)}
     split = {value: _split_clock(value.casefold()) for value in values if not found.get(value) and len(value) < 200}
-    days = list(dict.fromkeys(day for day, _ in split.values()))
+    days = list(dict.fromkeys(day for day, *_ in split.values()))
     months = _month_names(days)
     readings = {
         name: {day: _read_day(day, order, months) for day in days}
@@ -166,9 +175,9 @@ def _read_dates(values: list[str], column: str, style: str | None, warnings: lis
     }
     reading = _settle(readings, column)
     reading |= _settle_century(reading, column, warnings)
-    for value, (day, clock) in split.items():
+    for value, (day, clock, zone) in split.items():
         moment = reading[day]
-        found[value] = _after(moment, clock) if isinstance(moment, datetime) else moment
+        found[value] = _after(moment.replace(tzinfo=zone), clock) if isinstance(moment, datetime) else moment
     return [found.get(value) for value in values]
 
 
@@ -189,22 +198,30 @@ def _settle_century(reading: dict[str, Moment], column: str, warnings: list[str]
     return {day: _attempt(m.replace, m.year - 100) for day, m in short.items() if m.year > years[-1]}
 
 
-def _read_iso(value: str) -> datetime:
-    moment = datetime.fromisoformat(value)
-    return moment.replace(tzinfo=None) - (moment.utcoffset() or timedelta())
+def _split_clock(value: str) -> tuple[str, int, tzinfo | None]:
+    """Take the time of day out of a value. Return the rest, the seconds from that day's start, and the zone.
 
-
-def _split_clock(value: str) -> tuple[str, int]:
-    """Take the time of day out of a value. Return the rest, and the seconds from that day's start in UTC."""
+    With an impossible time, nothing is left.
+    """
+    zone: tzinfo | None = None
+    if (named := _ZONE_NAME.search(value)) and (key := _zone_names().get(named[0])):
+        zone, value = ZoneInfo(key), value.replace(named[0], " ")
     if not (clock := _CLOCK.search(value)):
-        return value, 0
-    hour, minute, second, half, zone = clock.groups("")
-    hours = int(hour) % 12 + 12 * (half == "p") if half else int(hour)
-    offset = 60 * _ZONES.get(zone, 0)
-    if signed := re.search(r"([-+])(\d\d??):?(\d\d)?$", zone):
+        return value.strip(), 0, None
+    hour, minute, second, half, short = clock.groups("")
+    hours, offset = int(hour) % 12 + 12 * (half == "p") if half else int(hour), 60 * _ZONES.get(short, 0)
+    if signed := re.search(r"([-+])(\d\d??):?(\d\d)?$", short):
         offset = int(signed[1] + "1") * (60 * int(signed[2]) + int(signed[3] or 0))
+    if int(hour) > 24 or int(minute) > 59 or int(second or 0) > 60 or abs(offset) >= 24 * 60:
+        return "", 0, None
     rest = f"{value[: clock.start()]} {value[clock.end() :]}".strip()
-    return rest, 3600 * hours + 60 * (int(minute) - offset) + int(second or 0)
+    seconds = 3600 * hours + 60 * int(minute) + int(second or 0)
+    return rest, seconds, timezone(timedelta(minutes=offset)) if short else zone
+
+
+@cache
+def _zone_names() -> dict[str, str]:
+    return {name.casefold(): name for name in available_timezones()}
 
 
 def _read_day(day: str, order: str, months: dict[str, int]) -> Moment:

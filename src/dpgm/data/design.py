@@ -18,6 +18,7 @@ MOST_COLUMNS = 2000
 _MOST_ROW_ENTRIES = 256
 _SCALES: dict[str, Callable[[np.ndarray], np.ndarray]] = {"log": np.log, "log1p": np.log1p, "sqrt": np.sqrt}
 _DEGREE = 3
+_WIDEST = 1e100  # Squares of numbers and of their differences must stay within floats.
 
 # The columns of a row's entries, and their values: both rows x entries.
 Block = tuple[np.ndarray, np.ndarray]
@@ -44,6 +45,8 @@ class Coding:
         kind, numbers = "date" if values.dtype.kind == "M" else "number", _scaled(factor, values)
         if kind == "date" and factor.function in _SCALES:
             raise InputError(f"{factor.function} needs numbers, but {factor.variable} holds dates. Use bs or poly.")
+        if not (np.abs(numbers).max() < _WIDEST and np.ptp(numbers) > 1 / _WIDEST):
+            raise InputError(f"The numbers in {factor.variable} are too large or too close to work with. Rescale them.")
         if factor.function != "bs":
             return cls(factor, kind, knots=(float(numbers.mean()), float(numbers.std())))
         places = np.linspace(0, 1, max(factor.size - _DEGREE, 0) + 2)

@@ -178,7 +178,7 @@ def is_large(path: store.StrPath) -> bool:
 
 
 def verify(path: store.StrPath, *, only_counts: bool = False) -> None:
-    """Compare the files with their checksums. Opening a large corpus does not, since that would read it all."""
+    """Compare the files with their checksums."""
     header = read_header(path)
     with _explaining(path):
         for name in _ARRAYS.values() if only_counts else _FILES:
@@ -189,12 +189,11 @@ def verify(path: store.StrPath, *, only_counts: bool = False) -> None:
 def read(path: store.StrPath, *, mmap: bool | None) -> tuple[dict[str, Any], tuple[float, int] | None]:
     """Return the arguments of the `Corpus` that is stored in the folder `path`, and its totals if they are there."""
     folder, header = Path(path), read_header(path)
-    tokenizer = Tokenizer.from_json(header["tokenizer"]) if header.get("tokenizer") else None
     with _explaining(path):
+        tokenizer = Tokenizer.from_json(header["tokenizer"]) if header["tokenizer"] else None
         is_lazy = is_large(path) and mmap is not False
-        # Without the sizes, only the checksums can tell that a file was cut short.
-        if not (is_lazy and "sizes" in header):
-            verify(path)
+        # Compiled code trusts the counts. A table's pages are checked as they are read, and its end by its size.
+        verify(path, only_counts=is_lazy and "sizes" in header)
         for name, expected in header.get("sizes", {}).items():
             if name in _FILES and (folder / name).stat().st_size != expected:
                 raise ValueError(f"{name} has changed")
@@ -218,9 +217,9 @@ def read(path: store.StrPath, *, mmap: bool | None) -> tuple[dict[str, Any], tup
             "vocabulary": header["vocabulary"],
             "metadata": table if is_lazy or table is None else table.to_pandas(as_stored=False),
             "tokenizer": tokenizer,
-            "columns": header["columns"],
-            "notes": Account(**header["notes"]),
-            "counting_notes": Account(**header["counting_notes"]),
+            "columns": dict(header["columns"]),
+            "notes": Account.from_json(header["notes"]),
+            "counting_notes": Account.from_json(header["counting_notes"]),
         }, totals and (float(totals[0]), int(totals[1]))
 
 

@@ -3,10 +3,9 @@
 Stored models rely on these rules, as on those of `dpgm.data.sequences`.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress, groupby
+from itertools import groupby
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +13,6 @@ import regex
 from scipy.sparse import csr_array, issparse
 
 from dpgm.data import checks
-from dpgm.data.account import EMPTY, OK, Account
 from dpgm.data.corpus import Corpus
 from dpgm.data.dataset import Dataset
 from dpgm.data.records import Records
@@ -55,19 +53,7 @@ def dataset_of(records: Records) -> Dataset:
     """Keep every record that was read, and the texts that are not empty."""
     if records.texts is None:
         raise InputError(_NO_ORDER)
-    status = np.array([OK if text.strip() else EMPTY for text in records.texts], object)
-    status[list(records.problems)] = list(records.problems.values())
-    texts = list(compress(records.texts, status == OK))
-    if not texts:
-        raise InputError("The texts are all empty. If they are in a table, name their column with --text.")
-    facts = {
-        "Records": f"{len(records):,}",
-        "Text column": ", ".join(records.columns["text"]),
-        "Id": records.columns["id"],
-        "Left out": ", ".join(f"{n:,} {reason}" for reason, n in Counter(status[status != OK]).most_common()),
-    }
-    account = Account({label: value for label, value in facts.items() if value}, records.warnings)
-    return Dataset("texts", texts, records.ids, status, records.metadata, records.columns, account, records.files)
+    return Dataset.of_texts(records).with_account(records.warnings)
 
 
 def as_strings(given: Any) -> list[str]:

@@ -11,7 +11,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from dpgm.data.text.options import _read
+from dpgm.data.sources.content import read_list
 from dpgm.data.text.tokenizer import Tokenizer
 from dpgm.errors import InputError
 
@@ -54,6 +54,12 @@ def read_lists(given: Any) -> dict[str, list[str]]:
     return lists
 
 
+def phrases_in(given: Any) -> list[str]:
+    """Return the seeds of several words. Counted one by one, "global warming" would draw in all that is global."""
+    entries = (typed for words in ({} if given is None else read_lists(given)).values() for typed in words)
+    return [typed for typed in dict.fromkeys(entries) if " " in typed and "*" not in typed]
+
+
 def _pairs(item: Any) -> Pairs:
     if isinstance(item, Mapping):
         for name, words in item.items():
@@ -74,7 +80,7 @@ def _pairs(item: Any) -> Pairs:
 def _of_file(path: Path) -> Pairs:
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".docx", ".doc", ".rtf", ".pdf"):
         raise InputError(f"Save {path} as plain text. {_EXAMPLE}")
-    text = _read(path)
+    text = re.sub(r'\A"?sep=.?"?\n', "", read_list(path))  # a first line for Excel
     rows = [line for line in text.splitlines() if line.strip(_WRAPPING + ",;") and not line.startswith("#")]
     if not rows or text.lstrip().startswith("{") or _NAMED.match(rows[0].strip()) or not re.search("[,;\t]", rows[0]):
         return _of_text(text, str(path))
@@ -138,14 +144,17 @@ def match_lists(
     columns = {word: column for column, word in enumerate(vocabulary)}
     folded = {word.casefold().replace("_", " "): word for word in reversed(vocabulary)}
     with_stops = tokenizer and replace(tokenizer, keep_stop_words=True, stop_words=frozenset())
+    word_by_word = tokenizer and replace(tokenizer, phrases={})
 
-    def read(typed: str) -> list[Seed]:
+    def read(typed: str, is_alone: bool = False) -> list[Seed]:
         if "*" in typed:
             words = [folded[key] for key in sorted(matching(folded, typed.casefold()))]
             if not words and len(typed.split()) > 1:
                 return [seed for part in typed.split() for seed in read(part)]
         else:
             words = [term for _, _, term in tokenizer.spans(typed)] if tokenizer else []
+            if is_alone and word_by_word and not columns.keys() >= set(words):  # a list that was typed without commas
+                words = [term for _, _, term in word_by_word.spans(typed)]
             as_typed = typed if typed in columns else folded.get(typed.casefold().replace("_", " "))
             if as_typed is not None and not (len(words) == 1 and words[0] in columns):
                 words = [as_typed]
@@ -160,4 +169,7 @@ def match_lists(
         firsts: dict[str, Seed] = {}
         return [seed for seed in seeds if firsts.setdefault(seed.word, seed) is seed]
 
-    return {name: distinct(seed for typed in entries for seed in read(typed)) for name, entries in lists.items()}
+    return {
+        name: distinct(seed for typed in entries for seed in read(typed, len(entries) == 1))
+        for name, entries in lists.items()
+    }

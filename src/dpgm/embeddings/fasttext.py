@@ -16,6 +16,8 @@ from dpgm.embeddings.matching import Matcher
 from dpgm.errors import InputError
 
 MAGIC = struct.pack("<i", 793712314)
+# Of a vector, and in bytes, in any file of vectors.
+MAX_SIZE, LONGEST_WORD = 16_384, 4096
 _BLOCK_BYTES = 1 << 24
 
 
@@ -28,7 +30,7 @@ def read(file: io.BufferedReader, words: Sequence[str], path: Path) -> np.ndarra
     entries = _listed(file, n_entries, n_words, Matcher(words))
     if n_pruned > 0 or _unpack(file, "<?")[0]:
         raise InputError(f"{path} is a quantised fastText model. Use the .bin or .vec file that it was made from.")
-    if _unpack(file, "<2q") != (n_words + n_buckets, size) or not 0 < 4 * size <= _BLOCK_BYTES or n_buckets < 0:
+    if _unpack(file, "<2q") != (n_words + n_buckets, size) or not 1 < size <= MAX_SIZE or min(n_words, n_buckets) < 0:
         raise EOFError
 
     rows, columns, weights = [], [], []
@@ -58,6 +60,8 @@ def _listed(file: io.BufferedReader, n_entries: int, n_words: int, matcher: Matc
         letters = bytearray()
         while (letter := _exactly(file, 1)) != b"\0":
             letters += letter
+            if len(letters) > LONGEST_WORD:
+                raise EOFError
         _exactly(file, 9)  # Its count and its kind.
         if row < n_words and matcher.wants(word := letters.decode(errors="replace")):
             matcher.add(word, row)

@@ -17,15 +17,14 @@ from typing import Any, Protocol
 import numpy as np
 
 from dpgm import store
+from dpgm.data.sources.content import compression_of
 from dpgm.embeddings import fasttext
+from dpgm.embeddings.fasttext import LONGEST_WORD, MAX_SIZE
 from dpgm.embeddings.matching import Matcher
 from dpgm.errors import InputError
 
-MAX_SIZE = 16_384
 _COMPRESSIONS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
-_MAGIC = {b"\x1f\x8b\x08": gzip, b"BZh": bz2, b"\xfd7zXZ\x00": lzma}
 _BUFFER = 1 << 20
-_LONGEST_WORD = 4096
 _HEADER = re.compile(rb"\s*(\d{1,12})\s+(\d{1,12})\s*")
 _NOT_IN_TEXT = re.compile(rb"[^\t\r\n -~]")
 _OTHER_KINDS = {
@@ -106,9 +105,8 @@ def _opened(path: Path) -> Iterator[io.BufferedReader]:
             if file.peek(4).startswith(b"PK\x03\x04"):
                 archive = stack.enter_context(zipfile.ZipFile(file))
                 file = stack.enter_context(archive.open(_member(archive, on_disk, path)))
-            for magic, compression in _MAGIC.items():
-                if file.peek(8).startswith(magic):
-                    file = stack.enter_context(compression.open(file))
+            if compression := compression_of(file.peek(16)):
+                file = stack.enter_context(compression.open(file))
             yield io.BufferedReader(file, _BUFFER)
     except (EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile, gzip.BadGzipFile) as error:
         raise InputError(f"{path} is damaged or incomplete. Copy or download it again.") from error
@@ -142,9 +140,11 @@ def _scan(file: io.BufferedReader, collector: Collector, path: Path) -> int:
             "numbers, parted by spaces, as word2vec, GloVe and fastText write them."
         )
     if header and _is_binary(file.peek(_BUFFER), size):
-        found = _read_binary(file, collector, size, path)
+        found = _read_binary(file, collector, size, promised, path)
     else:
         found = _read_text(lines, collector, size, path)
+    if not (found or promised):
+        raise InputError(f"{path} holds no vectors. Copy or download it again.")
     if found < promised:
         raise InputError(
             f"{path} is incomplete: it has {found:,} of its {promised:,} vectors.\n"
@@ -196,7 +196,7 @@ def _parse(line: bytes, size: int, number: int, path: Path) -> tuple[str, np.nda
     return b" ".join(name).decode(errors="replace"), vector
 
 
-def _read_binary(file: io.BufferedReader, collector: Collector, size: int, path: Path) -> int:
+def _read_binary(file: io.BufferedReader, collector: Collector, size: int, promised: int, path: Path) -> int:
     found, rest = 0, b""
     for chunk in iter(lambda: file.read(_BUFFER), b""):
         data, start = rest + chunk, 0
@@ -205,6 +205,9 @@ def _read_binary(file: io.BufferedReader, collector: Collector, size: int, path:
             if collector.wants(word):
                 collector.add(word, np.frombuffer(data, "<f4", size, space + 1).copy())
             found, start = found + 1, space + 1 + 4 * size
-        if len(rest := data[start:]) > _LONGEST_WORD + 4 * size:
+        if len(rest := data[start:]) > LONGEST_WORD + 4 * size:
             raise InputError(f"{path} is damaged after vector {found:,}. Copy or download it again.")
+    # Nothing marks a vector's end, so only the sum shows that the size is wrong or that a byte is missing.
+    if found > promised or (found == promised and rest.strip()):
+        raise InputError(f"{path} does not hold the {promised:,} vectors that its first line promises. Copy it again.")
     return found

@@ -1,7 +1,6 @@
 """From arrays, tables of numbers, images or texts on disk to `Dataset`."""
 
 import math
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dpgm.data.account import EMPTY, OK, Account
+from dpgm.data.account import OK
 from dpgm.data.dataset import Dataset, as_bytes_if_exact
 from dpgm.data.numeric import arrays, images, tables
 from dpgm.data.numeric.request import Request
@@ -51,15 +50,14 @@ def read_dataset(
         found = images.read_images(pictures, request)
     else:
         found = _from_tables(paths, request)
-    if not len(found.values):
-        raise InputError(f"None of the records can be used: {_left_out(found)}. Check the input.")
+    found = found.with_account([tidy(warning) for warning in job.all_warnings()])
     if found.kind == "table":
         _fold_into_images(found, request)
     elif request.options.image_size and not pictures:
         raise InputError("--image-size applies to image files, and to rows of pixels. Leave it out.")
     if like is not None and found.kind != like.kind_:
         raise InputError(f"The input holds {_NOUNS[found.kind]}, but the model was fitted on {_NOUNS[like.kind_]}.")
-    found.files, found.account = job.files, _account(found, job)
+    found.files = job.files
     return found
 
 
@@ -89,16 +87,11 @@ def _from_tables(paths: list[Path], request: Request) -> Dataset:
 
 
 def _of_texts(records: Records, request: Request) -> Dataset:
-    assert records.texts is not None
     request.allow("texts", "labels", "text", "id")
-    status = np.array([OK if text.strip() else EMPTY for text in records.texts], object)
-    status[list(records.problems)] = list(records.problems.values())
-    others = Table("The input", dict(records.metadata.items()))
+    found, others = Dataset.of_texts(records), Table("The input", dict(records.metadata.items()))
     labels = find_named(others, request.options.labels, "--labels", request.job.earlier.get("labels"))
-    columns = records.columns | {"labels": labels or tables.find_labels(others.columns)}
-    texts = [text for text, state in zip(records.texts, status, strict=True) if state == OK]
-    facts = {"Text column": ", ".join(records.columns["text"])}
-    return Dataset("texts", texts, records.ids, status, records.metadata, columns, Account(facts))
+    found.columns["labels"] = labels or tables.find_labels(others.columns)
+    return found
 
 
 def _of_counts(records: Records, request: Request) -> Dataset:
@@ -110,15 +103,3 @@ def _of_counts(records: Records, request: Request) -> Dataset:
     if records.vocabulary is not None:
         values = pd.DataFrame(values, columns=records.vocabulary, copy=False)
     return Dataset("table", values, records.ids, np.full(n_rows, OK, object), records.metadata)
-
-
-def _account(found: Dataset, job: Job) -> Account:
-    facts = {"Records": f"{len(found.ids):,}"} | found.account.facts
-    facts |= {label: name for label in ("Id", "Labels") if (name := found.columns.get(label.lower()))}
-    facts |= {} if found.is_usable.all() else {"Left out": _left_out(found)}
-    return Account(facts, [tidy(warning) for warning in job.all_warnings()])
-
-
-def _left_out(found: Dataset) -> str:
-    reasons = Counter(found.status[~found.is_usable].tolist())
-    return ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())

@@ -2,9 +2,7 @@
 
 import math
 import re
-import tokenize
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -44,6 +42,8 @@ class _Stored(NamedTuple):
         limits.check_numbers(size, self.where, "Save a part of it.")
         with self.open() as file:
             array = npy.read_array(file, allow_pickle=False)
+            if file.read(1):
+                raise ValueError("it holds more than the one array that its header declares")
         return array.astype(array.dtype.newbyteorder("="), copy=False)
 
 
@@ -96,7 +96,7 @@ def _opened(path: Path, job: Job) -> Iterator[dict[str, _Stored]]:
         raise
     except FileNotFoundError:
         raise InputError(f"There is no file or folder {path}. Check the name.") from None
-    except (OSError, EOFError, ValueError, RuntimeError, tokenize.TokenError, zipfile.BadZipFile, zlib.error) as error:
+    except Exception as error:  # NumPy passes on whatever Python's parser raises on a header
         raise damaged(str(path), error) from error
 
 

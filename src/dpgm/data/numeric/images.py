@@ -98,10 +98,7 @@ def read_images(members: Members, request: Request) -> Dataset:
 
 @contextmanager
 def _opened(read: Callable[[], Content]) -> Iterator[Any]:
-    try:
-        from PIL import Image
-    except ImportError as error:
-        raise limits.LimitError('Images need Pillow. Install it with: pip install "pillow>=10.1"') from error
+    from PIL import Image
 
     content = read()
     try:

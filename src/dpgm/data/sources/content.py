@@ -13,7 +13,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path, PurePath
 from typing import IO, Any
 
@@ -21,14 +21,15 @@ import pyarrow as pa
 
 from dpgm import memory
 from dpgm.data import spool
+from dpgm.data.records import SourceOptions
 from dpgm.data.sources import limits
 from dpgm.data.sources.job import Job
 from dpgm.errors import InputError
 
-_CHUNK = 1 << 20
+_CHUNK, _STEP = 1 << 20, 1 << 13
 # A file of more bytes is mapped, and its layout is settled by its first batch of rows.
 MOST_HELD = 64_000_000
-_LEAST_BATCH, _CHUNKS_FOR_A_GUESS = 250, 16
+_LEAST_BATCH = 250
 # The memory that a byte of input takes at least, where there is no folder to spill to.
 _HELD_BYTES = 3
 _COMPRESSIONS: dict[bytes, Any] = {rb"\x1f\x8b\x08": gzip, rb"\xfd7zXZ\x00": lzma, rb"BZh\d(1AY&SY|\x17rE8P)": bz2}
@@ -44,6 +45,11 @@ _ENCODINGS = (
 def suffix_of(name: str) -> str:
     """Return a name's extension in lower case, looking past that of a compression."""
     return PurePath(re.sub(r"\.(gz|xz|bz2)$", "", name.lower())).suffix
+
+
+def compression_of(start: bytes) -> Any:
+    """Return the module that unpacks a file which starts so, or None."""
+    return next((module for magic, module in _COMPRESSIONS.items() if re.match(magic, start)), None)
 
 
 @dataclass
@@ -122,56 +128,37 @@ class Content:
 
     @cached_property
     def encoding(self) -> str:
-        if given := self.job.options.encoding:
-            return self._checked(given)
-        # Valid UTF-8 needs no guess, which costs more than all the rest of reading a folder of small files.
-        start = self.buffer[:4096]
-        if start.count(0) <= 1 + len(start) // 50 and self._is_utf8():
-            return "utf-8-sig"
+        given = self.job.options.encoding
+        encoding = given or self._detect()
+        try:
+            "".encode(encoding)  # Unlike a decoder, this knows that "hex" is no encoding of text.
+            texts = codecs.iterdecode(_chunks(self.binary()), encoding, "replace")
+            n_lost = sum(text.count("\ufffd") for text in texts)
+        except LookupError:
+            raise InputError(f"There is no encoding {encoding!r}. Give --encoding a name such as cp1252.") from None
+        except UnicodeError:
+            n_lost = len(self.buffer)
+        if given and n_lost > 1 + len(self.buffer) / 200:
+            raise InputError(f"{self.name} is not {given}. Correct --encoding or leave it out.")
+        if n_lost:
+            self.job.note(self.name, f"some characters are damaged, or are not {encoding}, and were read as \ufffd.")
+        return "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+
+    def _detect(self) -> str:
         import chardet
 
-        sample = self._telling_parts() if self.is_mapped else self.data
+        # chardet looks at 200 kB, so it is shown the file from where that stops being plain ASCII.
+        parts = ((start, self.buffer[start : start + _STEP]) for start in range(0, len(self.buffer), _STEP))
+        telling = (start for start, part in parts if not part.isascii() or part.count(0) > 1 + len(part) // 50)
+        start = next(telling, len(self.buffer))
         found = chardet.detect(
-            sample, max_bytes=len(sample), include_encodings=_ENCODINGS, prefer_superset=True, compat_names=False
+            self.buffer[start : start + _CHUNK], include_encodings=_ENCODINGS, prefer_superset=True, compat_names=False
         )["encoding"]
         if found is None:
             raise InputError(f"{self.name} is not text, nor in a format that dpgm reads. Save it as CSV or plain text.")
         if not found.startswith("utf"):
-            self.job.guessed_encodings.setdefault(found, []).append(self.name)
+            self.job.note(self.name, f"read as {found}. If letters look wrong, give --encoding.")
         return found
-
-    def _telling_parts(self) -> bytes:
-        """The start, and whole lines from the parts that are not ASCII."""
-        chunks = _chunks(self.binary())
-        first = next(chunks)
-        others = () if first.count(0) > len(first) // 50 else (chunk for chunk in chunks if not chunk.isascii())
-        later = [chunk[chunk.find(b"\n") + 1 : chunk.rfind(b"\n") + 1] for chunk in islice(others, _CHUNKS_FOR_A_GUESS)]
-        return b"".join([first[: first.rfind(b"\n") + 1] if later else first, *later])
-
-    def _is_utf8(self) -> bool:
-        """Allow a few damaged characters among many sound ones: a code page would garble them all."""
-        if all(map(bytes.isascii, self._parts())):
-            return True
-        damaged, sound = -sum(1 for _ in re.finditer("\ufffd".encode(), self.buffer)), 0
-        for piece in codecs.iterdecode(_chunks(self.binary()), "utf-8", "replace"):
-            damaged += piece.count("\ufffd")
-            sound += len(piece) - len(piece.encode("ascii", "ignore"))
-        if damaged and sound >= 4 * damaged:
-            self.job.warnings.append(f"{self.name} is UTF-8 but for {damaged:,} damaged characters, read as \ufffd.")
-        return sound >= 4 * damaged
-
-    def _parts(self) -> Iterable[bytes]:
-        return [self.buffer] if isinstance(self.buffer, bytes) else _chunks(self.binary())
-
-    def _checked(self, encoding: str) -> str:
-        try:
-            "".encode(encoding)  # Unlike a decoder, this knows that "hex" is no encoding of text.
-            sum(1 for _ in codecs.iterdecode(self._parts(), encoding))
-        except LookupError:
-            raise InputError(f"There is no encoding {encoding!r}. Give --encoding a name such as cp1252.") from None
-        except UnicodeError as error:
-            raise InputError(f"{self.name} is not {encoding} ({error}). Correct --encoding or leave it out.") from None
-        return "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
 
     def open_zip(self) -> zipfile.ZipFile:
         """Open the content as a zip archive, which workbooks and Word files also are."""
@@ -190,7 +177,7 @@ def read_member(archive: zipfile.ZipFile, member: str, name: str) -> bytes:
         raise damaged(name, error) from error
 
 
-def damaged(name: str, error: Exception) -> InputError:
+def damaged(name: str, error: BaseException) -> InputError:
     cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
     return InputError(f"{name} is damaged, incomplete or locked ({cause}). Save or copy it again.")
 
@@ -206,6 +193,11 @@ def read_file(path: Path, job: Job, name: str | None = None) -> Content:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
 
 
+def read_list(path: Path) -> str:
+    """Return the text of a small file that an option names."""
+    return read_file(path, Job(SourceOptions())).open().read()
+
+
 def read_stream(stream: IO[bytes], name: str, job: Job, *, is_stored: bool = True, size: int = 0) -> Content:
     """Read to the end and undo gzip, xz or bzip2. `is_stored` is false for a member of an archive.
 
@@ -218,8 +210,7 @@ def read_stream(stream: IO[bytes], name: str, job: Job, *, is_stored: bool = Tru
     else:
         _require_memory(size, name, job)
         content = gather(chunks, name, job)
-    module = next((module for magic, module in _COMPRESSIONS.items() if re.match(magic, content.buffer)), None)
-    if module is None:
+    if not (module := compression_of(content.buffer[:16])):
         job.expansion.stored += is_stored * len(content.buffer)
         return content
 

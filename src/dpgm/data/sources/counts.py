@@ -1,15 +1,13 @@
 """Ready-made counts: UCI's bag of words, LDA-C and Matrix Market."""
 
-import io
 import re
 from collections.abc import Iterator
-from itertools import chain
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.io import mminfo, mmread
-from scipy.sparse import coo_array, csr_array
+from scipy.sparse import coo_array, csr_array, tril
 
 from dpgm.data import lazy, spool
 from dpgm.data.records import Records
@@ -21,7 +19,11 @@ from dpgm.parallel import balanced_rows
 
 _NAMES = {"uci": "UCI", "ldac": "LDA-C", "mm": "Matrix Market"}
 _ENTRIES_AT_ONCE = 4_000_000
-_UCI_BANNER = "%%MatrixMarket matrix coordinate real general\n"
+_UCI_BANNER = "%%matrixmarket matrix coordinate real general"
+_BANNER = re.compile(
+    "%%matrixmarket matrix (coordinate|(?P<dense>array)) (real|double|(unsigned-)?integer|(?P<pattern>pattern)) "
+    "(general|(?P<symmetric>symmetric))"
+)
 
 
 def read_counts(content: Content, format: str) -> Records:
@@ -34,7 +36,7 @@ def read_counts(content: Content, format: str) -> Records:
     except InputError:
         raise
     except (ValueError, OverflowError) as error:
-        cause = str(error).partition("\n")[0].rstrip(".")
+        cause = str(error).partition("\n")[0][:200].rstrip(".")
         raise InputError(f"{content.name} is not a whole {_NAMES[format]} file ({cause}). Write it again.") from error
     n_rows, n_columns = (max(part.shape[axis] for part in parts) for axis in (0, 1))
     job.expansion.add_cells(10 * (n_rows + n_columns), content.name)  # an id for each row, and a name for each column
@@ -80,41 +82,43 @@ def _by_rows(parts: list[coo_array], n_rows: int, n_columns: int) -> Iterator[cs
 
 
 def _read_entries(content: Content, format: str) -> Iterator[coo_array]:
-    """UCI has three lines of sizes and then "document word count" lines, which is Matrix Market but for the header."""
+    """UCI is Matrix Market without its first line: the sizes, and then "document word count" lines, counted from 1.
+
+    SciPy's reader is not used, since it takes 2e3 for 2 and 1.5 for two numbers, and some damage crashes it.
+    """
     text = content.open()
-    pieces = iter(lambda: text.read(spool.PIECE if content.is_mapped else -1) + text.readline(), "")
-    first = next(pieces, "")
-    if format == "uci":
-        *sizes, entries = first.split(None, 3)
-        first = f"{_UCI_BANNER}\n{' '.join(sizes)}\n{entries}"  # line numbers stay the same
-    header = re.match(r"(?i)(.*coordinate.*\n)(?:\s*%.*)*\s*(\d+[ \t]+\d+)[ \t]+(\d+)", first)
-    if not (content.is_mapped and header):
-        content.whole(4, "Save it in the coordinate form.")
-        yield _parse_matrix_market("".join([first, *pieces]).encode(), content)
-        return
-    n_entries = 0
-    for piece in chain([first[header.end() :]], pieces):
-        lines = re.sub(r"\n\s*\n", "\n", piece).strip()
-        n_entries += (n_lines := lines.count("\n") + bool(lines))
+    banner = _BANNER.fullmatch(" ".join(text.readline().lower().split()) if format == "mm" else _UCI_BANNER)
+    if not banner or (banner["dense"] and (banner["pattern"] or banner["symmetric"])):
+        raise ValueError("its first line does not announce a general matrix of real numbers")
+    fields = (field for line in iter(text.readline, "") for field in line.partition("%")[0].split())
+    sizes = list(map(int, islice(fields, 2 if banner["dense"] else 3)))
+    if len(sizes) < (2 if banner["dense"] else 3) or min(sizes[:2]) < 1:
+        raise ValueError("it does not state its sizes")
+    shape, width = (sizes[0], sizes[1]), 1 if banner["dense"] else 2 if banner["pattern"] else 3
+    n_read, n_declared = 0, shape[0] * shape[1] if banner["dense"] else sizes[2]
+    yield coo_array(shape)
+    for piece in iter(lambda: text.read(spool.PIECE) + text.readline(), ""):
+        if not (lines := list(filter(str.strip, piece.split("\n")))):
+            continue
         try:
-            yield _parse_matrix_market(f"{header[1]}{header[2]} {n_lines}\n{lines}".encode(), content)
+            entries = np.loadtxt(lines, comments=None, ndmin=2)
+            if entries.shape[1] != width:
+                raise ValueError(f"a line has {entries.shape[1]} numbers in place of {width}")
+            if banner["dense"]:
+                places = np.column_stack(np.divmod(n_read + np.arange(len(lines)), shape[0])[::-1])
+            else:
+                places = entries[:, :2] - 1
+            if not ((places >= 0) & (places < shape) & (places == places.round())).all():
+                raise ValueError("an entry has no place within its sizes")
         except ValueError as error:
-            cause = re.sub(r"^Line \d+: ", "", str(error)).rstrip(".")
-            raise ValueError(f"{cause}, among its entries {n_entries - n_lines + 1:,} to {n_entries:,}") from error
-    if n_entries != int(header[3]):
-        raise ValueError(f"it has {n_entries:,} entries, and declares {int(header[3]):,}")
-
-
-def _parse_matrix_market(data: bytes, content: Content) -> coo_array:
-    # SciPy would read "2,5" as 2, and crashes on a NUL.
-    body = re.sub(rb"\A(\s*%[^\n]*)*+", b"", data)
-    if strays := body.translate(None, b"0123456789.eE+- \t\n"):
-        raise ValueError(f"it has {strays[:1].decode(errors='replace')!r} among its numbers")
-    *_, entries, _, field, _ = mminfo(io.BytesIO(data))
-    if field == "complex":
-        raise ValueError("its numbers are complex")
-    content.job.expansion.add_cells(2 * entries, content.name)  # the reader sets aside what the header declares
-    return coo_array(mmread(io.BytesIO(data + b"\n")))
+            cause = str(error).partition(" at row")[0][:100]
+            raise ValueError(f"{cause}, among its entries {n_read + 1:,} to {n_read + len(lines):,}") from error
+        n_read += len(lines)
+        values = np.ones(len(lines)) if banner["pattern"] else entries[:, -1].copy()
+        part = coo_array((values, tuple(places.T.astype(np.int32 if max(shape) < 2**31 else np.int64, "C"))), shape)
+        yield from [part, tril(part, -1).T] if banner["symmetric"] else [part]
+    if n_read != n_declared:
+        raise ValueError(f"it has {n_read:,} entries, and declares {n_declared:,}")
 
 
 def _read_ldac(content: Content) -> Iterator[coo_array]:

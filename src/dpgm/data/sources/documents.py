@@ -53,7 +53,7 @@ def _read_text(content: Content) -> dict[str, str]:
 def _read_markdown(content: Content) -> dict[str, str]:
     """Leave out the front matter and the targets of links. The other marks are punctuation, and count as none."""
     text, fields = _read_text(content)["text"], {}
-    if front := re.match(r"---\n(\w+:.*?)\n---\n", text, re.S):
+    if front := re.match(r"--- *\n(\w+:.*?)\n--- *\n", text, re.S):
         fields = {name: value.strip("\"' ") for name, value in re.findall(r"^(\w+): +(.+)", front[1], re.M)}
         text = text[front.end() :]
     return {**fields, "text": re.sub(r"!?\[([^\[\]]*+)\]\([^()]*+\)", r"\1", text)}
@@ -75,7 +75,8 @@ def _extra(module: str, content: Content) -> ModuleType:
     try:
         return import_module(module)
     except ImportError:
-        raise MissingExtraError(f'Reading {content.name} needs an extra: pip install "dpgm[documents]"') from None
+        remedy = "Install the extra [documents] with: pip install pypdfium2 python-docx striprtf"
+        raise MissingExtraError(f"Reading {content.name} needs another library. {remedy}") from None
 
 
 def _read_word(content: Content) -> dict[str, str]:

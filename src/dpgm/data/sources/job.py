@@ -55,15 +55,15 @@ class Job:
     earlier: Mapping[str, Any] = field(default_factory=dict)  # the columns that a fit chose, by their roles
     files: Files = field(default_factory=Files)
     warnings: list[str] = field(default_factory=list)
-    guessed_encodings: dict[str, list[str]] = field(default_factory=dict)  # encoding -> file names
+    remarks: dict[str, list[str]] = field(default_factory=dict)  # a remark -> the files of which it is true
     expansion: Expansion = field(default_factory=Expansion)
 
+    def note(self, name: str, remark: str) -> None:
+        """Warn of something in a file, and only once for all the files that share it."""
+        self.remarks.setdefault(remark, []).append(name)
+
     def all_warnings(self) -> list[str]:
-        guesses = [
-            f"{listing(names, 3)}: read as {encoding}. If letters look wrong, give --encoding."
-            for encoding, names in self.guessed_encodings.items()
-        ]
-        return self.warnings + guesses
+        return self.warnings + [f"{listing(names, 3)}: {remark}" for remark, names in self.remarks.items()]
 
 
 def as_list(option: Any) -> list[str]:

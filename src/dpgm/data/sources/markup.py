@@ -15,7 +15,7 @@ _INLINE = frozenset(
 )
 _UNCLOSED = frozenset({"br", "hr", "img", "p", "li", "wbr"})
 _TAG = re.compile(
-    r"""</?([a-zA-Z][\w:-]*+)((?:\s++[\w:-]++(?:\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'|[^\s"'<>]++))?)*+\s*+/?)>"""
+    r"""</?([a-zA-Z][\w:-]*+)((?>\s++[\w:-]++(?:\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'|[^\s"'<>]++))?)*+\s*+/?)>"""
 )
 _END_TAG = re.compile(r"</([a-zA-Z][\w:-]*+)\s*+>")
 _HIDDEN = re.compile(r"<(script|style)\b[^<>]*+>.*?(</\1\s*>|\Z)|<!--.*?(-->|\Z)|<!doctype [^<>]*+(>)", re.I | re.S)

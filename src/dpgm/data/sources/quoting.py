@@ -90,7 +90,7 @@ def _quoted(content: Content, delimiter: str, escape: str | None = None) -> Iter
 def _by_line(content: Content, delimiter: str) -> _Parse | None:
     """Take each line for a row, with stray quotes as text. Return nothing if some line is then short of cells."""
     end = re.escape(delimiter)
-    cell = re.compile(rf'{end}(?: *+"((?:[^"]|"")*+)"(?={end}|$)|([^{end}]*))')
+    cell = re.compile(rf'{end}(?: *+"((?>[^"]|"")*+)"(?={end}|$)|([^{end}]*))')
 
     def rows() -> Iterator[Numbered]:
         width = 0

@@ -10,14 +10,17 @@ from typing import Any
 from dpgm.data.sources import limits
 from dpgm.data.sources.columns import count_words
 from dpgm.data.sources.content import Content, damaged, read_member
-from dpgm.data.sources.grid import Row, grid_table, is_value
+from dpgm.data.sources.grid import Row, filled, grid_table, is_value
 from dpgm.data.sources.job import as_list, listing
 from dpgm.data.sources.table import Table, as_string, name_key, stack
+from dpgm.data.sources.zeros import with_shown_zeros
 from dpgm.errors import InputError
 
 _GROWTH = 15
+_SHEET = re.compile(r"content\.xml|xl/worksheets/[^/]+\.(xml|bin)")
 _XLSX_FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,7})"[^<>/]*+><[^/]')
 _XLS_DIMENSIONS = re.compile(rb"\x00\x02\x0e\x00(..\0\0..[\0\1]\0.\0.[\0\1])\0\0", re.S)  # rows, then columns
+_XLSB_DIMENSIONS = re.compile(rb"\x94\x01\x10(.{16})", re.S)  # the first and last row, then column
 _ODS_TAG = re.compile(rb"<table:(table|table-row|table-cell|covered-table-cell)(?![\w-])([^<>]*+)>")
 _ODS_REPEATS = re.compile(rb"-repeated=.(\d{1,18})")
 
@@ -27,11 +30,16 @@ def read_workbook(content: Content) -> Table:
 
     content.whole(_GROWTH, "Save it as CSV, which is read in parts.")
     most_cells = max(limits.SHEET_CELLS, limits.SHEET_CELLS_PER_BYTE * len(content.data))
-    if sum(_spans(content)) > most_cells:
+    archive = content.open_zip() if content.starts_with(b"PK") else None
+    names = filter(_SHEET.fullmatch, archive.namelist()) if archive else ()
+    parts = {name: read_member(archive, name, content.name) for name in names if archive}
+    if sum(_spans(parts) if archive else _xls_spans(content.data)) > most_cells:
         raise _vast_sheet(content)
     job, sheets = content.job, {}
+    data = (archive and with_shown_zeros(archive, parts, content.name)) or content.data
+    del parts
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(content.data))
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         visible = [
             sheet.name
             for sheet in book.sheets_metadata
@@ -43,7 +51,7 @@ def read_workbook(content: Content) -> Table:
                 raise _vast_sheet(content)
             cells = sheet.iter_rows() if sheet.height else ()
             sheets[name] = [list(map(_sheet_cell, row)) if row.count("") < len(row) else [] for row in cells]
-    except CalamineError as error:
+    except (CalamineError, OSError) as error:
         if "limit exceeded" in str(error):  # calamine's own, which is higher
             raise _vast_sheet(content) from None
         raise damaged(content.name, error) from error
@@ -56,22 +64,25 @@ def read_workbook(content: Content) -> Table:
     return stack(tables, content.name, job, origin="sheet")
 
 
-def _spans(content: Content) -> Iterator[int]:
+def _spans(parts: dict[str, bytes]) -> Iterator[int]:
     """Count each sheet's cells out to its farthest value, since calamine sets memory aside for them all."""
-    if not content.data.startswith(b"PK"):
-        for record in _XLS_DIMENSIONS.findall(content.data):
-            top, bottom, left, right = struct.unpack("<IIHH", record)
-            yield max(0, bottom - top) * max(0, right - left)
-        return
-    archive = content.open_zip()
-    for name in filter(re.compile(r"content\.xml|xl/worksheets/[^/]+\.xml").fullmatch, archive.namelist()):
-        xml = read_member(archive, name, content.name)
+    for name, xml in parts.items():
         if name == "content.xml":
             yield from _ods_spans(xml)
+        elif name.endswith(".bin"):
+            for record in _XLSB_DIMENSIONS.findall(xml[:1000]):
+                top, bottom, left, right = struct.unpack("<4I", record)
+                yield (bottom - top + 1) * (right - left + 1)
         elif cells := _XLSX_FILLED_CELL.findall(xml):
             last = max({letters for letters, _ in cells}, key=lambda letters: (len(letters), letters))
             width = sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(last)))
             yield width * int(cells[-1][1])
+
+
+def _xls_spans(data: bytes) -> Iterator[int]:
+    for record in _XLS_DIMENSIONS.findall(data):
+        top, bottom, left, right = struct.unpack("<IIHH", record)
+        yield max(0, bottom - top) * max(0, right - left)
 
 
 def _ods_spans(xml: bytes) -> Iterator[int]:
@@ -122,7 +133,10 @@ def _main_sheet(sheets: dict[str, list[Row]], content: Content) -> dict[str, lis
         cells = [cell for row in rows[::step] for cell in row]
         words[name] = step * (count_words(cells) + (sum(map(is_value, cells)) if content.job.wants_numbers else 0))
     main = max(words, key=words.__getitem__)
-    if len(rivals := [name for name in words if 2 * words[name] > words[main]]) > 1:
+    # One under the same names, such as another year's, holds records however few they are.
+    heads = {name: next((row for row in rows if filled(row) > 1), name) for name, rows in sheets.items()}
+    rivals = [name for name in words if 2 * words[name] > words[main] or heads[name] == heads[main]]
+    if len(rivals) > 1:
         raise InputError(
             f"{content.name} has more than one sheet of {'data' if content.job.wants_numbers else 'text'}: "
             f"{listing(rivals, 30)}. "

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from dpgm.data.text import joining, learning
 from dpgm.data.text.lexicon import Lexicon
 from dpgm.data.text.options import TextOptions
-from dpgm.data.text.scan import Chunks
+from dpgm.data.text.scan import Chunks, scanning
 from dpgm.data.text.stream import Stream
 from dpgm.data.text.tally import Tally, by_word
 from dpgm.data.text.tokenizer import Terms, Tokenizer
@@ -31,16 +31,16 @@ class Counted:
 
 def count(texts: Sequence[str], tokenizer: Tokenizer, vocabulary: Sequence[str], n_jobs: int | None = None) -> Counted:
     """Count the words of `vocabulary`. A row depends on its own text alone."""
-    with Workers(n_jobs) as workers:
+    with scanning(n_jobs) as workers:
         chunks = Chunks(texts, tokenizer, workers, with_stops=bool(tokenizer.phrases))
-        tally = Tally.of(chunks, Lexicon(chunks, tokenizer), tokenizer, workers)
+        tally = Tally.of(chunks, Lexicon(chunks, tokenizer), tokenizer)
         del chunks
-        return _select(tally, list(map(str, vocabulary)), tokenizer, workers)
+        return select(tally, list(map(str, vocabulary)), tokenizer, workers)
 
 
 def learn(texts: Sequence[str], tokenizer: Tokenizer, options: TextOptions, n_jobs: int | None = None) -> Counted:
     """Complete a tokenizer from `learning.start` with what only the texts can tell, choose a vocabulary, and count."""
-    with Workers(n_jobs) as workers:
+    with scanning(n_jobs) as workers:
         is_chinese = not tokenizer.token_pattern and joining.has_uncut_chinese(texts)
         finds_phrases = options.phrases or is_chinese
         chunks = Chunks(texts, tokenizer, workers, with_stops=finds_phrases or bool(tokenizer.phrases))
@@ -50,18 +50,18 @@ def learn(texts: Sequence[str], tokenizer: Tokenizer, options: TextOptions, n_jo
         tokenizer = learning.with_spellings(tokenizer, chunks, lexicon.words)
         if options.lemmas:
             tokenizer = learning.with_lemmas(tokenizer, chunks, lexicon.words)
-        tally = Tally.of(chunks, lexicon, tokenizer, workers)
+        tally = Tally.of(chunks, lexicon, tokenizer)
         settled = replace(tokenizer, stop_words=tokenizer.stop_words | learning.stray_stop_words(tally, tokenizer))
         if finds_phrases:
             settled = _with_phrases(settled, chunks, lexicon, repairs=is_chinese, joins_words=options.phrases)
         if settled != tokenizer:
             del tally
-            tally = Tally.of(chunks, lexicon, settled, workers)
+            tally = Tally.of(chunks, lexicon, settled)
         del chunks
         if options.drop_reprints:
             tally.drop_reprints()
         vocabulary, min_df = learning.vocabulary(tally, settled, options)
-        return replace(_select(tally, vocabulary, learning.pruned(settled, vocabulary), workers), min_df=min_df)
+        return replace(select(tally, vocabulary, learning.pruned(settled, vocabulary), workers), min_df=min_df)
 
 
 def _with_phrases(
@@ -82,6 +82,6 @@ def _with_phrases(
     return tokenizer
 
 
-def _select(tally: Tally, vocabulary: list[str], tokenizer: Tokenizer, workers: Workers) -> Counted:
+def select(tally: Tally, vocabulary: list[str], tokenizer: Tokenizer, workers: Workers) -> Counted:
     counts = by_word(tally.blocks, tally.names, vocabulary, workers, np.int32)
     return Counted(counts, vocabulary, tokenizer, tally)

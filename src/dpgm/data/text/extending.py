@@ -6,12 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from dpgm.data.text import learning
-from dpgm.data.text.counting import Counted, _select
+from dpgm.data.text.counting import Counted, select
 from dpgm.data.text.lexicon import Lexicon
-from dpgm.data.text.scan import Chunks
+from dpgm.data.text.scan import Chunks, scanning
 from dpgm.data.text.tally import Tally
 from dpgm.data.text.tokenizer import Tokenizer
-from dpgm.parallel import Workers
 
 
 def extend(
@@ -24,20 +23,20 @@ def extend(
     n_jobs: int | None,
 ) -> Counted:
     """The first `n_earlier` texts gave the `vocabulary`. They are counted again, since they may use a new word too."""
-    with Workers(n_jobs) as workers:
+    with scanning(n_jobs) as workers:
         chunks = Chunks(texts, tokenizer, workers, with_stops=bool(tokenizer.phrases))
         lexicon = Lexicon(chunks, tokenizer)
         if known := tokenizer.lemmas:
             # A model keeps only the lemmas of its own words.
             found = learning.with_lemmas(replace(tokenizer, lemmas={}), chunks, lexicon.words).lemmas
             tokenizer = replace(tokenizer, lemmas={code: {**found.get(code, {}), **known[code]} for code in known})
-        tally = Tally.of(chunks, lexicon, tokenizer, workers)
+        tally = Tally.of(chunks, lexicon, tokenizer)
         del chunks
         if drop_reprints:
             tally.drop_reprints()
         added, min_df = _new_words(tally, n_earlier, vocabulary, tokenizer)
         grown = [*vocabulary, *added]
-        return replace(_select(tally, grown, learning.pruned(tokenizer, grown), workers), min_df=min_df)
+        return replace(select(tally, grown, learning.pruned(tokenizer, grown), workers), min_df=min_df)
 
 
 def _new_words(tally: Tally, n_earlier: int, vocabulary: Sequence[str], tokenizer: Tokenizer) -> tuple[list[str], int]:
@@ -59,7 +58,7 @@ def _new_words(tally: Tally, n_earlier: int, vocabulary: Sequence[str], tokenize
     after += before
 
     kept = before[:, is_known & ~is_wanted & (before[0] > 0)]
-    limits = np.array(learning._lower_limits(after[0], after[1], n_rows))
+    limits = np.array(learning.lower_limits(after[0], after[1], n_rows))
     if kept.size:
         least = kept.min(axis=1)
         limits = np.minimum(limits, least)

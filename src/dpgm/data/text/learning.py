@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import vstack
 
@@ -13,10 +14,11 @@ from dpgm.data.lazy import to_arrow
 from dpgm.data.text import languages, repeats, words
 from dpgm.data.text.lexicon import Lexicon
 from dpgm.data.text.options import TextOptions, entries, variant_pairs
-from dpgm.data.text.scan import Chunks
+from dpgm.data.text.scan import BLOCKS_AT_ONCE, Block, Chunks
 from dpgm.data.text.tally import Tally
 from dpgm.data.text.tokenizer import Tokenizer
 from dpgm.errors import InputError
+from dpgm.parallel import slices
 
 _AS_CAPITALS = str.maketrans(dict(zip("άέήίόύώΐΰß", [*"αεηιουωϊϋ", "ss"], strict=True)))
 _AS_PERSIAN = str.maketrans("\u064a\u0643", "\u06cc\u06a9")  # Persian is often typed with the Arabic yeh and kaf.
@@ -60,7 +62,8 @@ def _language_names(options: TextOptions) -> list[str]:
 
 def mends(chunks: Chunks) -> dict[str, bool]:
     """Decide each broken word by how the corpus spells it elsewhere: "international", but "well-known"."""
-    broken = chunks.distinct.filter(pc.match_substring_regex(chunks.distinct, r"[\x01\x02]")).to_pylist()
+    found = chunks.in_pieces(lambda part: part.filter(pc.match_substring_regex(part, r"[\x01\x02]")), chunks.distinct)
+    broken = [chunk for part in found for chunk in part.to_pylist()]
     halves = sorted({(match[1], match[3]) for chunk in broken for match in words.BROKEN.finditer(chunk)})
     if not halves:
         return {}
@@ -72,12 +75,20 @@ def mends(chunks: Chunks) -> dict[str, bool]:
 
 def _uses(spellings: Sequence[str], chunks: Chunks, *, in_capitals: bool = True) -> Counter[str]:
     """Count the chunks that are one of the lower-case `spellings` in any case, or in any but all capitals."""
-    places = pc.index_in(pc.utf8_lower(chunks.trimmed), to_arrow(spellings)).fill_null(-1).to_numpy()
-    is_wanted = places >= 0
-    if not in_capitals:
-        is_wanted &= ~pc.utf8_is_upper(chunks.trimmed).to_numpy(zero_copy_only=False)
-    found = (places[block.chunks[block.ids[is_wanted[block.chunks].take(block.ids)]]] for block in chunks.blocks)
-    totals = sum((np.bincount(part, minlength=len(spellings)) for part in found), np.zeros(len(spellings), int))
+    wanted = to_arrow(spellings)
+
+    def look_up(part: pa.Array) -> np.ndarray:
+        places = pc.index_in(pc.utf8_lower(part), wanted).fill_null(-1)
+        return np.asarray(places if in_capitals else pc.if_else(pc.utf8_is_upper(part), -1, places))
+
+    def count(block: Block) -> np.ndarray:
+        own = places[block.chunks]
+        return own[block.ids[(own >= 0).take(block.ids)]]
+
+    places = np.concatenate(chunks.in_pieces(look_up, chunks.trimmed))
+    totals = np.zeros(len(spellings), int)
+    for wave in slices(len(chunks.blocks), BLOCKS_AT_ONCE):
+        totals += np.bincount(np.concatenate(chunks.workers.map(count, chunks.blocks[wave])), minlength=len(totals))
     return Counter({word: total for word, total in zip(spellings, totals.tolist(), strict=True) if total})
 
 
@@ -137,7 +148,7 @@ def with_lemmas(tokenizer: Tokenizer, chunks: Chunks, folded: Sequence[str]) -> 
     try:
         from simplemma import lemmatize
     except ImportError as error:
-        raise InputError('--lemmas needs an extra package. Install it with: pip install "dpgm[lemmas]"') from error
+        raise InputError("--lemmas needs the extra [lemmas]. Install it with: pip install simplemma") from error
     typed = set(chunks.trimmed.to_pylist())
 
     def as_typed(form: str) -> str:
@@ -198,7 +209,7 @@ def vocabulary(tally: Tally, tokenizer: Tokenizer, options: TextOptions) -> tupl
     n_documents = sum(int(np.count_nonzero(np.diff(block.indptr))) for block in tally.blocks)
     names, totals, frequencies = tally.names, tally.totals(), tally.frequencies()
     if options.min_df is None:
-        min_total, min_df = _lower_limits(totals, frequencies, n_documents)
+        min_total, min_df = lower_limits(totals, frequencies, n_documents)
     else:
         min_total, min_df = 1, math.ceil(options.min_df * (n_documents if options.min_df < 1 else 1))
     max_df = options.max_df * (n_documents if options.max_df <= 1 else 1)
@@ -211,7 +222,7 @@ def vocabulary(tally: Tally, tokenizer: Tokenizer, options: TextOptions) -> tupl
     return sorted({names[term] for term in within}), min_df
 
 
-def _lower_limits(totals: np.ndarray, frequencies: np.ndarray, n_documents: int) -> tuple[int, int]:
+def lower_limits(totals: np.ndarray, frequencies: np.ndarray, n_documents: int) -> tuple[int, int]:
     """Return the fewest uses and documents that a term needs: more in a larger corpus, but never half the text."""
     n_tokens = totals.sum()
     if n_tokens >= 500:

@@ -4,6 +4,8 @@ Most chunks are cut here by Arrow, and only those on which a special rule may be
 the two to the same result.
 """
 
+from functools import partial
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -36,27 +38,29 @@ class Lexicon:
     def __init__(self, chunks: Chunks, tokenizer: Tokenizer) -> None:
         distinct = chunks.distinct
         only_bare = chunks.with_stops or bool(tokenizer.token_pattern)
-        is_plain, plain, plain_sizes = cut_plain(distinct, tokenizer.spared, only_bare=only_bare)
+        pieces = chunks.in_pieces(partial(cut_plain, spared=tokenizer.spared, only_bare=only_bare), distinct)
+        masks, plain, plain_sizes = zip(*pieces, strict=True)
+        is_plain = np.concatenate(masks)
         sizes, found = [], []
         for chunk in distinct.filter(~is_plain).to_pylist():
             spans = tokenizer.cut(chunk, with_stops=chunks.with_stops)
             sizes.append(len(spans))
             found += [word for _, _, word in spans]
-        numbers, distinct_words = numbered([plain, to_arrow(found)])
+        numbers, distinct_words = numbered([*plain, to_arrow(found)])
         self.words: list[str] = distinct_words.to_numpy(zero_copy_only=False).tolist()
 
         lengths = np.zeros(len(distinct), np.int32)
-        lengths[is_plain], lengths[~is_plain] = plain_sizes, sizes
+        lengths[is_plain], lengths[~is_plain] = np.concatenate(plain_sizes), sizes
         from_plain = np.repeat(is_plain, lengths)
         ids = np.empty(len(numbers), np.int32)
-        ids[from_plain], ids[~from_plain] = np.split(numbers, [len(plain)])
+        ids[from_plain], ids[~from_plain] = np.split(numbers, [len(numbers) - len(found)])
         self._table = csr_array(
             (np.ones(len(ids), bool), ids, np.append(0, lengths).cumsum(dtype=np.int32)),
             shape=(len(distinct), max(1, len(self.words))),
         )
 
     def expand(self, block: Block) -> Stream:
-        rows = self._table[block.chunks.take(block.ids)]  # Picking rows keeps each one's order and repeats.
+        rows = self._table[block.chunks][block.ids]  # Picking rows keeps each one's order and repeats.
         return Stream(rows.indptr[block.bounds], rows.indices)
 
 

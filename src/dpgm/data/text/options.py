@@ -10,7 +10,6 @@ from typing import Any
 
 import regex
 
-from dpgm.data.records import SourceOptions
 from dpgm.errors import InputError
 
 
@@ -37,7 +36,7 @@ class TextOptions:
     phrases
         Count frequent phrases, such as "climate change", as single terms.
     lemmas
-        Count words under their dictionary forms. Needs the extra dpgm[lemmas].
+        Count words under their dictionary forms. Needs the extra `lemmas`.
     variants
         Spellings or phrases to count as one term: a file of lines such as "colour = color", or such pairs with
         commas between them.
@@ -84,8 +83,10 @@ def entries(value: str | os.PathLike[str] | Iterable[str] | None, option: str) -
     """Return the entries of an option that takes a file, entries with commas between them, or a list of either."""
     if value is None:
         return []
+    from dpgm.data.sources.content import read_list
+
     items = _items(value)
-    texts = [_read(Path(item)) if _names_file(item, is_alone=len(items) == 1) else str(item) for item in items]
+    texts = [read_list(Path(item)) if _names_file(item, is_alone=len(items) == 1) else str(item) for item in items]
     lines = (line for text in texts for line in text.splitlines() if not line.startswith("# "))
     return [entry for line in lines for entry in _split_line(line, option)]
 
@@ -108,17 +109,14 @@ def _names_file(item: str | os.PathLike[str], *, is_alone: bool) -> bool:
     return is_alone and (os.path.isfile(str(item)) or os.path.isdir(os.path.dirname(str(item))))  # noqa: PTH112, PTH113, PTH120
 
 
-def _read(path: Path) -> str:
-    from dpgm.data.sources.content import read_file
-    from dpgm.data.sources.job import Job
-
-    return read_file(path, Job(SourceOptions())).open().read()
-
-
 def _split_line(line: str, option: str) -> list[str]:
     parts = [part for typed in re.split(r"[,;\t]", line) if (part := typed.strip(' "\ufeff'))]
+    if option != "--variants" or "=" in line:
+        return parts
+    if len(parts) > 2 and all(part.isascii() and part.isalpha() for part in parts[:2]):
+        raise InputError(f"--variants takes pairs, such as colour = color, and not {line[:80]!r}. Keep two columns.")
     # A spreadsheet saves a variant and its standard form as two cells.
-    return ["=".join(parts)] if option == "--variants" and len(parts) == 2 and "=" not in line else parts
+    return ["=".join(parts)] if len(parts) == 2 else parts
 
 
 def variant_pairs(value: Mapping[str, str] | str | Iterable[str] | None) -> list[tuple[str, str]]:

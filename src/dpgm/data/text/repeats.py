@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 from dpgm.data import lazy
 from dpgm.parallel import balanced_rows, slices
 
-_SENTENCE = re.compile(r"(?:[^\n\r.!?。！？]++|[.!?](?!\s)|(?<=[^\W\d]-)\r?\n)++")
+_SENTENCE = re.compile(r"(?>[^\n\r.!?。！？]++|[.!?](?!\s)|(?<=[^\W\d]-)\r?\n)++")
 _NOT_LETTERS = re.compile(r"[\W\d_]+")
 _SHORTEST_SENTENCE = 20  # Bytes of letters: about four English words, or seven Chinese characters.
 _SAMPLED_CHARACTERS = 200_000_000

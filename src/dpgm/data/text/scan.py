@@ -1,8 +1,10 @@
 """Many texts at once: chunks are found and numbered at native speed, so that each distinct one is cut once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,16 +19,26 @@ from dpgm.parallel import Workers, slices
 
 BLOCK_CHARACTERS = 2_000_000
 BLOCKS_AT_ONCE = 16
-_MOST_WAITING = 4_000_000
+_MOST_WAITING, _CHUNKS_AT_ONCE = 4_000_000, 50_000
 _SAMPLED_DOCUMENTS, _SAMPLED_OPENING = 3000, 300
-# Arrow's own pool holds on to far more memory, which the rest of a fit, in NumPy, cannot use.
-_POOL = pa.system_memory_pool()
+
+
+@contextmanager
+def scanning(n_jobs: int | None) -> Iterator[Workers]:
+    """Yield threads, and meanwhile set Arrow's own pool aside: it holds on to memory that NumPy then cannot use."""
+    pool = pa.default_memory_pool()
+    pa.set_memory_pool(pa.system_memory_pool())
+    try:
+        with Workers(n_jobs) as workers:
+            yield workers
+    finally:
+        pa.set_memory_pool(pool)
 
 
 def numbered(parts: Sequence[pa.Array]) -> tuple[np.ndarray, pa.Array]:
     """Return a number for each string of all the parts, and the distinct strings."""
-    strings = parts[0] if len(parts) == 1 else pa.concat_arrays(parts, memory_pool=_POOL)
-    encoded = pc.dictionary_encode(strings, memory_pool=_POOL)
+    strings = parts[0] if len(parts) == 1 else pa.concat_arrays(parts)
+    encoded = pc.dictionary_encode(strings)
     return encoded.indices.to_numpy(), encoded.dictionary
 
 
@@ -50,7 +62,7 @@ class Chunks:
     """
 
     def __init__(self, texts: Sequence[str], tokenizer: Tokenizer, workers: Workers, *, with_stops: bool) -> None:
-        self.with_stops = with_stops
+        self.with_stops, self.workers = with_stops, workers
         self.distinct: pa.Array = to_arrow([])
         self.blocks: list[Block] = []
         rows = balanced_slices(np.cumsum(lazy.lengths(texts) + 8), BLOCK_CHARACTERS)
@@ -63,6 +75,10 @@ class Chunks:
             if wave.stop == len(rows) or sum(len(own) for _, own in waiting) > enough:
                 self._merge(waiting)
                 waiting = []
+
+    def in_pieces(self, function: Callable[[pa.Array], Any], chunks: pa.Array) -> list[Any]:
+        """Work on `distinct` or `trimmed` in parallel, with little memory at a time."""
+        return self.workers.map(function, [chunks[span] for span in slices(len(chunks), _CHUNKS_AT_ONCE)] or [chunks])
 
     @cached_property
     def trimmed(self) -> pa.Array:
@@ -97,7 +113,7 @@ class Chunks:
             return Stream(bounds, ids), distinct
         # Trimming makes many alike. Here they are merged in parallel, which leaves less for `_merge`.
         edges = words.SPACES + ("" if self.with_stops else words.EDGES)
-        numbers, trimmed = numbered([pc.ascii_trim(distinct, edges, memory_pool=_POOL)])
+        numbers, trimmed = numbered([pc.ascii_trim(distinct, edges)])
         return Stream(bounds, numbers.astype(np.min_scalar_type(len(trimmed))).take(ids)), trimmed
 
 

@@ -31,8 +31,8 @@ class Tally:
     is_reprint: np.ndarray
 
     @classmethod
-    def of(cls, chunks: Chunks, lexicon: Lexicon, tokenizer: Tokenizer, workers: Workers) -> Self:
-        terms = Terms(tokenizer, lexicon.words)
+    def of(cls, chunks: Chunks, lexicon: Lexicon, tokenizer: Tokenizer) -> Self:
+        terms, workers = Terms(tokenizer, lexicon.words), chunks.workers
 
         def count(block: Block) -> tuple[csr_array, np.ndarray, np.ndarray, np.ndarray]:
             stream = lexicon.expand(block)

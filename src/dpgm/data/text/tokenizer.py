@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from dpgm.data.text.words import Span
 from dpgm.errors import InputError
 
 RULES = 1
+_SETS = ("stop_words", "keep_words", "spared", "boilerplate")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,22 +55,28 @@ class Tokenizer:
 
     def to_json(self) -> dict[str, Any]:
         settings = {item.name: getattr(self, item.name) for item in fields(self)}
-        settings |= {name: sorted(value) for name, value in settings.items() if isinstance(value, frozenset)}
+        settings |= {name: sorted(settings[name]) for name in _SETS}
         return {"rules": RULES, **settings, "languages": [language.to_json() for language in self.languages]}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        """Take back `to_json`. Raise ValueError, or the like, if a setting is not of its type."""
         settings = dict(stored)
+        if settings.pop("rules") > RULES:
+            raise InputError("The stored settings for words come from a newer dpgm. Upgrade dpgm.")
+        settings |= {name: frozenset(settings[name]) for name in _SETS if name in settings}
+        languages = tuple(map(Language.from_json, settings.pop("languages")))
+        tokenizer = cls(languages=languages, **settings)
+        tables = [tokenizer.acronyms, tokenizer.variants, tokenizer.phrases, *tokenizer.lemmas.values()]
+        lists = [*(table.values() for table in tables), *(language.stop_words for language in languages)]
+        listed = chain(*lists, *(getattr(tokenizer, name) for name in _SETS), tokenizer.mends.keys())
+        if not set(map(type, listed)) <= {str} or not all(" " in phrase for phrase in tokenizer.phrases):
+            raise ValueError("A list holds something other than words.")
         try:
-            if settings.pop("rules") <= RULES:
-                languages = tuple(Language.from_json(language) for language in settings.pop("languages"))
-                sets: dict[str, Any] = {
-                    name: frozenset(value) for name, value in settings.items() if isinstance(value, list)
-                }
-                return cls(languages=languages, **settings | sets)
-        except (KeyError, TypeError) as error:
-            raise InputError("The stored settings for words are damaged. Copy the file again, or refit.") from error
-        raise InputError("The stored settings for words come from a newer dpgm. Upgrade dpgm.")
+            regex.compile(tokenizer.token_pattern or "")
+        except regex.error as error:
+            raise ValueError(error) from error
+        return tokenizer
 
     def spans(self, text: str, memo: dict[str, list[Span]] | None = None) -> list[Span]:
         """Return (start, end, term) for every term that is counted in `text`, in order.

@@ -8,7 +8,7 @@ that alters counts needs a new `tokenizer.RULES`.
 import re
 import unicodedata
 from collections.abc import Container, Iterator, Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import regex
@@ -27,19 +27,12 @@ _ACRONYM_OPENINGS = tuple(ACRONYMS)
 # White space after a word's hyphen is overwritten with these, which keeps both halves in one chunk.
 _SPACE, _LINE_END = "\x01", "\x02"
 _RARE_HYPHENS = "\xad‐¬⸗"
-_GAP = r"(?<=[^\W\d_].)(?:[ \t]{0,80}(?:\r\n?|\n)\s{0,80}| )(?=[^\W\d_])"
+_GAP = r"(?=[ \t\r\n])(?<=[^\W\d_].)(?:[ \t]{0,80}(?:\r\n?|\n)\s{0,80}| )(?=[^\W\d_])"
 _ASCII_BREAK, _ANY_BREAK = re.compile("-" + _GAP), re.compile(f"[-{_RARE_HYPHENS}]{_GAP}")
 _BREAK = f"[-{_RARE_HYPHENS}][{_SPACE}{_LINE_END}]+"
 BROKEN = regex.compile(rf"(?<![\p{{L}}\p{{M}}])([\p{{L}}\p{{M}}]++)({_BREAK})(?=([\p{{L}}\p{{M}}]+))")
 
 _DOMAINS = r"com|org|edu|gov|mil|info|cn|de|eu|fr|jp|nl|ru|uk|(?:ac|co)\.[a-z][a-z]"
-_LINK = regex.compile(
-    r"""(?<![a-z0-9])(?:[a-z]{2,12}://|www\.|mailto:|doi:)[!-~\p{Latin}\p{Cyrillic}\p{Greek}]*
-    | (?<![\p{Latin}\p{M}0-9.+_%!-])[\p{Latin}\p{M}0-9.+_%!-]++@[\p{Latin}\p{M}0-9._-]+
-    | (?<![a-z0-9.-])(?:[a-z0-9-]++\.){1,8}"""
-    rf"(?:{_DOMAINS}|[a-z][a-z](?=/))(?![a-z0-9])(?:[.:/][!-~]*)?",
-    regex.VERBOSE | regex.IGNORECASE,
-)
 LINK_SIGN = rf"@|://|mailto:|doi:|www\.|\.(?:{_DOMAINS}|[a-z][a-z]/)"  # A quick test that every link passes.
 _LINK_SIGN = re.compile(LINK_SIGN, re.IGNORECASE)
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ーｰﾞﾟ\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -62,16 +55,27 @@ def _word_pattern(letter: str, run: str) -> str:
         )"""
 
 
-# One pattern, compiled twice: `regex` knows marks and scripts, and `re` is several times as fast on ASCII.
-_ASCII_WORD = re.compile(_word_pattern("[A-Za-z]", "[A-Za-z0-9]++"), re.VERBOSE)
-_WORD = regex.compile(
-    _word_pattern(
+def _link_pattern(latin: str, others: str) -> str:
+    """Match a link or an address, given the Latin letters with their marks, and the letters of a link's path."""
+    return rf"""(?ix) (?<![a-z0-9])(?:[a-z]{{2,12}}://|www\.|mailto:|doi:)[!-~{others}]*
+        | (?<![{latin}0-9.+_%!-])[{latin}0-9.+_%!-]++@[{latin}0-9._-]+
+        | (?<![a-z0-9.-])(?:[a-z0-9-]++\.){{1,8}}(?:{_DOMAINS}|[a-z][a-z](?=/))(?![a-z0-9])(?:[.:/][!-~]*)?"""
+
+
+@cache
+def _patterns(is_ascii: bool) -> tuple[Any, Any]:
+    """Compile a word and a link. `regex` knows marks and scripts, and `re` is several times as fast on ASCII."""
+    if is_ascii:
+        return re.compile(_word_pattern("[A-Za-z]", "[A-Za-z0-9]++"), re.VERBOSE), re.compile(_link_pattern("a-z", ""))
+    spaced = _word_pattern(
         rf"[\p{{L}}--[{_UNSPACED}]]\p{{M}}*+",
         rf"[[\p{{L}}\p{{Nd}}]--[{_UNSPACED}]][[\p{{L}}\p{{M}}\p{{Nd}}\xad\u200c\u200d\u2060]--[{_UNSPACED}]]*+",
     )
-    + rf"| ([[{_UNSPACED}]&&\p{{L}}][[{_UNSPACED}\u3099\u309a]&&[\p{{L}}\p{{M}}]]*+)",
-    regex.VERBOSE | regex.VERSION1,
-)
+    unspaced = rf"([[{_UNSPACED}]&&\p{{L}}][[{_UNSPACED}\u3099\u309a]&&[\p{{L}}\p{{M}}]]*+)"
+    link = _link_pattern(r"\p{Latin}\p{M}", r"\p{Latin}\p{Cyrillic}\p{Greek}")
+    return regex.compile(f"{spaced}|{unspaced}", regex.VERBOSE | regex.VERSION1), regex.compile(link)
+
+
 WORDLIKE = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{5,}")
 # co2, f-16, t0w5, topic_3_word_17; g9v; 3d. Hashes and serial numbers alternate more often, or have longer numbers.
 NAME_WITH_DIGITS = re.compile(r"(?:[^\W\d]+-?\d{1,6}){1,3}(?:_[^\W\d]+)?|[^\W\d]+\d{1,3}[^\W\d]|\d[dgk]")
@@ -127,7 +131,7 @@ def cut(chunk: str, mends: Mapping[str, bool], spared: Container[str], acronyms:
     if len(core) >= SHORTEST_ENCODED and _is_encoded(core):
         return []
     if _LINK_SIGN.search(core):
-        core = _LINK.sub(lambda link: " " * len(link[0]), core)
+        core = _patterns(core.isascii())[1].sub(lambda link: " " * len(link[0]), core)
     if _SPACE in core or _LINE_END in core:
         core = BROKEN.sub(lambda match: _mend(match, mends), core)
     found = []
@@ -168,7 +172,7 @@ def _mend(match: regex.Match[str], mends: Mapping[str, bool]) -> str:
 
 
 def _pieces(core: str) -> Iterator[Span]:
-    for match in _ASCII_WORD.finditer(core) if core.isascii() else _WORD.finditer(core):
+    for match in _patterns(core.isascii())[0].finditer(core):
         if match.lastindex == 1:
             yield match.start(1), match.end(), match[1]
             continue
