@@ -4,7 +4,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from dpgm.models import catalog as _catalog
-from dpgm.startup import import_sklearn as _import_sklearn
 
 __version__ = "0.3.0"
 
@@ -123,8 +122,6 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'dpgm' has no attribute {name!r}")
     if name == "inference":
         import_module("dpgm.neural").require_torch("dpgm.inference")
-    if _HOMES[name].startswith(("dpgm.models.", "dpgm.analysis.")):
-        _import_sklearn()
     module = import_module(_HOMES[name])
     return module if module.__name__ == f"dpgm.{name}" else getattr(module, name)
 

@@ -187,6 +187,8 @@ def test_a_process_imports_only_what_it_needs(arguments, unwanted):
 def test_scipy_stats_still_works_after_scikit_learn_was_imported_without_it():
     program = """if True:
         import sys, dpgm
+        from dpgm.cli import startup
+        startup.import_sklearn()
         model = dpgm.ETM()
         assert "scipy.stats" not in sys.modules
         import scipy, sklearn.base

@@ -66,6 +66,13 @@ def test_stopping_the_refits_stops_the_writing_beside_them(run, monkeypatch, job
     assert {path: held for path, held in contents().items() if not path.parts[0].startswith(".dpgm-c")} == before
 
 
+def test_a_half_deleted_corpus_is_in_no_later_fits_way(run):
+    run(FIT)
+    shutil.copytree("results/corpus", "results/.dpgm-corpus", ignore=shutil.ignore_patterns("corpus.dpgm"))
+    run(f"{FIT} --overwrite --min-df 4")
+    assert not Path("results/.dpgm-corpus").exists()
+
+
 def test_the_checkpoint_of_another_fit_goes_only_with_overwrite(run, watch, posts):
     watch(stop_at=2)
     run(LONG_FIT, status=130)

@@ -1,7 +1,5 @@
 """The `dpgm` command. Each subcommand imports what it needs when it runs, so that help comes at once."""
 
-import atexit
-import gc
 import io
 import os
 import signal
@@ -25,6 +23,7 @@ from dpgm.cli import (
     report,
     sample,
     stability,
+    startup,
     sweep,
     topics,
     transform,
@@ -32,10 +31,9 @@ from dpgm.cli import (
 )
 from dpgm.cli.flags import ModelFlags
 from dpgm.errors import InputError, TeamError
-from dpgm.startup import import_sklearn
 
 
-def _run(arguments: list[str]) -> None:
+def _run(arguments: list[str], *, is_alone: bool) -> None:
     model = ModelFlags.asked_for(arguments[1:] if arguments[:1] == ["fit"] else [])
     app = App(
         name="dpgm",
@@ -69,31 +67,22 @@ def _run(arguments: list[str]) -> None:
         if arguments[:1] == ["fit"] and (misplaced := model.misplaced(error.token.keyword or error.token.value)):
             raise misplaced from error
         raise
-    if command in commands:
-        import_sklearn()
+    if is_alone and command in commands:
+        startup.import_sklearn()
     command(*bound.args, **bound.kwargs)
 
 
-def _tune_interpreter() -> None:
-    """For a process that does nothing but this command."""
-    # Imports and rows make many objects and few cycles. The last search for those, at exit, takes half a second.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
-    # A thread that comes back from a kernel waits this long for one that runs Python.
-    sys.setswitchinterval(0.0005)
-
-
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run a command, and return its exit status."""
+    """Run a command, and return its exit status. Without `arguments`, it has the process to itself."""
     if arguments is None:
-        _tune_interpreter()
+        startup.tune_interpreter()
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Windows would write to a file or a pipe in a code page that lacks most letters.
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        _run(list(sys.argv[1:] if arguments is None else arguments))
+        _run(list(sys.argv[1:] if arguments is None else arguments), is_alone=arguments is None)
         sys.stdout.flush()
     except (InputError, CycloptsError) as error:
         print(f"dpgm: {error}", file=sys.stderr)

@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,7 +15,7 @@ from dpgm.cli import display, reading
 from dpgm.cli.families import family_named
 from dpgm.cli.refitting import RefitOptions, Refitting
 from dpgm.data.records import NumberOptions, SourceOptions
-from dpgm.data.text.options import TextOptions
+from dpgm.data.text.options import TextOptions, entries
 from dpgm.errors import DivergenceError, InputError
 from dpgm.models import catalog
 
@@ -82,6 +82,7 @@ class Fitting:
             self._family.print_summary(model)
             if self._refitting:
                 self._refitting.print_summary(self.out)
+            self._family.advise(self.data)
             print(f"\nOpen the report: {report}")
 
     def finish(self) -> bool:
@@ -117,9 +118,10 @@ class Fitting:
     def _read(self, team: Team) -> None:
         """The first process stores the corpus. The others map it if they see it, and otherwise read into memory."""
         from dpgm.data import folder
+        from dpgm.data.corpus import Corpus
 
         def read() -> None:
-            self.data = self._family.read(self._reader, self.inputs, self.numbers or self.words)
+            self.data = self._family.read(self._reader, self.inputs, self.numbers or self._with_seed_phrases())
 
         def store() -> tuple[Path | None, Any]:
             self._reader.stores = stores = self._unfinished.stores()
@@ -130,11 +132,19 @@ class Fitting:
         stored, checksums = _by_the_first(team, store) if self._has_corpus else (None, None)
         if self.data is None and stored and folder.is_stored(stored):
             with suppress(InputError):
-                self.data = (
-                    reading.open_corpus(stored) if folder.read_header(stored)["checksums"] == checksums else None
-                )
+                self.data = Corpus.load(stored) if folder.read_header(stored)["checksums"] == checksums else None
         if self.data is None:
             read()
+
+    def _with_seed_phrases(self) -> TextOptions | None:
+        """A stored corpus is counted already."""
+        from dpgm.data.reader import stored_among
+        from dpgm.data.seed_lists import phrases_in
+
+        if not (phrases := phrases_in(getattr(self.model, "seed_words", None))) or stored_among(self.inputs):
+            return self.words
+        words = self.words or TextOptions()
+        return replace(words, keep_words=[*entries(words.keep_words, "--keep-words"), *phrases])
 
     def _take_folder(self, stack: ExitStack) -> None:
         from dpgm import results

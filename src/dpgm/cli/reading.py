@@ -72,9 +72,10 @@ class Fit:
 
     def stored(self) -> Any:
         """Return the `Corpus` or `Dataset` beside the model, or None."""
+        from dpgm.data.corpus import Corpus
         from dpgm.data.dataset import Dataset
 
-        return self.folder and (open_corpus if self._is_corpus else Dataset.load)(self._data)
+        return self.folder and (Corpus if self._is_corpus else Dataset).load(self._data)
 
     def columns(self) -> dict[str, Any]:
         """Return the columns that the fit read, as far as they are known. A static model has no use for dates."""
@@ -91,16 +92,6 @@ class Fit:
         return InputError(
             f"{what} does not apply to {self.path}, which holds {catalog.MODELS[self.name].summary}. {remedy}"
         )
-
-
-def open_corpus(path: Path) -> Corpus:
-    """Compiled code trusts the counts, so a large corpus's are checked too. Its texts are checked as they are read."""
-    from dpgm.data import folder
-    from dpgm.data.corpus import Corpus
-
-    if folder.is_large(path):
-        folder.verify(path, only_counts=True)
-    return Corpus.load(path)
 
 
 def _no_files() -> Files:
@@ -144,6 +135,7 @@ class Reader:
     ) -> Corpus:
         """Count the inputs' words by the `TextOptions`, or as a fitted model does."""
         from dpgm.data import reader, reuse
+        from dpgm.data.corpus import Corpus
 
         model, source, words = like and like.model, self.source or SourceOptions(), words or TextOptions()
 
@@ -155,7 +147,7 @@ class Reader:
 
         if path := reader.stored_among(inputs):
             self.check_output([])
-            corpus = reader.as_asked(found := open_corpus(path), path, source, words, model, self.n_jobs)
+            corpus = reader.as_asked(found := Corpus.load(path), path, source, words, model, self.n_jobs)
             self.stored = path if corpus is found else None
         elif self.stores:
             task = reuse.Task(inputs, source, words, model)

@@ -64,7 +64,7 @@ def update(
                 # Windows cannot move the earlier corpus aside while anything still reads from it.
                 store = stack.enter_context(results.scratch(fit.folder)) / results.CORPUS_FOLDER
                 done.corpus.save(store)
-                done = replace(done, corpus=reading.open_corpus(store))
+                done = replace(done, corpus=done.corpus.load(store))
             for note in results.rewrite(fit.folder, model, done.corpus, step=step, store=store):
                 narrator.say(note)
     if done.n_reused_ids:

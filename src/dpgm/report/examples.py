@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -35,7 +36,7 @@ class Examples:
     def __init__(self, topics: Topics, proportions: np.ndarray, shown: np.ndarray, periods: np.ndarray | None) -> None:
         self._topics, self._proportions, self._shown, self._periods = topics, proportions, shown, periods
         self._corpus, model = topics.corpus, topics.model
-        self._tokenizer = self._corpus.tokenizer or Tokenizer()
+        self._excerpt = partial(excerpt, tokenizer=self._corpus.tokenizer or Tokenizer(), memo={})
         marked = np.hstack([topics.top_words, relevant_words(model.components_, topics.frequencies, _MARKED_WORDS)])
         # A small vocabulary puts other topics' words on every list.
         is_own = np.take_along_axis(model.components_, marked, axis=1) > 0.999 * topics.frequencies[marked]
@@ -77,7 +78,7 @@ class Examples:
             if not (rows := chosen[part][topic].tolist()):
                 continue
             terms = self._topics.model.vocabulary_[marked[part][topic]].tolist()
-            quoted = ((row, [] if texts is None else excerpt(texts[row], terms, self._tokenizer)) for row in rows)
+            quoted = ((row, [] if texts is None else self._excerpt(texts[row], terms)) for row in rows)
             entries = [
                 {"id": clip(ids[row], 100), "share": round(float(self._proportions[row, topic]), 3), "pieces": pieces}
                 | ({} if self._periods is None else {"period": self._periods[row]})

@@ -13,14 +13,20 @@ _FULL_STOP = re.compile(r"[.!?؟।][\"”»)]?\s+|[。！？]|\n\s*\n")
 _SPACE = re.compile(r"\s+")
 
 
-def excerpt(text: str, words: Sequence[str], tokenizer: Tokenizer) -> list[str]:
-    """Return the passage that is richest in `words` (the weightiest first), as plain and marked pieces in turn."""
+def excerpt(
+    text: str, words: Sequence[str], tokenizer: Tokenizer, memo: dict[str, list[Span]] | None = None
+) -> list[str]:
+    """Return the passage that is richest in `words` (the weightiest first), as plain and marked pieces in turn.
+
+    `memo` is that of `Tokenizer.spans`.
+    """
     # Scripts of three bytes a character, such as Chinese, say as much in fewer characters.
     sample = text[:200]
     length = _LENGTH // 2 if len(sample.encode(errors="replace")) > 2.7 * len(sample) else _LENGTH
     weights = {word: (rank + 5) ** -0.5 for rank, word in enumerate(dict.fromkeys(words))}
     low, high = _promising_region(text, list(weights.items())[:_PROBE_WORDS], length)
-    spans = [(low + start, low + end, term) for start, end, term in tokenizer.spans(text[low:high]) if term in weights]
+    found = tokenizer.spans(text[low:high], memo)
+    spans = [(low + start, low + end, term) for start, end, term in found if term in weights]
     start, end = _frame(text, _densest(spans, weights, length), low, high, length)
 
     pieces, position = [], start

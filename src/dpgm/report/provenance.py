@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Iterable, Sequence
+from itertools import takewhile
 from numbers import Number
 from pathlib import PureWindowsPath
 from typing import Any
@@ -39,7 +40,9 @@ def told(lines: Iterable[tuple[str, Any]], warnings: Sequence[str], withheld: Co
 def public_ids(ids: list[str]) -> list[str]:
     """Shorten the ids that are absolute paths to what follows their common folder, or else to the file's name."""
     folders = [match[0] if (match := _FOLDERS.match(name)) else "" for name in ids]
-    common = _FOLDERS.match(os.path.commonprefix([folder for folder in folders if folder]))  # noqa: RUF071
+    rooted = list(filter(None, folders))
+    pairs = zip(min(rooted, default=""), max(rooted, default=""), strict=False)
+    common = _FOLDERS.match("".join(letter for letter, _ in takewhile(lambda pair: pair[0] == pair[1], pairs)))
     return [name.removeprefix(common[0] if common else folder) for name, folder in zip(ids, folders, strict=True)]
 
 

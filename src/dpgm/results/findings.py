@@ -89,15 +89,17 @@ def review(
     added = {_name(finding): finding for finding in new}
     for path in _paths(folder) if folder else ():
         name = path.stem.removeprefix("finding-")
+        found.leaving += _tables_of(path)
+        if name in added:
+            continue
         try:
             finding, basis = _read(path)
+            changed = {part for part in finding.RESTS_ON if basis.get(part) != found.basis(part)}
+            if not changed:
+                with store.restoring(path):
+                    finding.tables(model)  # Parts that disagree show here.
         except InputError as error:
-            found.notes += [] if name in added else [f"{error} It is left out."]
-            found.leaving += _tables_of(path)
-            continue
-        found.leaving += _tables_of(path)
-        changed = {part for part in finding.RESTS_ON if basis.get(part) != found.basis(part)}
-        if name in added:
+            found.notes.append(f"{error} It is left out.")
             continue
         if not changed:
             found.current[name] = finding
@@ -153,15 +155,11 @@ def _paths(folder: Path) -> list[Path]:
 
 def _read(path: Path) -> tuple[Finding, dict[str, str]]:
     header, arrays = store.read(path, "finding", VERSION)
-    try:
+    with store.restoring(path):
         kind = resolve_name(KINDS[header["finding"]]) if header["finding"] in KINDS else None
         if kind is None or header["finding_version"] > kind.VERSION:
             raise InputError(f"{path} needs a newer dpgm.")
         return kind.from_state(header["state"] | arrays), dict(header["basis"])
-    except InputError:
-        raise
-    except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is damaged.") from error
 
 
 def _tables_of(path: Path) -> list[str]:

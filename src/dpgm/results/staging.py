@@ -17,6 +17,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from dpgm.data.folder import is_stored
 from dpgm.errors import InputError
 from dpgm.models.loading import MODEL_FILE
 
@@ -24,6 +25,8 @@ _LOCK_FILE, _DRAFT = ".dpgm-lock", ".dpgm-draft-"
 # What `store.replacing` calls a file until it is whole.
 _HALF_WRITTEN = re.compile(r"\.[0-9a-f]{8}\.(.+\.dpgm|report\.html)")
 _HALF_STORED = re.compile(r"\.[0-9a-f]{8}\.\.dpgm-corpus(-2)?")
+# One without its header was half deleted: Windows cannot delete a file that is mapped.
+_CORPUS = re.compile(r"\.dpgm-corpus(-2)?")
 
 
 def check(targets: Sequence[Path], *, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
@@ -173,7 +176,7 @@ def _tidy(folder: Path) -> None:
             shutil.rmtree(path, ignore_errors=True)
         elif _HALF_WRITTEN.fullmatch(path.name) and path.is_file():
             path.unlink()
-        elif _HALF_STORED.fullmatch(path.name):
+        elif _HALF_STORED.fullmatch(path.name) or (_CORPUS.fullmatch(path.name) and not is_stored(path)):
             shutil.rmtree(path, ignore_errors=True)
 
 

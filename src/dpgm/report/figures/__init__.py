@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from dpgm.errors import InputError
 from dpgm.report.figures import checks, effects, topics
-from dpgm.report.figures.paper import Brief
+from dpgm.report.figures.paper import Brief, laid_out
 from dpgm.report.findings import kind_of
 from dpgm.store import StrPath, replacing
 
@@ -76,9 +76,11 @@ def save_figures(
     if not _RESOLUTIONS[0] <= dpi <= _RESOLUTIONS[1]:
         raise InputError(f"--dpi runs from {_RESOLUTIONS[0]} to {_RESOLUTIONS[1]}, not {dpi}.")
     paths = paths_of(figures, folder, formats)
-    for path in paths:
-        with replacing(path) as draft:
-            figures[path.stem].savefig(draft, dpi=dpi, metadata=_UNDATED.get(path.suffix[1:]))
+    for name, figure in figures.items():
+        with laid_out(figure):
+            for path in (path for path in paths if path.stem == name):
+                with replacing(path) as draft:
+                    figure.savefig(draft, dpi=dpi, metadata=_UNDATED.get(path.suffix[1:]))
     return paths
 
 

@@ -72,18 +72,34 @@ class PaperFigure(Figure):
     style = _STYLE
 
     def draw(self, renderer: Any) -> None:
-        with self._styled():
+        with _styled(self):
             super().draw(renderer)
 
     def savefig(self, *args: Any, **options: Any) -> None:
-        with self._styled():
+        with _styled(self):
             super().savefig(*args, **options)
 
-    @contextmanager
-    def _styled(self) -> Iterator[None]:
-        with rc_context(self.style), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing from font")  # `sheet` has said so once
+
+@contextmanager
+def _styled(figure: Figure) -> Iterator[None]:
+    with rc_context(getattr(figure, "style", None)), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")  # `sheet` has said so once
+        yield
+
+
+@contextmanager
+def laid_out(figure: Figure) -> Iterator[None]:
+    """Place a figure's parts once. Otherwise each file takes a layout and a trial drawing of its own."""
+    if (engine := figure.get_layout_engine()) is None:
+        yield
+        return
+    with _styled(figure):
+        engine.execute(figure)
+        figure.set_layout_engine(None)
+        try:
             yield
+        finally:
+            figure.set_layout_engine(engine)
 
 
 @contextmanager

@@ -1,11 +1,21 @@
-"""Importing scikit-learn without scipy.stats, which takes three quarters of the time and which no estimator needs."""
+"""What shortens the start and the end of a process that does nothing but one command."""
 
+import atexit
+import gc
 import sys
 from importlib import import_module
 from types import ModuleType
 from typing import Any
 
 _UNUSED = "scipy.stats"
+
+
+def tune_interpreter() -> None:
+    # Imports and rows make many objects and few cycles. The last search for those, at exit, takes half a second.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    # A thread that comes back from a kernel waits this long for one that runs Python.
+    sys.setswitchinterval(0.0005)
 
 
 class _StandIn(ModuleType):
@@ -23,9 +33,7 @@ class _StandIn(ModuleType):
 
 
 def import_sklearn() -> None:
-    """Nothing of the stand-in stays: SciPy imports a submodule when `scipy.stats` is first used."""
-    if "sklearn" in sys.modules:
-        return
+    """Leave out scipy.stats, which takes a third of a second. SciPy imports it if it is ever used."""
     sys.modules.setdefault(_UNUSED, stand_in := _StandIn(_UNUSED))
     try:
         import_module("sklearn.base")
