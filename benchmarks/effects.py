@@ -108,7 +108,7 @@ def trial(setting: Setting, length: int, kind: type, seed: int) -> dict[str, flo
     options = {"prevalence": " + ".join(["group", *shuffled])} if design == "prevalence" else {}
     model = (dpgm.DynamicETM if design == "dynamic" else kind)(setting.n_topics, random_state=seed, n_jobs=1, **options)
     model.fit(corpus)
-    fitted = getattr(model, "mean_components_", model.components_)[:, : setting.n_words]
+    fitted = model.mean_components_[:, : setting.n_words]
     order = linear_sum_assignment(np.sqrt(topics) @ np.sqrt(fitted).T, maximize=True)[1]
 
     # One call serves the planted and the shuffled labels, which are independent of each other.

@@ -54,7 +54,7 @@ def compare(path, n_topics, seed, n_jobs):
         wall, cpu = time.perf_counter(), time.process_time()
         run()
         figures = {"seconds": time.perf_counter() - wall, "cpu": time.process_time() - cpu}
-        topics = model.components_ if kind is dpgm.ETM else model.mean_components_
+        topics = model.mean_components_
         scores = metrics.evaluate_topics(topics, earlier.aligned(model.vocabulary_, None))
         figures |= {"perplexity": model.perplexity(seen, unseen=unseen), "quality": scores["quality"]}
         yield {"system": name, "words": model.n_features_in_} | figures

@@ -96,20 +96,20 @@ if TYPE_CHECKING:
     from dpgm.data.reader import read_corpus
     from dpgm.embeddings.vectors import WordVectors
     from dpgm.errors import DivergenceError, InputError
-    from dpgm.models.autoencoder import AutoEncoder
-    from dpgm.models.dynamic_etm import DynamicETM
-    from dpgm.models.dynamic_lda import DynamicLDA
-    from dpgm.models.efpca import EFPCA
-    from dpgm.models.etm import ETM
-    from dpgm.models.gan import GAN
-    from dpgm.models.lda import LDA
+    from dpgm.models.dynamic.dynamic_etm import DynamicETM
+    from dpgm.models.dynamic.dynamic_lda import DynamicLDA
     from dpgm.models.loading import load
-    from dpgm.models.nvdm import NVDM
-    from dpgm.models.presgan import PresGAN
-    from dpgm.models.prodlda import ProdLDA
-    from dpgm.models.rbm import RBM
-    from dpgm.models.topic_rnn import TopicRNN
-    from dpgm.models.vae import VAE
+    from dpgm.models.networks.autoencoder import AutoEncoder
+    from dpgm.models.networks.efpca import EFPCA
+    from dpgm.models.networks.gan import GAN
+    from dpgm.models.networks.presgan import PresGAN
+    from dpgm.models.networks.rbm import RBM
+    from dpgm.models.networks.topic_rnn import TopicRNN
+    from dpgm.models.networks.vae import VAE
+    from dpgm.models.static.etm import ETM
+    from dpgm.models.static.lda import LDA
+    from dpgm.models.static.nvdm import NVDM
+    from dpgm.models.static.prodlda import ProdLDA
     from dpgm.models.word_vectors import embed
     from dpgm.neural import distributed
     from dpgm.report import write_report

@@ -1,4 +1,4 @@
-"""The errors that a user can mend."""
+"""The errors that a user can mend, and pieces of their messages."""
 
 from numbers import Integral
 from typing import Any
@@ -18,6 +18,10 @@ class DivergenceError(InputError, FloatingPointError):
 
 class TeamError(RuntimeError):
     """Another of the processes that share a fit has died, or cannot be reached."""
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")
 
 
 def require_count(value: Any, name: str, least: int = 1) -> int:

@@ -4,8 +4,8 @@ import pytest
 from dpgm.analysis.consensus import group
 from dpgm.data.corpus import Corpus
 from dpgm.metrics.recurrence import in_both_halves, match, signatures
-from dpgm.models.refits import Sampler
-from dpgm.models.suggestion import Point, suggest
+from dpgm.models.topics.refits import Sampler
+from dpgm.models.topics.suggestion import Point, suggest
 
 
 def blocks(n_topics):

@@ -75,7 +75,7 @@ def topic_of():
     """The number of the topic that has most of the words with a stem."""
 
     def find(model, stem):
-        topics = getattr(model, "mean_components_", model.components_)
+        topics = model.mean_components_
         has_stem = np.char.startswith(model.vocabulary_.astype(str), stem)
         return int(model.topic_numbers_[topics[:, has_stem].sum(axis=1).argmax()])
 

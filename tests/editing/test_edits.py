@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import dpgm
 from dpgm import store
-from dpgm.models import fitted_topics
+from dpgm.models.topics import fitted_topics
 
 KINDS = [
     ("ETM", {}),
@@ -69,7 +69,7 @@ def test_a_merged_topic_is_the_sum_of_its_parts(fit, corpus, name):
     assert model.topic_numbers_.tolist() == [0, 1, 2]
     np.testing.assert_allclose(model.transform(corpus), before.transform(corpus) @ summing)
     np.testing.assert_allclose(model.topic_shares_, before.topic_shares_ @ summing)
-    words = [each.topic_shares_ @ getattr(each, "mean_components_", each.components_) for each in (before, model)]
+    words = [each.topic_shares_ @ each.mean_components_ for each in (before, model)]
     np.testing.assert_allclose(*words)
     # The two have nothing in common, so telling them apart was worth much.
     assert model.perplexity(corpus) > 1.1 * before.perplexity(corpus)
@@ -99,7 +99,7 @@ def test_a_split_finds_planted_themes_and_reads_new_documents(fit, corpus, fresh
     model.split_topic(whole, corpus)
     parts = [topic_of(model, "sea"), topic_of(model, "river")]
     assert sorted(parts) == [whole, 4]
-    topics = getattr(model, "mean_components_", model.components_)
+    topics = model.mean_components_
     assert np.abs(topics[parts] - themes[:2]).sum(axis=1).max() / 2 < 0.12
     assert "sea" in model.topic_names_[parts[0]] and "river" in model.topic_names_[parts[1]]
 

@@ -10,7 +10,7 @@ import dpgm
 from dpgm.analysis import best_documents, selection
 from dpgm.analysis.reading import least_explained
 from dpgm.metrics import top_columns
-from dpgm.models.explaining import _halves
+from dpgm.models.topics.explaining import _halves
 
 
 def varied(corpus, **changes):

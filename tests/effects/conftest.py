@@ -26,7 +26,7 @@ def plant(n=1200, length=20, mixing=0.2, seed=0, overlap=0.0):
 
 def order_of(model):
     """The model's row of each planted topic."""
-    topics = getattr(model, "mean_components_", model.components_)
+    topics = model.mean_components_
     return topics.reshape(-1, 4, 25).sum(axis=2).argmax(axis=0)
 
 

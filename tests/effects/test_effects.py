@@ -195,7 +195,7 @@ def test_tiny_corpora_give_wide_intervals(planted, n_documents, n_topics):
 @pytest.mark.parametrize("name", ["etm-amortized", "lda-cavi", "prodlda", "dynamic-etm-amortized", "dynamic-lda"])
 def test_every_kind_of_topic_model_finds_who_writes_in_which_topic(name):
     fitted = dpgm.load(Path(__file__).parents[1] / "formats" / "1" / "models" / f"{name}.dpgm")
-    topics, groups = getattr(fitted, "mean_components_", fitted.components_), np.arange(200) % 2
+    topics, groups = fitted.mean_components_, np.arange(200) % 2
     counts = np.random.default_rng(0).multinomial(50, topics[groups] / topics[groups].sum(axis=1, keepdims=True))
     corpus = dpgm.Corpus(counts, fitted.vocabulary_, metadata={"party": np.array(["D", "R"])[groups]})
     found = dpgm.effects(fitted, corpus, "party").tables()["effects"]

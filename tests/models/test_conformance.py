@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 import torch
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from sklearn.base import BaseEstimator, clone
@@ -164,6 +165,15 @@ def test_a_row_depends_on_itself_alone_and_can_come_as_a_frame(case):
     whole = framed.fit_transform(case.data, times=case.times)
     assert (whole.index.tolist(), list(whole)) == (case.data.index.tolist(), model.get_feature_names_out().tolist())
     assert_array_equal(framed.transform(rows), plain)
+
+
+@pytest.mark.parametrize("name", ["etm", "dynamic-etm", "topic-rnn", "autoencoder"])
+def test_results_are_written_from_what_the_fit_took_whatever_transform_returns(name, tmp_path):
+    case = Case(name)
+    with sklearn.config_context(transform_output="pandas"):
+        dpgm.write_results(case.fitted(), case.data, tmp_path)
+    table = pd.read_csv(tmp_path / ("latents.csv" if name == "autoencoder" else "documents.csv"))
+    assert_allclose(table.filter(regex=r"_\d$"), case.fitted().transform(case.data), atol=1e-5)
 
 
 @cases(having="transform")

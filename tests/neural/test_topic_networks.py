@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from torch.testing import assert_close
 
 from dpgm import inference
-from dpgm.models.posteriors import Encoded
+from dpgm.models.topics.posteriors import Encoded
 from dpgm.neural.topics.bags import Bags
 from dpgm.neural.topics.encoder import Encoder
 from dpgm.neural.topics.networks import EmbeddedTopics, ProductOfExperts

@@ -9,7 +9,7 @@ from scipy.sparse import random_array
 import dpgm
 from dpgm.data.text.tokenizer import Tokenizer
 from dpgm.errors import InputError
-from dpgm.models.posteriors import LeaveOneOut
+from dpgm.models.topics.posteriors import LeaveOneOut
 from dpgm.report import write_report
 from dpgm.report.excerpts import excerpt
 from dpgm.report.provenance import public_ids

@@ -197,7 +197,7 @@ def test_new_documents_outside_the_periods_are_examples_of_none(logs, tmp_path):
 
 
 def test_the_page_keeps_to_its_budget_and_never_asks_for_all_topics_at_once(logs, tmp_path, monkeypatch):
-    monkeypatch.delattr(dpgm.models.timeline.Timeline, "components_")
+    monkeypatch.delattr(dpgm.models.dynamic.timeline.Timeline, "components_")
 
     def data_size():
         page = write_report(*logs, tmp_path / "page.html").read_text("utf-8")

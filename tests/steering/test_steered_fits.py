@@ -13,7 +13,7 @@ KINDS = [dpgm.ETM, dpgm.LDA, dpgm.DynamicETM]
 
 
 def means(model):
-    return getattr(model, "mean_components_", model.components_)
+    return model.mean_components_
 
 
 @pytest.mark.filterwarnings("ignore:Topic 1 is wider")

@@ -11,7 +11,7 @@ def test_given_topics_are_improved_and_keep_their_order(planted, kind):
     data, order = planted(), [3, 0, 5, 1, 4, 2]
     blurred = data.topics[order] + data.topics.mean(axis=0)
     model = kind().fit_from(data.counts, Start(blurred), times=np.arange(900) % 3)
-    matched, distances = data.match(getattr(model, "mean_components_", model.components_))
+    matched, distances = data.match(model.mean_components_)
     assert matched[order].tolist() == list(range(6))
     assert distances.max() < 0.15
 

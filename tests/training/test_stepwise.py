@@ -123,8 +123,8 @@ def test_so_is_one_that_would_hold_every_document(model, monkeypatch):
 )
 def test_a_fit_in_batches_makes_no_copy_of_the_corpus(model, monkeypatch):
     monkeypatch.setattr("dpgm.em.words._CENSUS_BLOCK", 10_000)
-    monkeypatch.setattr("dpgm.models.documents._BLOCK_ENTRIES", 10_000)
-    monkeypatch.setattr("dpgm.models.encoded_model._BLOCK_ROWS", 1000)
+    monkeypatch.setattr("dpgm.models.topics.documents._BLOCK_ENTRIES", 10_000)
+    monkeypatch.setattr("dpgm.models.static.encoded_model._BLOCK_ROWS", 1000)
     dense = np.random.default_rng(0).integers(0, 3, (30_000, 100), np.int32)
     dense[::50] = 0
     corpus = dpgm.Corpus(dense)

@@ -7,11 +7,11 @@ from scipy.sparse import csr_array, vstack
 
 from dpgm.data.corpus import Corpus
 from dpgm.em.recipe import Start
-from dpgm.errors import InputError
+from dpgm.errors import InputError, require_count
 from dpgm.metrics.recurrence import signatures
 from dpgm.metrics.words import top_columns
-from dpgm.models import refits
-from dpgm.models.documents import capacity, number_of_topics
+from dpgm.models.topics import refits
+from dpgm.models.topics.documents import capacity, number_of_topics
 from dpgm.parallel import serial_blas
 
 _USUAL_FITS = 32
@@ -63,7 +63,7 @@ def agreed_start(
     model._check_options()
     n_topics, random = number_of_topics(model, corpus), model._random().spawn(2)[1]
     most = _MOST_POOLED // n_topics
-    n_fits = min(_USUAL_FITS, most) if n_fits is None else refits.require_count(n_fits, "n_fits", 2)
+    n_fits = min(_USUAL_FITS, most) if n_fits is None else require_count(n_fits, "n_fits", 2)
     if n_fits > most:
         raise InputError(f"A consensus pools at most {_MOST_POOLED:,} topics. Set n_fits to at most {most:,}.")
     sampler = refits.Sampler(corpus, random)
@@ -94,7 +94,7 @@ class _Pool:
         self._n_seeded = 0
 
     def add(self, fit: Any) -> None:
-        topics = refits.topics_of(fit)
+        topics = fit.mean_components_
         columns = top_columns(whole := signatures(topics), _WORDS)
         parts = np.take_along_axis(whole, columns, axis=1).ravel(), columns.ravel()
         self._signatures.append(csr_array((*parts, np.arange(0, columns.size + 1, columns.shape[1])), whole.shape))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpgm.analysis.words import TINY
+from dpgm.embeddings.spectral import unit_rows
 from dpgm.metrics import top_columns
 from dpgm.parallel import serial_blas
 
@@ -36,10 +36,10 @@ def joint_maps(
     """
     used, places = np.unique(words, return_inverse=True)
     places = places.reshape(words.shape)
-    vectors = _directions(np.asarray(word_vectors[used], np.float64))
+    vectors = unit_rows(np.asarray(word_vectors[used], np.float64))
     # What all words have in common says nothing of which are near.
-    vectors = _directions(vectors - vectors.mean(axis=0))
-    centres = _directions(np.einsum("km,kml->kl", np.take_along_axis(topics, words, axis=1), vectors[places]))
+    vectors = unit_rows(vectors - vectors.mean(axis=0))
+    centres = unit_rows(np.einsum("km,kml->kl", np.take_along_axis(topics, words, axis=1), vectors[places]))
     maps = []
     with serial_blas:
         closeness = (centres @ centres.T).round(6) + np.eye(len(centres))
@@ -49,10 +49,6 @@ def joint_maps(
             points = _flatten(np.vstack([centres[near], vectors[listed]]))
             maps.append(Neighbourhood(near, used[listed], points[: len(near)], points[len(near) :]))
     return maps
-
-
-def _directions(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), TINY)
 
 
 def _flatten(directions: np.ndarray, steps: int = 25) -> np.ndarray:

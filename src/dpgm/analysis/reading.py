@@ -15,10 +15,9 @@ from dpgm.analysis import selection
 from dpgm.analysis.documents import Contenders
 from dpgm.data.corpus import Corpus
 from dpgm.em.words import Census
-from dpgm.errors import InputError
+from dpgm.errors import InputError, require_count
 from dpgm.metrics.words import DIVERSITY_WORDS, top_columns
-from dpgm.models.explaining import log_likelihoods
-from dpgm.models.refits import require_count
+from dpgm.models.topics.explaining import log_likelihoods
 
 # In a ranking, a document is taken to have this many more tokens that are explained as well as usual.
 _USUAL_TOKENS = 20
@@ -47,7 +46,7 @@ def representative_documents(
     if not len(places):
         raise InputError("Name at least one topic.")
     rows = selection.select(model, corpus, period, where)
-    words = top_columns(getattr(model, "static_view", lambda: model)().components_[places], DIVERSITY_WORDS)
+    words = top_columns(model.mean_components_[places], DIVERSITY_WORDS)
     if period is not None and hasattr(model, "topics_at"):
         middle = int(np.median(model.period_index(corpus.times[rows])))
         words = np.hstack([words, top_columns(model.topics_at(middle)[places], 10)])

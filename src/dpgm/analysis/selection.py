@@ -12,8 +12,8 @@ from dpgm.data import lazy, variables
 from dpgm.data.corpus import Corpus
 from dpgm.data.periods import as_times
 from dpgm.errors import InputError
-from dpgm.models.documents import as_corpus
-from dpgm.models.named_topics import NamedTopics
+from dpgm.models.topics.documents import as_corpus
+from dpgm.models.topics.named_topics import NamedTopics
 from dpgm.parallel import balanced_rows
 
 # A block has about this many stored counts, and this many of documents x topics.

@@ -11,13 +11,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from dpgm.analysis.stability_plan import Plan, quick_plan
 from dpgm.data.corpus import Corpus
-from dpgm.errors import InputError
+from dpgm.errors import InputError, require_count
 from dpgm.metrics import recurrence
 from dpgm.metrics.recurrence import STABLE, UNSTABLE
 from dpgm.metrics.words import top_columns
-from dpgm.models import refits
-from dpgm.models.documents import capacity
-from dpgm.models.edits import Merge, Split, as_rows
+from dpgm.models.topics import refits
+from dpgm.models.topics.documents import capacity
+from dpgm.models.topics.edits import Merge, Split, as_rows
 
 # One of a topic's first words has come back if it is among so many first words of its partner.
 _WORDS, _PARTNER_WORDS = 10, 30
@@ -138,8 +138,8 @@ def stability(
     """
     refits.require_topic_model(model, "Stability")
     check_is_fitted(model)
-    plan = Plan(refits.require_pairs(n_refits), refits.require_count(n_seeds, "--seeds (n_seeds)", 0))
-    seed = refits.require_count(random_state, "--seed (random_state)", 0)
+    plan = Plan(refits.require_pairs(n_refits), require_count(n_seeds, "--seeds (n_seeds)", 0))
+    seed = require_count(random_state, "--seed (random_state)", 0)
     return measure(model, refits.documents_for(model, documents, times), plan, seed, progress)
 
 
@@ -188,7 +188,7 @@ class _Target:
 
     def __init__(self, model: Any) -> None:
         fitted = model.unedited()
-        masses = refits.topics_of(fitted) * (fitted.topic_shares_[:, None] + 1e-12)
+        masses = fitted.mean_components_ * (fitted.topic_shares_[:, None] + 1e-12)
         parts = {number: [mass] for number, mass in enumerate(masses)}
         for edit in model.edits_:
             if isinstance(edit, Merge):
@@ -205,7 +205,7 @@ class _Target:
         self.words = top_columns(topics[: len(shown)], _WORDS)
 
     def compare(self, refit: Any) -> _Outcome:
-        topics, shown = refits.topics_of(refit), slice(self._n_shown)
+        topics, shown = refit.mean_components_, slice(self._n_shown)
         if len(self._starts) < self.n_parts:
             partners = recurrence.match(self._parts, recurrence.signatures(topics)).partners
             topics = self._joined((topics * (refit.topic_shares_[:, None] + 1e-12))[partners])

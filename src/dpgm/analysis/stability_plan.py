@@ -11,7 +11,7 @@ import numpy as np
 from dpgm.data.corpus import Corpus
 from dpgm.em import sampling
 from dpgm.embeddings import sources
-from dpgm.models.refits import LEAST_DOCUMENTS, is_by_em
+from dpgm.models.topics.refits import LEAST_DOCUMENTS, is_by_em
 
 # Refits may always take this long, or else this much of what the rest of `dpgm fit` takes.
 _ALWAYS, _OF_THE_REST = 0.9, 1 / 3
@@ -44,7 +44,7 @@ class Plan:
 
 def quick_plan(model: Any, corpus: Corpus) -> Plan | None:
     """Return the best check of a fitted model that takes under a second or a quarter of `dpgm fit`, if there is one."""
-    counts, n_topics, is_dynamic = corpus.counts, model.n_components_, hasattr(model, "static_view")
+    counts, n_topics, is_dynamic = corpus.counts, model.n_components_, hasattr(model, "periods_")
     n_documents = np.count_nonzero(np.diff(counts.indptr))
     is_plain = is_by_em(model) and sources.method(getattr(model, "embeddings", None)) == "spectral"
     if not is_plain or n_topics < 2 or n_documents < max(2 * LEAST_DOCUMENTS, 4 * n_topics):

@@ -8,11 +8,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from dpgm.errors import InputError
+from dpgm.errors import InputError, require_count
 from dpgm.metrics.recurrence import STABLE
-from dpgm.models import catalog, refits
-from dpgm.models.choosing import Trial, Trials
-from dpgm.models.suggestion import Reason
+from dpgm.models import catalog
+from dpgm.models.topics import refits
+from dpgm.models.topics.choosing import Trial, Trials
+from dpgm.models.topics.suggestion import Reason
 
 _MOST_NUMBERS = 200
 _REASONS = {
@@ -158,7 +159,7 @@ def sweep(
     model._check_options()
     refits.require_pairs(n_refits)
     if sample is not None:
-        refits.require_count(sample, "--sample", refits.LEAST_DOCUMENTS)
+        require_count(sample, "--sample", refits.LEAST_DOCUMENTS)
     sizes, corpus = None if topics is None else _checked(topics), refits.documents_for(model, documents, times)
     trials = Trials(model, corpus, n_refits=n_refits, sample=sample, progress=progress)
     if sizes is None:
@@ -178,7 +179,7 @@ def _checked(topics: Any) -> list[int]:
         raise InputError(f"The numbers of topics must be a list, such as range(10, 81, 10), not {topics!r}.")
     sizes: set[int] = set()
     for size in topics:
-        sizes.add(refits.require_count(size, "A number of topics in a sweep", 2))
+        sizes.add(require_count(size, "A number of topics in a sweep", 2))
         if len(sizes) > _MOST_NUMBERS:
             raise InputError(f"A sweep tries at most {_MOST_NUMBERS} numbers of topics. Take longer steps.")
     if not sizes:

@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 
 from dpgm.analysis import selection
-from dpgm.errors import InputError
+from dpgm.errors import InputError, require_count
 from dpgm.metrics.words import top_columns
-from dpgm.models.refits import require_count
 
 
 def tidy_documents(
@@ -40,7 +39,7 @@ def tidy_words(model: Any, n: int = 20, *, by_period: bool = False) -> pd.DataFr
     """
     require_count(n, "The number of words", 1)
     if not by_period:
-        return _words(model, getattr(model, "static_view", lambda: model)().components_, n)
+        return _words(model, model.mean_components_, n)
     if not hasattr(model, "topics_at"):
         raise InputError("Only a dynamic model has words by period. Fit one with --time (times=).")
     firsts = np.unique(model.period_eras_, return_index=True)[1]

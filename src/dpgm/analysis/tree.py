@@ -9,9 +9,10 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 from sklearn.utils.validation import check_is_fitted
 
+from dpgm.embeddings.spectral import unit_rows
 from dpgm.metrics.recurrence import likeness
 from dpgm.metrics.words import top_columns
-from dpgm.models.refits import require_topic_model, topics_of
+from dpgm.models.topics.refits import require_topic_model
 
 _WORDS = 4
 # The loosest of the branches, up to this share and below this similarity, join topics that have nothing in common.
@@ -38,12 +39,12 @@ class Tree:
     """
 
     def __init__(self, model: Any) -> None:
-        topics, shares = topics_of(model).astype(np.float32), model.topic_shares_
+        topics, shares = model.mean_components_.astype(np.float32), model.topic_shares_
         self.numbers, self.names = [int(number) for number in model.topic_numbers_], list(model.topic_names_)
         self.labels = [f"{number}: {name}" for number, name in zip(self.numbers, self.names, strict=True)]
         # Roots let the many lesser words count, in which related topics overlap. Their first words differ by design.
         excess = np.maximum(np.sqrt(topics) - np.sqrt(topics.mean(axis=0)), 0)
-        units = excess / np.maximum(np.linalg.norm(excess, axis=1, keepdims=True), 1e-18)
+        units = unit_rows(excess)
         distances = squareform(np.clip(1 - likeness(units, units), 0, 1).round(5), checks=False)
         self.linkage = hierarchy.linkage(distances, "average") if len(topics) > 1 else np.zeros((0, 4))
 

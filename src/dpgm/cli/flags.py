@@ -61,7 +61,7 @@ class ModelFlags:
     def annotation(self) -> Any:
         """Return a type for cyclopts, with a field for each flag. One that is not given stays None."""
         method = self._inference or getattr(self._entry.options, "inference", None)
-        needs = getattr(self._entry.options, "NEEDS", {})
+        needs = self._entry.options.NEEDS
         hidden = {name for name, settings in needs.items() if method not in settings.get("inference", [method])}
         columns = [
             (name, Annotated[kind | None, self._parameter(name, show=name not in hidden)], field(default=None))
@@ -76,7 +76,7 @@ class ModelFlags:
         given = {name: value for name, value in given.items() if value is not None}
         options = self._entry.options(**given)
         check(options)
-        if unused := sorted(_unused(options) & given.keys()):
+        if unused := sorted(options.unused_options() & given.keys()):
             raise InputError(
                 f"{self._flag(unused[0])} has no effect as things are set. {self._remedy(options, unused[0])}"
             )
@@ -131,10 +131,6 @@ def _type(option: Field, hint: Any) -> Any:
     if hint is Any:
         return str if isinstance(option.default, str) else None
     return next((kind for kind in (bool, int, float, str, tuple[int, ...]) if hint in (kind, kind | None)), None)
-
-
-def _unused(options: Any) -> set[str]:
-    return options.unused_options() if hasattr(options, "unused_options") else set()
 
 
 def _descriptions(options: type) -> dict[str, str]:

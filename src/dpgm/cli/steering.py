@@ -17,7 +17,7 @@ def announce(model: Any, narrator: Narrator) -> None:
 
 
 def as_json(model: Any) -> dict[str, Any]:
-    from dpgm.models import seeding
+    from dpgm.models.topics import seeding
 
     lists = seeding.by_list(model.seed_table()) if hasattr(model, "seed_table") else []
     return {"seeds": lists} if lists else {}

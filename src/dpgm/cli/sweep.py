@@ -62,7 +62,7 @@ def sweep(
     """
     from dpgm import results
     from dpgm.analysis.sweep import sweep as compare
-    from dpgm.models.refits import unfitted
+    from dpgm.models.topics.refits import unfitted
 
     narrator, sizes, folder = display.Narrator(quiet), _numbers(topics) if topics else None, _folder_among(inputs)
     if folder and (source or words):

@@ -15,7 +15,7 @@ from dpgm.errors import InputError
 
 if TYPE_CHECKING:
     from dpgm.data.corpus import Corpus
-    from dpgm.models.updating import Update
+    from dpgm.models.topics.updating import Update
 
 _WORDS_SHOWN = 10
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from dpgm import errors
 from dpgm.data import lazy
 from dpgm.data.text.counting import Counted
 
@@ -89,7 +90,7 @@ def of_counting(texts: Sequence[str], counted: Counted) -> Account:
     if tokenizer.phrases:
         account.facts["Phrases"] = f"{len(set(tokenizer.phrases.values()).intersection(counted.vocabulary)):,}"
     if tokenizer.boilerplate:
-        account.facts["Boilerplate"] = f"{_count(len(tokenizer.boilerplate), 'recurring sentence')} skipped"
+        account.facts["Boilerplate"] = f"{errors.counted(len(tokenizer.boilerplate), 'recurring sentence')} skipped"
     if n_kept < n_terms / 2:
         account.warnings.append(
             f"Most of the text was thrown away: {_percent(1 - n_kept / n_terms)} of the words, stop words apart, "
@@ -121,7 +122,7 @@ def of_corpus(corpus: "Corpus") -> Account:
     n_tokens, n_duplicates = corpus._totals
     notes = corpus.notes | corpus.counting_notes
     facts |= notes.facts
-    facts["Vocabulary"] = f"{_count(len(corpus.vocabulary), 'word')}, used {n_tokens:,.0f} times"
+    facts["Vocabulary"] = f"{errors.counted(len(corpus.vocabulary), 'word')}, used {n_tokens:,.0f} times"
     reasons = {reason: count for reason, count in status.most_common() if reason not in (OK, UNDATED)}
     n_empty = sum(reasons.values())
     listed = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items())
@@ -138,7 +139,3 @@ def of_corpus(corpus: "Corpus") -> Account:
 
 def _percent(share: float) -> str:
     return f"{share:.1%}" if 0 < share < 0.01 or 0.99 < share < 1 else f"{share:.0%}"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

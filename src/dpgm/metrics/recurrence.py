@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dpgm.embeddings.spectral import unit_rows
 from dpgm.parallel import serial_blas
 
 # A topic is stable from the first of these, and unstable below the second.
@@ -29,7 +30,7 @@ def signatures(topics: np.ndarray, usual: np.ndarray | None = None) -> np.ndarra
     if usual is None:
         usual = topics.mean(axis=0) * (len(topics) > 1)
     excess = np.maximum(topics - usual, 0, dtype=np.float32) ** np.float32(_POWER)
-    return excess / np.maximum(np.linalg.norm(excess, axis=1, keepdims=True), 1e-18)
+    return unit_rows(excess)
 
 
 def likeness(first: np.ndarray, second: np.ndarray) -> np.ndarray:

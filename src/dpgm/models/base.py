@@ -14,7 +14,6 @@ from sklearn.utils.validation import check_is_fitted
 from dpgm import __version__, store, team
 from dpgm.errors import DivergenceError, InputError
 from dpgm.models import options
-from dpgm.models.catalog import FORMAT_VERSION as FORMAT_VERSION
 from dpgm.models.options.base import ModelOptions, warn_of_unused
 from dpgm.training import Learner, train
 from dpgm.training.checkpoints import Checkpoints

@@ -29,19 +29,21 @@ class Entry(NamedTuple):
 
 
 MODELS = {
-    "etm": Entry("ETM", "etm", "topics", "static", "the embedded topic model"),
-    "lda": Entry("LDA", "lda", "topics", "static", "latent Dirichlet allocation"),
-    "nvdm": Entry("NVDM", "nvdm", "topics", "static", "the neural variational document model"),
-    "prodlda": Entry("ProdLDA", "prodlda", "topics", "static", "LDA with a product of experts"),
-    "dynamic-etm": Entry("DynamicETM", "dynamic_etm", "dynamic", "dynamic", "embedded topics that change over time"),
-    "dynamic-lda": Entry("DynamicLDA", "dynamic_lda", "dynamic", "dynamic", "LDA's topics, changing over time"),
-    "topic-rnn": Entry("TopicRNN", "topic_rnn", "sequences", "sequence", "a language model with topics"),
-    "vae": Entry("VAE", "vae", "latent", "latent", "a variational autoencoder"),
-    "efpca": Entry("EFPCA", "efpca", "latent", "latent", "exponential-family PCA"),
-    "autoencoder": Entry("AutoEncoder", "autoencoder", "latent", "latent", "a plain or denoising autoencoder"),
-    "gan": Entry("GAN", "gan", "adversarial", "generative", "a generative adversarial network"),
-    "presgan": Entry("PresGAN", "presgan", "adversarial", "generative", "a prescribed adversarial network"),
-    "rbm": Entry("RBM", "rbm", "energy", "generative", "a restricted Boltzmann machine"),
+    "etm": Entry("ETM", "static.etm", "topics", "static", "the embedded topic model"),
+    "lda": Entry("LDA", "static.lda", "topics", "static", "latent Dirichlet allocation"),
+    "nvdm": Entry("NVDM", "static.nvdm", "topics", "static", "the neural variational document model"),
+    "prodlda": Entry("ProdLDA", "static.prodlda", "topics", "static", "LDA with a product of experts"),
+    "dynamic-etm": Entry(
+        "DynamicETM", "dynamic.dynamic_etm", "dynamic", "dynamic", "embedded topics that change over time"
+    ),
+    "dynamic-lda": Entry("DynamicLDA", "dynamic.dynamic_lda", "dynamic", "dynamic", "LDA's topics, changing over time"),
+    "topic-rnn": Entry("TopicRNN", "networks.topic_rnn", "sequences", "sequence", "a language model with topics"),
+    "vae": Entry("VAE", "networks.vae", "latent", "latent", "a variational autoencoder"),
+    "efpca": Entry("EFPCA", "networks.efpca", "latent", "latent", "exponential-family PCA"),
+    "autoencoder": Entry("AutoEncoder", "networks.autoencoder", "latent", "latent", "a plain or denoising autoencoder"),
+    "gan": Entry("GAN", "networks.gan", "adversarial", "generative", "a generative adversarial network"),
+    "presgan": Entry("PresGAN", "networks.presgan", "adversarial", "generative", "a prescribed adversarial network"),
+    "rbm": Entry("RBM", "networks.rbm", "energy", "generative", "a restricted Boltzmann machine"),
 }
 _NAMES = {entry.class_name: name for name, entry in MODELS.items()}
 

@@ -9,8 +9,8 @@ from dpgm.embeddings.vectors import WordVectors
 from dpgm.errors import InputError
 from dpgm.models import options
 from dpgm.models.base import generator
-from dpgm.models.documents import as_corpus
 from dpgm.models.options.embeddings import Word2VecOptions
+from dpgm.models.topics.documents import as_corpus
 from dpgm.parallel import Workers, serial_blas
 
 

@@ -60,10 +60,12 @@ def word_maps(topics: Topics) -> list[dict[str, Any]]:
     """Return each topic's joint map, with places in thousandths. A word belongs to the topic that has most of it."""
     model = topics.model
     vectors = getattr(model, "word_embeddings_", None)
-    words = relevant_words(model.components_, topics.frequencies, _MAPPED_WORDS)
+    words = relevant_words(model.mean_components_, topics.frequencies, _MAPPED_WORDS)
     maps = []
-    for near in joint_maps(model.components_, np.sqrt(model.components_.T) if vectors is None else vectors, words):
-        owners = model.components_[np.ix_(near.topics, near.words)].argmax(axis=0)
+    for near in joint_maps(
+        model.mean_components_, np.sqrt(model.mean_components_.T) if vectors is None else vectors, words
+    ):
+        owners = model.mean_components_[np.ix_(near.topics, near.words)].argmax(axis=0)
         maps.append(
             {
                 "topics": topics.numbers[near.topics].tolist(),

@@ -53,7 +53,7 @@ class Drift:
         number = int(topics.numbers[topic])
         rose, fell = self._changes(number)
         needed = pd.unique(np.array([*self.leading[:, topic].flat, *rose, *fell]))
-        probabilities = topics.model.components_[topic]
+        probabilities = topics.model.mean_components_[topic]
         # A reader looks for a rare word in the topic that has most of its uses.
         interest = probabilities * (topics.shares[topic] * probabilities / topics.frequencies + 0.02)
         others = [*topics.top_words[topic], *top_columns(interest[None], _MOST_COURSES)[0]]

@@ -37,9 +37,11 @@ class Examples:
         self._topics, self._proportions, self._shown, self._periods = topics, proportions, shown, periods
         self._corpus, model = topics.corpus, topics.model
         self._excerpt = partial(excerpt, tokenizer=self._corpus.tokenizer or Tokenizer(), memo={})
-        marked = np.hstack([topics.top_words, relevant_words(model.components_, topics.frequencies, _MARKED_WORDS)])
+        marked = np.hstack(
+            [topics.top_words, relevant_words(model.mean_components_, topics.frequencies, _MARKED_WORDS)]
+        )
         # A small vocabulary puts other topics' words on every list.
-        is_own = np.take_along_axis(model.components_, marked, axis=1) > 0.999 * topics.frequencies[marked]
+        is_own = np.take_along_axis(model.mean_components_, marked, axis=1) > 0.999 * topics.frequencies[marked]
         self._marked = [words[kept] for words, kept in zip(marked, is_own, strict=True)]
 
     def overall(self, budget: int) -> list[list[Entry]]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from dpgm.analysis.reading import steadied
 from dpgm.data.corpus import Corpus
-from dpgm.models.explaining import log_likelihoods
+from dpgm.models.topics.explaining import log_likelihoods
 from dpgm.report.provenance import public_ids
 from dpgm.report.text import clip
 

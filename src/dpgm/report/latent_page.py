@@ -31,7 +31,7 @@ def latent_page(model: Any, data: Any, request: Request) -> str:
         latents = np.asarray(latents)[numbers]
     else:
         # Each step that refines a proposal costs about three draws.
-        latents = model.transform(rows[: max(100, draws // (1 + 3 * getattr(model, "refine_steps", 0)))])
+        latents = np.asarray(model.transform(rows[: max(100, draws // (1 + 3 * getattr(model, "refine_steps", 0)))]))
     labels = None if labels is None else np.asarray(labels, object)[numbers[: len(latents)]]
     noun, collapse = _NOUNS[model.kind_], model.collapse_
     curves = model.curves_

@@ -47,8 +47,7 @@ def write_report(
     model
         A fitted model, such as `dpgm.ETM`, `dpgm.VAE` or `dpgm.PresGAN`.
     corpus
-        What to describe; usually what the model was fitted on. A topic model takes a `Corpus`, and another
-        what its `fit` takes.
+        What to describe; usually what the model was fitted on. It may be whatever the model's `fit` takes.
     path
         The file to write. An earlier one is replaced only once the new one is whole.
     excerpts : bool

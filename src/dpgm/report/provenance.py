@@ -9,7 +9,8 @@ from pathlib import PureWindowsPath
 from typing import Any
 
 from dpgm.data.corpus import Corpus
-from dpgm.report.text import clip, counted
+from dpgm.errors import counted
+from dpgm.report.text import clip
 
 _WITHOUT_EFFECT = {"n_jobs", "verbose", "callbacks"}
 _MOST_WARNINGS = 20
@@ -48,7 +49,7 @@ def public_ids(ids: list[str]) -> list[str]:
 
 def settings(model: Any) -> list[tuple[str, str]]:
     """Return the model's options that bear on the result."""
-    unused = _WITHOUT_EFFECT | getattr(model, "unused_options", set)()
+    unused = _WITHOUT_EFFECT | model.unused_options()
     return [(name, _setting(value)) for name, value in model.get_params(deep=False).items() if name not in unused]
 
 

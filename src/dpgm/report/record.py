@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from pathlib import PurePosixPath
 from typing import Any
 
-from dpgm.report.text import clip, counted
+from dpgm.errors import counted
+from dpgm.report.text import clip
 
 _MOST_INPUTS = 10
 # They can hold the very names that were taken out of the vocabulary, or out of a topic's name by a later edit.

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from dpgm.models.edits import Merge, Split, listing
+from dpgm.models.topics.edits import Merge, Split, listing
 from dpgm.report.findings import ids_of
 from dpgm.report.text import clip
 

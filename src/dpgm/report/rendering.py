@@ -9,6 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from dpgm import __version__
+from dpgm.errors import counted
 from dpgm.report import provenance, text
 
 _HERE = Path(__file__).parent
@@ -23,7 +24,7 @@ def render(template: str, styles: list[str], scripts: list[str], *, model: Any, 
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(percent=text.percent, counted=text.counted, figure=text.figure, to_json=text.to_json)
+    environment.filters.update(percent=text.percent, counted=counted, figure=text.figure, to_json=text.to_json)
     style, script = _inline(styles, ".css"), _inline(scripts, ".js")
     # The browser runs this style and this script alone, and fetches nothing.
     policy = (

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dpgm.models import seeding
+from dpgm.models.topics import seeding
 from dpgm.report.findings import Section
 from dpgm.report.text import clip
 from dpgm.report.topics import Topics

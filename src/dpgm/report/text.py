@@ -28,10 +28,6 @@ def figure(value: float, digits: int = 1) -> str:
     return f"{value:,.{max(digits, 1 - math.floor(math.log10(abs(value))))}f}".replace("-", "−")
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")
-
-
 def to_json(value: object) -> Markup:
     """Return compact JSON that cannot close the script element that holds it."""
     return htmlsafe_json_dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False)

@@ -25,11 +25,13 @@ class Topics:
         self.model, self.corpus = model, corpus
         self.numbers = np.asarray(model.topic_numbers_)
         self.shares = np.asarray(model.topic_shares_, np.float64)
-        self.frequencies = word_frequencies(model.components_, self.shares, model.background_, model.background_share_)
-        self.rankings = relevant_words(model.components_, self.frequencies, _WORDS_SHOWN, distinctiveness=_SLIDER)
-        self.top_words = top_columns(model.components_, DIVERSITY_WORDS)
+        self.frequencies = word_frequencies(
+            model.mean_components_, self.shares, model.background_, model.background_share_
+        )
+        self.rankings = relevant_words(model.mean_components_, self.frequencies, _WORDS_SHOWN, distinctiveness=_SLIDER)
+        self.top_words = top_columns(model.mean_components_, DIVERSITY_WORDS)
         self.names = [clip(name, 100) for name in model.topic_names_]
-        self.similarity = topic_similarity(model.components_)
+        self.similarity = topic_similarity(model.mean_components_)
         self.coherence = metrics.coherence(self.top_words[:, :COHERENCE_WORDS], corpus.counts)
         self.diversity = metrics.diversity(self.top_words)
 
@@ -47,7 +49,7 @@ class Topics:
     def ownership(self, words: np.ndarray) -> np.ndarray:
         """Return p(topic | word), (K, len(words)), with one more row for the background if there is one."""
         model = self.model
-        uses = (1 - model.background_share_) * self.shares[:, None] * model.components_[:, words]
+        uses = (1 - model.background_share_) * self.shares[:, None] * model.mean_components_[:, words]
         if model.background_ is not None:
             uses = np.vstack([uses, model.background_share_ * model.background_[words]])
         return uses / self.frequencies[words]
@@ -77,7 +79,7 @@ class Topics:
             details.append(
                 {
                     "words": self.spell(words),
-                    "probabilities": self.model.components_[topic, words].astype(float).round(6).tolist(),
+                    "probabilities": self.model.mean_components_[topic, words].astype(float).round(6).tolist(),
                     "ownership": self.ownership(words)[topic].round(3).tolist(),
                     "rankings": np.searchsorted(words, self.rankings[:, topic]).tolist(),
                     "similar": self.numbers[[other for other in neighbours[topic] if other != topic][:3]].tolist(),

@@ -29,7 +29,7 @@ def of_data(data: Corpus | Dataset) -> str:
 
 def of_topics(model: Any) -> str:
     """Of the topics' words and numbers, but not of their names."""
-    topics = model.mean_components_ if hasattr(model, "periods_") else model.components_
+    topics = model.mean_components_
     return _digest(np.asarray(model.topic_numbers_).tolist(), (topics, np.float32))
 
 

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from dpgm import store
-from dpgm.analysis.selection import beside, blocks
+from dpgm.analysis.selection import beside, blocks, read
 from dpgm.data.corpus import Corpus
 from dpgm.data.dataset import Dataset
 
@@ -26,13 +26,13 @@ _NUMBER = r"^[+-]?[0-9]*[.,]?[0-9]+([eE][+-]?[0-9]+)?$"
 _DECIMALS = 7
 
 
-def document_table(model: Any, corpus: Corpus, *, proportions: np.ndarray | None = None) -> pd.DataFrame:
+def document_table(model: Any, corpus: Any, *, proportions: np.ndarray | None = None) -> pd.DataFrame:
     """Return a row for each input record, in input order: id, status, topic_0, ..., then the user's other columns.
 
     A column of the user's that has one of those names gets " (input)" after it.
     """
-    corpus = corpus.aligned(model.vocabulary_, model.tokenizer_)
-    return _table_of(model, corpus, model.transform(corpus) if proportions is None else proportions)
+    corpus = read(model, corpus)
+    return _table_of(model, corpus, np.asarray(model.transform(corpus) if proportions is None else proportions))
 
 
 def document_tables(model: Any, corpus: Corpus, proportions: np.ndarray) -> Iterator[pd.DataFrame]:

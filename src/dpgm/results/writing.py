@@ -49,7 +49,7 @@ def write_results(
     Parameters
     ----------
     corpus
-        A `Corpus` for a topic model, and for another what its `fit` takes.
+        Whatever the model's `fit` takes. A `Corpus` brings its ids, times and other columns along.
     excerpts, title, findings
         As for `write_report`. The findings are also stored, with their tables.
     parquet

@@ -15,8 +15,8 @@ from dpgm.analysis.effects.study import Study, sampled
 from dpgm.analysis.effects.summary import Summary, label
 from dpgm.data.corpus import Corpus
 from dpgm.errors import InputError
-from dpgm.models.named_topics import NamedTopics
-from dpgm.models.timeline import Timeline
+from dpgm.models.dynamic.timeline import Timeline
+from dpgm.models.topics.named_topics import NamedTopics
 
 __all__ = ["Effects", "Summary", "effects"]
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from itertools import permutations, product
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from dpgm.analysis.effects.study import Study
 from dpgm.analysis.effects.summary import Key, Summary, column_for, label
 from dpgm.analysis.effects.wording import Wording
 from dpgm.data.corpus import Corpus
-from dpgm.errors import InputError
+from dpgm.errors import InputError, require_count
 from dpgm.parallel import serial_blas
 
 EVERYONE = "all documents"
@@ -137,8 +136,7 @@ class Effects:
         is the word's share of what the group says on the topic. Other variables are not held equal here.
         """
         name, study = self._study.variable(variable), self._study
-        if not isinstance(n, Integral) or n < 1:
-            raise InputError(f"The number of words must be at least 1, not {n!r}.")
+        require_count(n, "The number of words")
         if not self._has_groups(name):
             raise InputError(
                 f"Words are compared between groups, but {name} has a range. Use C({name}) or decade({name})."

@@ -8,9 +8,9 @@ from dpgm.data.corpus import Corpus
 from dpgm.em.scores.calibration import calibrate
 from dpgm.em.scores.unmixing import unmixing
 from dpgm.kernels.sparse import product
-from dpgm.models.edited_topics import Rows
-from dpgm.models.edits import Merge
-from dpgm.models.product_model import ProductModel
+from dpgm.models.static.product_model import ProductModel
+from dpgm.models.topics.edited_topics import Rows
+from dpgm.models.topics.edits import Merge
 from dpgm.parallel import Workers
 
 _NO_TOPIC = -1
@@ -28,7 +28,7 @@ def score(model: Any, corpus: Corpus, n_jobs: int | None) -> Scores:
     n_topics, no_doubts = model.n_components_, np.zeros((0, model.n_components_, model.n_components_))
     if isinstance(model, ProductModel):
         # Its documents are no mixtures, so its proportions are the only shares that there are.
-        return Scores(model.transform(corpus) * corpus.counts.sum(axis=1)[:, None], no_doubts)
+        return Scores(np.asarray(model.transform(corpus)) * corpus.counts.sum(axis=1)[:, None], no_doubts)
 
     parts, owners = _parts(model, Rows(model._distributions, model._shares))
     n_parts = int(np.count_nonzero(owners != _NO_TOPIC))

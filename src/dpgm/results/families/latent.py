@@ -24,7 +24,7 @@ def as_dataset(model: Any, data: Any) -> Dataset:
 
 
 def _describe(model: Any, data: Dataset) -> Description:
-    latents = model.transform(data.values)
+    latents = np.asarray(model.transform(data.values))
     return Description({"latents": latent_table(data, latents)}, {"latents": latents})
 
 

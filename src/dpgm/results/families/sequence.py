@@ -18,7 +18,7 @@ _LISTED_WORDS = 25
 def feature_table(model: Any, data: Dataset) -> pd.DataFrame:
     """Return a row for each input record: id, status, perplexity, topic_0, ..., state_0, ..., the user's columns."""
     perplexities = np.exp([-scores.mean() for scores in model.score_tokens(data.values)])
-    features = dict(zip(model.get_feature_names_out(), model.transform(data.values).T, strict=True))
+    features = dict(zip(model.get_feature_names_out(), np.asarray(model.transform(data.values)).T, strict=True))
     return latent_table(data, np.empty((len(perplexities), 0)), perplexity=perplexities, **features)
 
 

@@ -1,0 +1,1 @@
+"""Topic models whose topics change over time."""

@@ -1,0 +1,1 @@
+"""Topic models whose topics stay the same over time."""

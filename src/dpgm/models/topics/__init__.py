@@ -1,0 +1,1 @@
+"""What all topic models share: their documents, topics, edits, steering, updates and refits."""
