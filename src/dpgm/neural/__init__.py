@@ -3,16 +3,29 @@
 import os
 import sys
 from contextlib import AbstractContextManager, nullcontext
+from functools import cache
 from importlib.util import find_spec
 
 from dpgm.errors import InputError
 from dpgm.team import ALONE, Team
 
+_OLDEST_TORCH = (2, 11)
+
 
 def require_torch(user: str) -> None:
-    """Say what to install, if torch is missing."""
+    """Say what to install, if torch is missing or too old: without the extra, pip leaves a user's own as it is."""
+    remedy = 'Install the extra [torch] with: pip install "torch>=2.13" zuko'
     if find_spec("torch") is None:
-        raise InputError(f'{user} needs PyTorch. Install it, from the folder of dpgm, with: pip install ".[torch]"')
+        raise InputError(f"{user} needs PyTorch. {remedy}")
+    if (version := _torch_version()) and tuple(map(int, version.split(".")[:2])) < _OLDEST_TORCH:
+        raise InputError(f"{user} needs a later PyTorch than {version}. {remedy}")
+
+
+@cache
+def _torch_version() -> str | None:
+    from importlib.metadata import distributions
+
+    return next((found.version for found in distributions(name="torch")), None)
 
 
 def distributed() -> AbstractContextManager[Team]:
