@@ -10,8 +10,8 @@ import numpy as np
 
 from dpgm.data import lazy
 from dpgm.data.records import NO_TIME, DateStyle, Format, Records, SourceOptions
-from dpgm.data.sources import limits
-from dpgm.data.sources.columns import MISSING, find_column, find_id, find_named, find_text, named_columns
+from dpgm.data.sources import abstracts, limits
+from dpgm.data.sources.columns import MISSING, TITLE_NAMES, find_column, find_id, find_named, find_text, named_columns
 from dpgm.data.sources.inputs import read_inputs
 from dpgm.data.sources.job import Job, listing
 from dpgm.data.sources.markup import strip_markup
@@ -89,9 +89,9 @@ def _assemble(tables: list[Table], job: Job) -> Records:
         ids.extend(lazy.mapped(prefix.__add__, own) if id and prefix else own, is_counted=True)
         texts.extend(_texts(table, text), is_counted=True)
         stamps.extend(strings(table.columns[time]) if time else [], is_counted=True)
-        table.columns = {
-            name: cells for name, cells in table.columns.items() if name == time or name not in (*text, id)
-        }
+        # A title that is joined to the text is still how a reader knows the record.
+        taken = {id, *(name for name in text if len(text) == 1 or name_key(name) not in TITLE_NAMES)} - {time}
+        table.columns = {name: cells for name, cells in table.columns.items() if name not in taken}
     whole = stack(tables, "the input", job, origin="source")
     columns = {name: lazy.as_series(cells) for name, cells in whole.columns.items()}
     metadata = pd.DataFrame(columns, index=pd.RangeIndex(ids.length))
@@ -161,7 +161,8 @@ def _texts(table: Table, names: list[str]) -> Sequence[str]:
         cells = strings(table.columns[name])
         if lazy.lengths(cells).max() > limits.DOCUMENT_CHARACTERS:
             raise limits.long_document(f"The column {name} of {table.name}")
-        columns.append(cells if table.is_plain else lazy.mapped(_plain, cells))
+        cells = cells if table.is_plain else lazy.mapped(_plain, cells)
+        columns.append(lazy.mapped(abstracts.without_notices, cells) if name_key(name) in abstracts.NAMES else cells)
     if len(columns) == 1:
         return columns[0]
     batches = (zip(*(cells[span] for cells in columns), strict=True) for span in lazy.spans(*columns))

@@ -17,6 +17,7 @@ TEXT_NAMES = frozenset(
 )
 COMMON_NAMES = TEXT_NAMES | {"id", "doc_id", "date", "year", "time", "title", "label", "author", "name", "url"}
 ID_NAMES = ("id", "doc_id", "docid", "document_id", "identifier", "uuid", "responseid", "eid", "pmid")
+TITLE_NAMES = ("title", "ti", "article_title")
 ID_ENDING = re.compile(r"(?i:[ _.-]id|^key)$|[a-z]I[dD]$")
 # In exports from Scopus and Web of Science, whose tags are AB and CR, these outweigh the abstract.
 _CITATIONS = {"references", "cited_references", "cr", "authors", "affiliations", "authors_with_affiliations"}
@@ -123,7 +124,10 @@ def find_id(table: Table, text: list[str], time: str | None) -> str | None:
     if table.text and table.id:
         return table.id
     free = {name_key(name): name for name in reversed(table.columns) if name not in (*text, time)}
-    for key in (*ID_NAMES, name_key(text[0]).rpartition(".")[0] + ".id"):  # tweet.id goes with tweet.text
+    if "pt" in free and "ut" in free:  # Web of Science's "ID" holds keywords
+        return free["ut"]
+    beside_text = name_key(text[0]).rpartition(".")[0] + ".id"  # tweet.id goes with tweet.text
+    for key in (*ID_NAMES, "ut_(unique_wos_id)", beside_text):
         if key in free:
             return free[key]
     first = next(iter(table.columns))

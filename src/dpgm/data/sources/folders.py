@@ -179,7 +179,7 @@ def _read_members(members: Members, name: str, folder: str, job: Job) -> Table:
 
 
 def _texts_are_tables(paths: list[str], members: Members, name: str) -> bool:
-    """Are the text files one export in parts, all JSON or under one header? The first few tell."""
+    """Are the text files one export in parts, all JSON, references or under one header? The first few tell."""
     headers = set()
     for path in paths[:_FEW_FILES]:
         members[path] = cache(members[path])
@@ -187,8 +187,8 @@ def _texts_are_tables(paths: list[str], members: Members, name: str) -> bool:
         with suppress(InputError):  # it is raised again when the file is read
             content = members[path](path)
             format = find_format(content)
-            if format == "json" or (format == "text" and is_table(content)):
-                header = "" if format == "json" else content.head().partition("\n")[0]
+            if format in ("json", "references") or (format == "text" and is_table(content)):
+                header = content.head().partition("\n")[0] if format == "text" else ""
         if format in COUNT_FORMATS and len(paths) < _FEW_FILES:
             raise InputError(f"{name} holds ready-made counts. Give the file {path} itself.")
         headers.add(header)

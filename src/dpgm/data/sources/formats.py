@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from dpgm.data import spool
-from dpgm.data.sources import delimited, documents, lines, plain_numbers
+from dpgm.data.sources import delimited, documents, lines, plain_numbers, references
 from dpgm.data.sources.content import Content
 from dpgm.data.sources.job import Job
 from dpgm.data.sources.json_records import read_json
@@ -24,6 +24,7 @@ TABLE_SUFFIXES = {
     **dict.fromkeys([".json", ".jsonl", ".ndjson"], "json"),
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "workbook"),
     ".parquet": "parquet",
+    **dict.fromkeys(references.SUFFIXES, "references"),
 }
 ARRAY_SUFFIXES = {".npy", ".npz"}
 IMAGE_SUFFIXES = {
@@ -40,7 +41,7 @@ _TEXT_SIGNATURES = {
 
 
 def find_format(content: Content) -> str:
-    """Return one of the `format` option's values; or "archive"; or "text" for lines that may be one document."""
+    """Return a value of the `format` option, "archive", "references", or "text" for lines that may be a document."""
     if content.suffix in ARRAY_SUFFIXES | IMAGE_SUFFIXES and not content.job.options.format:
         raise InputError(f"{content.name} is an array or an image, not documents. {not_documents(content.job)}")
     if packaged := _packaged_format(content):
@@ -54,6 +55,10 @@ def find_format(content: Content) -> str:
     head = content.head()
     if content.suffix == ".xls" and re.match(r"\s*<[?!\w]", head):
         raise InputError(f"{content.name} is HTML or XML under a workbook's name. Open it and save it as .xlsx or CSV.")
+    if content.suffix in references.SUFFIXES or (content.suffix not in TABLE_SUFFIXES and references.begin(head)):
+        return "references"
+    if content.suffix == ".bib" or re.match(r"\s*@(?i:article|book|inproceedings)\{", head):
+        raise InputError(f"{content.name} is BibTeX, which dpgm does not read. Export the references as RIS or CSV.")
     for name, signature in _TEXT_SIGNATURES.items():
         if re.match(signature, head):
             return name
@@ -115,6 +120,7 @@ def read_table(content: Content, format: str) -> Table:
     readers = {
         "json": read_json,
         "parquet": read_parquet,
+        "references": references.read_references,
         "text": lines.read_text,
         "lines": lines.read_lines,
         "mallet": lines.read_mallet,
