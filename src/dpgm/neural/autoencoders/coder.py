@@ -12,10 +12,12 @@ from dpgm.inference.annealing import N_SPARE, hmc_weights
 from dpgm.inference.collapse import Collapse, measure_collapse
 from dpgm.inference.conditioned import Conditioned
 from dpgm.inference.evidence import Evidence, log_weights, summarise
+from dpgm.inference.families import Gaussian
 from dpgm.inference.proposals import mean_of
 from dpgm.neural.autoencoders.arrays import ArrayCodec
 from dpgm.neural.autoencoders.fitting import Network
 from dpgm.neural.autoencoders.network import Batch, PlainNetwork, VariationalNetwork
+from dpgm.neural.autoencoders.own import OwnDecoder
 from dpgm.neural.autoencoders.parts import Codec, Rows
 from dpgm.neural.autoencoders.row_seeds import settled
 from dpgm.neural.holder import Holder
@@ -55,6 +57,17 @@ class Coder(Holder):
         return self._by_row(
             rows, lambda batch: self._variational.sampler(batch).sample((n,)).transpose(0, 1).flatten(2)
         )
+
+    @torch.no_grad()
+    def noise_variance(self) -> np.ndarray | None:
+        decoder, codec = self.network.decoder, self.codec
+        if not (isinstance(codec, ArrayCodec) and isinstance(family := getattr(decoder, "family", None), Gaussian)):
+            return None
+        if isinstance(decoder, OwnDecoder):
+            outputs = decoder.module(torch.zeros(1, self.n_latents, device=self.device))
+            if not isinstance(outputs, Tensor):  # a distribution has a scale of its own
+                return None
+        return np.broadcast_to(family.scale.cpu().double().numpy() * codec.scale, family.n_features) ** 2
 
     def reconstruction(self, rows: Rows) -> np.ndarray:
         return self._by_row(settled(rows)[0], self.network) + self.codec.log_jacobian

@@ -22,7 +22,7 @@ from dpgm.neural.autoencoders.linear import BayesianLoadings, start_from_factors
 from dpgm.neural.autoencoders.mlp import MLPDecoder
 from dpgm.neural.autoencoders.network import Batch, PlainNetwork, VariationalNetwork
 from dpgm.neural.autoencoders.own import OwnDecoder, OwnEncoder, OwnPrior
-from dpgm.neural.autoencoders.parts import Codec, Decoder, Encoder, Rows, Shape
+from dpgm.neural.autoencoders.parts import Budget, Codec, Decoder, Encoder, Rows, Shape
 from dpgm.neural.variational import named_rule, variational_losses
 
 Network = VariationalNetwork | PlainNetwork
@@ -45,12 +45,14 @@ class Plan(NamedTuple):
     patience: int
 
 
-def plan_fit(n_rows: int, options: Any, usual_batch_size: int) -> Plan:
+def plan_fit(n_rows: int, options: Any, usual_batch_size: int, budget: Budget | None = None) -> Plan:
     n_held = min(int(options.validation_fraction * n_rows), _VALIDATION_ROWS[1])
     held, training = torch.randperm(n_rows).tensor_split([n_held if n_held >= _VALIDATION_ROWS[0] else 0])
-    batch_size = options.batch_size or min(usual_batch_size, max(_LEAST_BATCH, len(training) // _BATCHES_WANTED))
+    most_rows = budget.batch_size if budget else usual_batch_size
+    batch_size = options.batch_size or min(most_rows, max(_LEAST_BATCH, len(training) // _BATCHES_WANTED))
     wanted_epochs = round(_DEFAULT_STEPS / math.ceil(len(training) / batch_size))
-    max_epochs = options.max_epochs or min(max(wanted_epochs, _DEFAULT_EPOCHS[0]), _DEFAULT_EPOCHS[1])
+    wanted_epochs = max(1, round(budget.n_rows / len(training))) if budget else max(wanted_epochs, _DEFAULT_EPOCHS[0])
+    max_epochs = options.max_epochs or min(wanted_epochs, _DEFAULT_EPOCHS[1])
     return Plan(training, held, batch_size, max_epochs, max(_LEAST_PATIENCE, max_epochs // 4))
 
 
@@ -73,7 +75,8 @@ def build_network(codec: Codec, options: Any, n_latents: int, **fixed: Any) -> N
 
 def make_learner(network: Network, codec: Codec, rows: Rows, options: Any, device: torch.device) -> GradientLearner:
     """Start the network from the data, set rows aside for validation, and fill in the options' defaults."""
-    training, held, batch_size, max_epochs, patience = plan_fit(len(rows), options, codec.batch_size)
+    budget = network.decoder.host_budget if device.type == "cpu" else None
+    training, held, batch_size, max_epochs, patience = plan_fit(len(rows), options, codec.batch_size, budget)
     with torch.no_grad():
         sample = rows.take(training[: min(_STARTING_ROWS, max(2, _STARTING_CELLS // getattr(codec, "n_outputs", 1)))])
         network.decoder.start(sample)
@@ -123,6 +126,7 @@ Objective = tuple[Callable[[Tensor, float], Losses], Callable[[Tensor], Tensor]]
 def _variational_objective(network: VariationalNetwork, rows: Rows, options: Any, n_training: int) -> Objective:
     rule = named_rule(options, can_thin=network.decoder.can_thin)
     network.refines_exactly = rule.has_one_objective
+    network.decoder.trains_roughly = options.thin and not options.refine_steps
 
     def fetch(numbers: Tensor) -> Batch:
         return Batch(rows.take(numbers), numbers)
@@ -176,4 +180,4 @@ def _decoder(codec: Codec, options: Any, shape: Shape) -> Decoder:
         return deepcopy(own)
     if not isinstance(codec, ArrayCodec):
         raise InputError("A decoder of texts must be a dpgm.neural.autoencoders.parts.Decoder.")
-    return OwnDecoder(own, codec.family())
+    return OwnDecoder(own, codec.family(), has_own_rate=options.learning_rate is not None)

@@ -1,5 +1,6 @@
 """A researcher's own modules as the parts of an autoencoder."""
 
+import re
 import weakref
 from collections.abc import Callable
 from copy import deepcopy
@@ -13,6 +14,8 @@ from torch.distributions.constraints import Constraint
 from dpgm.errors import InputError
 from dpgm.inference.families import Family
 from dpgm.neural.autoencoders.parts import Decoder, Encoder
+
+_FEW_INPUTS = 32
 
 
 def copy_of(module: Any, role: str) -> nn.Module:
@@ -47,9 +50,14 @@ class OwnDecoder(Decoder):
 
     particles_at_once = 1024
 
-    def __init__(self, module: Any, family: Family) -> None:
+    def __init__(self, module: Any, family: Family, *, has_own_rate: bool) -> None:
         super().__init__()
-        self.module, self.family = copy_of(module, "decoder"), family
+        self.module, self.family, self.has_own_rate = copy_of(module, "decoder"), family, has_own_rate
+
+    def fast_weights(self) -> list[nn.Parameter]:
+        """The data keep their units, so biases, scales and the weights of a narrow layer may have far to go."""
+        weights = [] if self.has_own_rate else self.module.parameters()
+        return [part for part in weights if part.ndim < 2 or (part.ndim == 2 and part.shape[1] <= _FEW_INPUTS)]
 
     def start(self, batch: Tensor) -> None:
         self.family.start(batch.flatten(1))
@@ -71,7 +79,14 @@ class OwnDecoder(Decoder):
         return (self.family.mean if mean else self.family.sample)(outputs)
 
     def _outputs(self, latents: Tensor) -> Tensor | Distribution:
-        outputs = self.module(latents)
+        try:
+            outputs = self.module(latents)
+        except RuntimeError as error:
+            if not re.search("shape|must match", str(error)):
+                raise
+            raise InputError(
+                f"The decoder cannot take {latents.shape[1]} latents a row: {error}\nSet n_components to suit it."
+            ) from error
         if isinstance(outputs, Distribution):
             shape, needed = outputs.batch_shape + outputs.event_shape, self.family.n_features
         elif isinstance(outputs, Tensor):
