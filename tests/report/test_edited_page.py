@@ -17,6 +17,9 @@ def test_a_topic_keeps_its_number_all_over_the_page(fitted, show):
     for part in ("#list", "#bubbles", "#trends"):
         links = page.locator(f"{part} a").evaluate_all("all => all.map(link => link.dataset.topic)")
         assert sorted(links) == ["0", "2"]
+    assert page.inner_text("#topic-name") == NAME  # it opens on what the user named, though topic 0 is larger
+    page.click("#list a")
+    page.wait_for_selector("#topic-number:text('Topic 0')")
     assert page.inner_text("#topic-remarks") == "It was made by merging topics 0 and 3."
     page.click("#similar a")
     page.wait_for_selector("#topic-number:text('Topic 2')")

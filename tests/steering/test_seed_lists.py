@@ -81,3 +81,28 @@ def test_seeds_find_their_lemmas(letters):
 def test_counts_match_in_any_case():
     (seeds,) = match_lists({"list": ["nato", "Cold War", "US"]}, ["us", "NATO", "cold_war", "US"], None).values()
     assert [seed.column for seed in seeds] == [1, 2, 3]
+
+
+@pytest.fixture
+def windy(letters):
+    return [
+        text + (" A north wind.", " The north field.", " They wind up.")[row % 3] for row, text in enumerate(letters)
+    ]
+
+
+@pytest.mark.parametrize("kind", [dpgm.ETM, dpgm.DynamicETM])
+def test_a_phrase_is_one_seed(windy, kind):
+    model = kind(3, seed_words={"sea": ["North wind", "ship", "wheat judge"]}).fit(windy, times=[1, 2] * 45)
+    assert model.seed_table()["word"].tolist() == ["north wind", "ship", "wheat judge"]
+    assert model.seed_table()["documents"].tolist()[::2] == [30, 0]
+
+
+def test_a_list_without_commas_is_still_its_words(letters):
+    model = dpgm.ETM(3, seed_words=["sea: ship sail", "law: judge jury"]).fit([*letters, "ship sail"])
+    assert model.seed_table()["word"].tolist() == ["ship", "sail", "judge", "jury"]
+
+
+@pytest.mark.filterwarnings("ignore:The seed list")
+def test_a_phrase_that_was_counted_as_words_is_named(windy):
+    with pytest.warns(UserWarning, match='--keep-words "north wind"'):
+        dpgm.ETM(3, seed_words="sea: north wind, ship").fit(dpgm.Corpus.from_texts(windy))

@@ -11,21 +11,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from dpgm.errors import counted as counted
+
 if TYPE_CHECKING:
     from dpgm.data.corpus import Corpus
     from dpgm.data.dataset import Dataset
     from dpgm.training import Callback, Progress
 
-_SECONDS_BETWEEN_LINES = 5
+SECONDS_BETWEEN_LINES = 5
 
 
 def printable(text: str) -> str:
     """Keep the user's text from sending commands to the terminal."""
     return "".join(letter if letter >= " " and not "\x7f" <= letter <= "\x9f" else "\ufffd" for letter in text)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def row_noun(model: Any) -> str:
@@ -134,9 +132,9 @@ class Narrator:
         def log(now: Progress) -> None:
             nonlocal next_line
             # The first epochs are a poor guide to the rest, but slow ones must not pass in silence.
-            if now.seconds >= next_line and (now.epoch >= 3 or now.seconds > _SECONDS_BETWEEN_LINES):
+            if now.seconds >= next_line and (now.epoch >= 3 or now.seconds > SECONDS_BETWEEN_LINES):
                 self.say(f"  {_describe(now)}")
-                next_line = now.seconds + _SECONDS_BETWEEN_LINES
+                next_line = now.seconds + SECONDS_BETWEEN_LINES
 
         yield log
 

@@ -120,6 +120,10 @@ def _groups(conditions: list[str]) -> dict[str, list[str]]:
 
 
 def _print(model: Any, table: pd.DataFrame, view: str) -> None:
+    import pandas as pd
+
+    from dpgm.data.sources.columns import TITLE_NAMES
+    from dpgm.data.sources.table import name_key
     from dpgm.data.text.tokenizer import Tokenizer
     from dpgm.report.excerpts import excerpt
 
@@ -129,6 +133,7 @@ def _print(model: Any, table: pd.DataFrame, view: str) -> None:
         print("Gain: how many times likelier the topics make a word than its frequency does. At 1, they add nothing.")
     words = dict(zip(model.topic_numbers_.tolist(), model.top_words(_MARKED_WORDS), strict=True))
     width, last = min(100, max(40, shutil.get_terminal_size().columns - 1)), None
+    title = next((name for name in table if name_key(str(name)) in TITLE_NAMES), None)
     for row in table.to_dict("records"):
         text = row.get("text", "")
         if view == "examples":
@@ -142,8 +147,9 @@ def _print(model: Any, table: pd.DataFrame, view: str) -> None:
                 textwrap.shorten(text[: 4 * _OPENING], _OPENING, placeholder=" …") if " " in text else text[:_OPENING]
             )
         print(display.printable(f"{row['rank']:4}. {_source(row, model)}: {figures}"))
-        for line in textwrap.wrap(display.printable(text), width - 6):
-            print(f"      {line}")
+        for part in (f"“{row[title]}”" if title and pd.notna(row[title]) and row[title] else "", text):
+            for line in textwrap.wrap(display.printable(part), width - 6):
+                print(f"      {line}")
 
 
 def _source(row: dict[Any, Any], model: Any) -> str:

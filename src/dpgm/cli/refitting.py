@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
@@ -9,13 +10,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group, Parameter
 
-from dpgm.cli.display import Narrator, counted
+from dpgm.cli.display import SECONDS_BETWEEN_LINES, Narrator, counted
 from dpgm.errors import InputError
 
 if TYPE_CHECKING:
     from dpgm.analysis.stability import Stability
     from dpgm.data.corpus import Corpus
-    from dpgm.models.choosing import Trial
+    from dpgm.models.topics.choosing import Trial
 
 _MOST_NAMED = 20
 
@@ -45,7 +46,7 @@ class Refitting:
 
     def __init__(self, model: Any, asked: RefitOptions | None) -> None:
         from dpgm.analysis.consensus import require_em
-        from dpgm.models.refits import require_pairs
+        from dpgm.models.topics.refits import require_pairs
 
         self._model, self._asked = model, asked or RefitOptions()
         self.findings: list[Any] = []
@@ -96,8 +97,11 @@ class Refitting:
 
     def print_summary(self, folder: Any) -> None:
         if found := self._stability:
-            doubtful = [str(number) for number in found.numbers[[verdict == "unstable" for verdict in found.verdicts]]]
-            print(found.summary + (f" Unstable: {', '.join(doubtful)}." if 0 < len(doubtful) <= _MOST_NAMED else ""))
+            told = [found.summary]
+            for kind in ("shaky", "unstable"):
+                if 0 < len(numbers := found.numbers[[verdict == kind for verdict in found.verdicts]]) <= _MOST_NAMED:
+                    told.append(f"{kind.capitalize()}: {', '.join(map(str, numbers))}.")
+            print(*told)
         if self._asked.refits is None and self._model.n_components_ > 1:
             print(f"{'For a closer check' if found else 'To see which topics are stable'}: dpgm stability {folder}")
 
@@ -113,7 +117,7 @@ class Refitting:
 
     def _choose(self, corpus: Corpus, narrator: Narrator) -> int:
         from dpgm.analysis.sweep import Sweep
-        from dpgm.models import choosing, seeding
+        from dpgm.models.topics import choosing, seeding
 
         model = self._model
         trials = choosing.searched(model, corpus, trial_reporter(narrator))
@@ -128,7 +132,16 @@ class Refitting:
 
 
 def counter(label: str, narrator: Narrator) -> Callable[[int, int], None]:
-    return lambda done, total: narrator.say(f"  {label} {done} of {total}")
+    """Return what says how far a count has come: at its start, and then now and again."""
+    next_line = 0.0
+
+    def tell(done: int, total: int) -> None:
+        nonlocal next_line
+        if time.monotonic() >= next_line:
+            narrator.say(f"  {label} {done} of {total}")
+            next_line = time.monotonic() + SECONDS_BETWEEN_LINES
+
+    return tell
 
 
 def trial_reporter(narrator: Narrator) -> Callable[[Trial], None]:

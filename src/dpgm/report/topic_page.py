@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from dpgm.analysis.selection import read
 from dpgm.data.corpus import Corpus
 from dpgm.em import sampling
 from dpgm.errors import InputError
@@ -26,15 +27,14 @@ _WORDS_FRACTION, _DOCUMENTS_FRACTION = 0.4, 0.5
 _MOST_SHARES = 12_000_000
 
 
-def topic_page(model: Any, corpus: Corpus, request: Request) -> str:
+def topic_page(model: Any, corpus: Any, request: Request) -> str:
     title, excerpts, proportions = request.title, request.excerpts, request.proportions
-    if not isinstance(corpus, Corpus):
-        raise InputError("The report of a topic model needs a Corpus, such as dpgm.Corpus.from_texts(texts).")
-    whole = corpus.aligned(model.vocabulary_, model.tokenizer_)
+    whole = read(model, corpus)
+    request.check_shapes(proportions=(len(whole), len(model.topic_names_)))
     corpus, proportions = _shown(model, whole, proportions)
 
-    axis = Axis(model) if hasattr(model, "static_view") else None
-    topics = Topics(model if axis is None else model.static_view(), corpus)
+    axis = Axis(model) if hasattr(model, "periods_") else None
+    topics = Topics(model, corpus)
     timeline = Timeline(model, axis, topics) if axis is not None and len(axis) > 1 else None
     bubbles = charts.bubble_map(topics)
     overview = [topic | {"hue": bubbles["bubbles"][topic["number"]]["hue"]} for topic in topics.overview()]
@@ -51,6 +51,8 @@ def topic_page(model: Any, corpus: Corpus, request: Request) -> str:
     scripts = ["drawing", "topics", "search", "map", "joint", *(["time", "drift"] if timeline else [])]
     styles += dict.fromkeys(name for section in found.values() for name in section.styles)
     scripts += dict.fromkeys(name for section in found.values() for name in section.scripts)
+    # Whoever named a topic wants the page's readers to see it.
+    data["first"] = next((topic["number"] for topic in overview if topic["number"] in model.given_names_), None)
     data["remarks"] = remarks(model, findings, excerpts)
     data["findings"] = {name: section.data for name, section in found.items() if section.data is not None}
     return render(
@@ -81,13 +83,11 @@ def topic_page(model: Any, corpus: Corpus, request: Request) -> str:
 
 def _shown(model: Any, corpus: Corpus, proportions: Any) -> tuple[Corpus, np.ndarray]:
     """Return the documents that the page draws on, which for a large corpus are a sample, and their proportions."""
-    expected = len(corpus), len(model.topic_names_)
-    if proportions is not None and (shape := np.shape(proportions)) != expected:
-        raise InputError(f"The proportions have shape {shape}, but this corpus and model need {expected}.")
+    n_topics = len(model.topic_names_)
     rows: Any = slice(None)
-    if corpus.counts.nnz and sampling.is_large(corpus.counts, expected[1]):
-        rows = sampling.sample_rows(corpus.counts, expected[1], random := np.random.default_rng(0))
-        rows = np.sort(random.permutation(rows)[: max(_MOST_SHARES // expected[1], 1)])
+    if corpus.counts.nnz and sampling.is_large(corpus.counts, n_topics):
+        rows = sampling.sample_rows(corpus.counts, n_topics, random := np.random.default_rng(0))
+        rows = np.sort(random.permutation(rows)[: max(_MOST_SHARES // n_topics, 1)])
         corpus = corpus[rows]
     return corpus, np.asarray(model.transform(corpus)) if proportions is None else np.asarray(proportions)[rows]
 

@@ -74,7 +74,7 @@ class Family(ABC):
     def outcome(self, model: Any) -> str:
         """Return the words for how a fit ended."""
         # A fit by gradients plans its passes, and needs no excuse for running them all.
-        if "tol" not in model.get_params().keys() - getattr(model, "unused_options", set)():
+        if "tol" not in model.get_params().keys() - model.unused_options():
             return "Finished"
         return "Settled" if model.converged_ else "Stopped by --max-epochs, not yet settled,"
 
@@ -88,6 +88,9 @@ class Family(ABC):
     @abstractmethod
     def print_summary(self, model: Any) -> None:
         """The same, for a reader."""
+
+    def advise(self, data: Any) -> None:  # noqa: B027 - most have no advice
+        """Print what a reader of the summary may want to try next."""
 
     @abstractmethod
     def evaluate(self, fit: Fit, data: Any, asked: Scoring, narrator: Narrator, *, held_out: bool, json: bool) -> None:

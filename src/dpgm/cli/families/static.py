@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from dpgm.cli.reading import Fit, Reader
     from dpgm.data.corpus import Corpus
 
+# Different words in a text. One of about 1,200 words has so many.
+_LONG_TEXT = 400
 _MEANINGS = {
     "perplexity": (".1f", "half of each document predicted from the other half; lower is better"),
     "coherence": (".3f", "mean NPMI of each topic's top 10 words, from -1 to 1"),
@@ -37,7 +39,7 @@ class Topics(Family):
         """A fit of eight words loads the kernels of EM, or compiles them."""
         import numpy as np
 
-        from dpgm.models import refits
+        from dpgm.models.topics import refits
         from dpgm.overlap import beside
         from dpgm.parallel import thread_count
 
@@ -65,6 +67,13 @@ class Topics(Family):
     def print_summary(self, model: Any) -> None:
         display.print_topics(model, 10, cut=True)
 
+    def advise(self, data: Corpus) -> None:
+        if data.parents is None and data.texts is not None and len(data) * _LONG_TEXT < data.counts.nnz:
+            print(
+                "These texts are long, and the topics of long texts tend to be their authors or occasions.\n"
+                "For the subjects within them, fit again with --paragraphs."
+            )
+
     def evaluate(self, fit: Fit, data: Any, asked: Scoring, narrator: Narrator, *, held_out: bool, json: bool) -> None:
         from dpgm.metrics.completion import scored_rows
 
@@ -77,12 +86,8 @@ class Topics(Family):
         if json:
             display.print_json(found | {"held_out": held_out, "coherence_documents": counted_in} | parts)
             return
-        scores.print_scores(found, _MEANINGS)
-        print(f"Words were counted together in the {counted_in} documents.")
-        if not held_out:
-            print(
-                "The model has seen these documents, so this perplexity flatters it. Name held-out ones for a fair one."
-            )
+        remarks = [f"Words were counted together in the {counted_in} documents."]
+        scores.print_scores(found, _MEANINGS, remarks + scores.flattery(held_out, data.n_records, "document"))
 
     def table(self, fit: Fit, data: Corpus, particles: int | None) -> Iterator[pd.DataFrame]:
         from dpgm.results import document_tables
@@ -91,13 +96,13 @@ class Topics(Family):
 
     def require_room(self, model: Any, data: Corpus, out: Path, parquet: bool) -> None:
         from dpgm import results
-        from dpgm.models.documents import choose_topics
+        from dpgm.models.topics.documents import choose_topics
 
         n_topics = choose_topics(data.counts, None if model.n_components == "auto" else model.n_components)
         results.require_room(out, data.n_records, data.shape[1], n_topics, parquet)
 
     def _task(self, model: Any, corpus: Corpus, kind: str) -> str:
-        from dpgm.models.documents import choose_topics
+        from dpgm.models.topics.documents import choose_topics
 
         if model.n_components == "auto":
             return "Choosing the number of topics:"

@@ -24,5 +24,5 @@ byId("list").addEventListener("keydown", (event) => {
   location.replace(link.getAttribute("href"));
 });
 
-showTopic(rows[0].number);
+showTopic(data.first ?? rows[0].number);
 followAddress();

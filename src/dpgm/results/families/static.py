@@ -2,19 +2,19 @@
 
 from typing import Any
 
+import numpy as np
+
+from dpgm.analysis.selection import read
 from dpgm.data.corpus import Corpus
 from dpgm.results.families import CORPUS_FOLDER, Contents, Description
 from dpgm.results.tables import document_tables
 
 
-def _prepare(model: Any, corpus: Corpus) -> Corpus:
-    return corpus.aligned(model.vocabulary_, model.tokenizer_)
-
-
 def _describe(model: Any, corpus: Corpus) -> Description:
-    proportions = model.transform(corpus)
+    proportions = np.asarray(model.transform(corpus))
+    leading = proportions.argmax(axis=1)[np.diff(corpus.counts.indptr) > 0]
     tables = {
-        "topics": model.topic_table(25).round(7),
+        "topics": model.topic_table(25).round(7).assign(documents=np.bincount(leading, minlength=proportions.shape[1])),
         "documents": document_tables(model, corpus, proportions),
     }
     if hasattr(model, "seed_table") and len(seeds := model.seed_table()):
@@ -27,4 +27,4 @@ _TABLES = {
     "documents": ("id", "status", "topic_"),
     "seed_account": ("list", "topic", "seed"),
 }
-CONTENTS = Contents(CORPUS_FOLDER, _TABLES, _prepare, _describe, records="documents")
+CONTENTS = Contents(CORPUS_FOLDER, _TABLES, read, _describe, records="documents")
