@@ -59,7 +59,7 @@ def test_later_commands_agree_with_the_fit(run):
     stored, given = (json.loads(run(f"evaluate results {name} --json").out) for name in ("", "posts.csv"))
     assert stored | {"held_out": True} == given
     assert stored["perplexity"] == pytest.approx(8, rel=0.1)
-    assert "flatters" in run("evaluate results").out
+    assert "flatter it" in run("evaluate results").out
 
 
 def test_the_report_can_be_renewed_without_excerpts(run):

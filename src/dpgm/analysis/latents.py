@@ -9,11 +9,14 @@ from dpgm.parallel import serial_blas
 _NEIGHBOURS = 12
 
 
-def principal_plane(latents: np.ndarray) -> tuple[np.ndarray, float]:
-    """Project latents (N, two or more) on their two main directions. Also return the share of the variance kept."""
-    centred = np.asarray(latents, np.float64) - np.mean(latents, axis=0)
+def principal_plane(latents: np.ndarray, *, of_first: int | None = None) -> tuple[np.ndarray, float]:
+    """Project latents (N, two or more) on their two main directions, or on those `of_first` so many.
+
+    Also return the share of the variance that is kept.
+    """
+    centred = np.asarray(latents, np.float64) - np.mean(latents[:of_first], axis=0)
     with serial_blas:
-        _, lengths, axes = np.linalg.svd(np.vstack([centred, np.zeros_like(centred[0])]), full_matrices=False)
+        _, lengths, axes = np.linalg.svd(np.vstack([centred[:of_first], 0 * centred[0]]), full_matrices=False)
         points = centred @ axes[:2].T
     return points, float((lengths[:2] ** 2).sum() / max((lengths**2).sum(), TINY))
 

@@ -135,7 +135,8 @@ def _print(model: Any, table: pd.DataFrame, view: str) -> None:
     width, last = min(100, max(40, shutil.get_terminal_size().columns - 1)), None
     title = next((name for name in table if name_key(str(name)) in TITLE_NAMES), None)
     for row in table.to_dict("records"):
-        text = row.get("text", "")
+        heading = str(row[title]) if title and pd.notna(row[title]) else ""
+        text = row.get("text", "").removeprefix(f"{heading}\n\n")
         if view == "examples":
             if row["topic"] != last:
                 print(("" if last is None else "\n") + display.printable(f"Topic {row['topic']}: {row['name']}"))
@@ -147,7 +148,7 @@ def _print(model: Any, table: pd.DataFrame, view: str) -> None:
                 textwrap.shorten(text[: 4 * _OPENING], _OPENING, placeholder=" …") if " " in text else text[:_OPENING]
             )
         print(display.printable(f"{row['rank']:4}. {_source(row, model)}: {figures}"))
-        for part in (f"“{row[title]}”" if title and pd.notna(row[title]) and row[title] else "", text):
+        for part in (heading and f"“{heading}”", text):
             for line in textwrap.wrap(display.printable(part), width - 6):
                 print(f"      {line}")
 

@@ -62,8 +62,7 @@ def edit(
             if fit.folder is None:
                 model.save(fit.file)
             else:
-                for note in results.rewrite(fit.folder, model, corpus, step=results.Step.of("edit", asked)):
-                    narrator.say(note)
+                fit.renew(corpus, narrator, step=results.Step.of("edit", asked))
     if json:
         edits = [{"edit": n, "kind": e.KIND, "topics": e.topics, "text": str(e)} for n, e in enumerate(model.edits_, 1)]
         display.print_json({"edits": edits} | display.topics_as_json(model, 10))

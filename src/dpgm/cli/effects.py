@@ -75,10 +75,11 @@ def effects(
         check_output = guard_table(out, overwrite, fit.file)
         corpus = reading.Reader(narrator, source, n_jobs, check_output).given_or_stored(fit, inputs, None)
         options: dict[str, Any] = {"cluster": cluster, "weights": weights, "drop_missing": drop_missing, "name": name}
+        narrator.say(f"Estimating the effects in {display.counted(corpus.n_records, 'document')}")
         found = estimate(fit.model, corpus, formula, level=level, correction=correction, contrast=contrast, **options)
         summary, folder = found.summary, None if inputs else fit.folder
-        for note in results.rewrite(folder, fit.model, corpus, findings=[summary]) if folder else ():
-            narrator.say(note)
+        if folder:
+            fit.renew(corpus, narrator, findings=[summary])
         tables = summary.tables(fit.model)
         if out:
             results.write_table(tables[summary.name], out)
@@ -93,6 +94,10 @@ def effects(
         return
     for variable in summary.variables:
         _print(summary, variable, shown)
+    for _, variable, by in summary.frames:
+        if by:
+            told = f"The differences by {by} are averages over {variable}. To see how they change, try dpgm figures."
+            print(display.printable(told))
     print(f"A * marks a difference that is clear{summary.allowance}.")
     if not cluster:
         print("Each document counts as independent. If many share an author, name that column with --cluster.")

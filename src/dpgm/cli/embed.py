@@ -78,7 +78,7 @@ def embed(
         if out:
             check_file(out, overwrite=overwrite, inputs=[*read, *filter(None, [files.holder(Path(embeddings))])])
 
-    is_model = path is not None and model_file(path).suffix == ".dpgm" and model_file(path).is_file()
+    is_model = path is not None and reading.is_fitted(path)
     is_listed = path is not None and not is_model and files.is_vectors(path)
     if (is_model or is_listed) and (training or source or words or embeddings != "skipgram"):
         raise InputError(f"{path} holds vectors already. Leave out the options for reading and training.")

@@ -29,6 +29,10 @@ _SHORT_FLAGS = {"n_particles": ["--particles"]}
 _PARAMETER = re.compile(r"^(\w[\w, ]*)\n((?: {4}.*\n?)+)", re.M)
 
 
+def default_model(time: str | None) -> str:
+    return "etm" if time in (None, NO_TIME) else "dynamic-etm"
+
+
 class ModelFlags:
     """The options of one model, as the command takes them.
 
@@ -56,7 +60,7 @@ class ModelFlags:
         given, _ = parser.parse_known_args(arguments)
         if given.model is not None and given.model not in catalog.MODELS:
             raise InputError(f"--model must be one of {', '.join(catalog.MODELS)}, not {given.model!r}.")
-        return cls(given.model or ("etm" if given.time in (None, NO_TIME) else "dynamic-etm"), given.inference)
+        return cls(given.model or default_model(given.time), given.inference)
 
     def annotation(self) -> Any:
         """Return a type for cyclopts, with a field for each flag. One that is not given stays None."""

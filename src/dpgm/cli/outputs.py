@@ -1,6 +1,7 @@
 """The table that a command writes where --out says."""
 
 from collections.abc import Callable, Iterable
+from itertools import chain
 from pathlib import Path
 
 
@@ -11,7 +12,7 @@ def guard_table(out: Path | None, overwrite: bool, *protected: Path) -> Callable
     def check(inputs: Iterable[Path]) -> None:
         if out is not None:
             results.check_suffix(out, *results.TABLE_SUFFIXES)
-            results.check_file(out, overwrite=overwrite, inputs=[*protected, *inputs])
+            results.check_file(out, overwrite=overwrite, inputs=chain(protected, inputs))
 
     check([])
     return check

@@ -84,6 +84,14 @@ class Fit:
         read = folder.read_columns if self._is_corpus else dataset.read_columns
         return (read(self._data) if self.folder else {}) | {"time": getattr(self.model, "time_column_", None)}
 
+    def renew(self, data: Any, narrator: Narrator, **changes: Any) -> None:
+        """Write the folder again, with the `changes` of `results.rewrite`, and tell what became of its findings."""
+        from dpgm import results
+
+        assert self.folder is not None
+        for note in results.rewrite(self.folder, self.model, data, **changes):
+            narrator.say(note)
+
     def require_topics(self, command: str) -> None:
         if self.family not in ("static", "dynamic"):
             raise self.refuse(command, "It needs a topic model, such as the default one.")
@@ -92,6 +100,13 @@ class Fit:
         return InputError(
             f"{what} does not apply to {self.path}, which holds {catalog.MODELS[self.name].summary}. {remedy}"
         )
+
+
+def is_fitted(name: str | Path) -> bool:
+    """Whether an input is a folder of results or a model file, rather than documents."""
+    from dpgm.models.loading import model_file
+
+    return (file := model_file(name)).suffix == ".dpgm" and file.is_file()
 
 
 def _no_files() -> Files:
@@ -161,6 +176,12 @@ class Reader:
             self.narrator.account(corpus)
         return corpus
 
+    def dated(self, corpus: Corpus) -> Corpus:
+        """Return documents for a dynamic model. They may lack dates only if the user has said so."""
+        if corpus.times is None and not (self.source and self.source.time):
+            raise InputError("The model needs dates. Give --time their column, or --time none if there are none.")
+        return corpus.as_undated() if corpus.times is None else corpus
+
     def dataset(
         self, inputs: Sequence[Any], numbers: Any = None, like: Fit | None = None, split: str | None = None
     ) -> Dataset:
@@ -181,11 +202,15 @@ class Reader:
         for option in fields(numbers) if numbers and "numbers" not in fit.commands.readers else ():
             if getattr(numbers, option.name):
                 raise fit.refuse(flag(option.name), "Leave it out.")
-        return fit.commands.read_like(self, fit, inputs, numbers, split)
+        with fit.commands.warming_up(fit.model):
+            return fit.commands.read_like(self, fit, inputs, numbers, split)
 
     def given_or_stored(self, fit: Fit, inputs: Sequence[str], numbers: NumberOptions | None) -> Any:
         """Read the inputs, or without any, the data that the model was fitted on."""
-        data = self.given(fit, inputs, numbers, split="test") if inputs else fit.stored()
+        if inputs:
+            return self.given(fit, inputs, numbers, split="test")
+        with fit.commands.warming_up(fit.model):
+            data = fit.stored()
         if data is None:
             kept, named = ("data", "input") if "numbers" in fit.commands.readers else ("corpus", "documents")
             raise InputError(f"{fit.path} has no stored {kept}. Name the {named} after it.")

@@ -49,8 +49,7 @@ def report(
         with narrator.compiling(), fit.spilling_to(page.absolute().parent):
             data = reading.Reader(narrator, source, n_jobs, check_output).given_or_stored(fit, inputs, numbers)
             if fit.folder and is_renewal:
-                for note in results.rewrite(fit.folder, fit.model, data, **asked):
-                    narrator.say(note)
+                fit.renew(data, narrator, **asked)
             else:
                 results.write_page(fit.model, data, page, **_as_before(fit, None if inputs else data) | asked)
     print(f"Open the report: {page}")

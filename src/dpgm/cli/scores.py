@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from dpgm.cli import display
+
 
 def print_scores(
     scores: Mapping[str, Any], meanings: Mapping[str, tuple[str, str]], remarks: Iterable[str] = ()
@@ -18,3 +20,10 @@ def print_scores(
             print(f"{name:{max(map(len, shown))}} {scores[name]:9{form}}  {meaning.format(**scores)}")
     for remark in remarks:
         print(remark)
+
+
+def flattery(held_out: bool, number: int, noun: str = "row") -> list[str]:
+    """The remark on scores of the data that were fitted."""
+    these = display.counted(number, noun)
+    remark = f"The model was fitted on these {these}, so they flatter it. Name held-out ones for fair scores."
+    return [] if held_out else [remark]

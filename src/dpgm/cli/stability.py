@@ -45,8 +45,8 @@ def stability(
         progress = counter("Refit", narrator)
         found = check(fit.model, corpus, n_refits=refits, n_seeds=seeds, random_state=seed, progress=progress)
         folder = None if inputs else fit.folder
-        for note in results.rewrite(folder, fit.model, corpus, findings=[found]) if folder else ():
-            narrator.say(note)
+        if folder:
+            fit.renew(corpus, narrator, findings=[found])
     if json:
         display.print_json(found.as_json())
         return

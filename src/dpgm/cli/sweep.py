@@ -13,9 +13,8 @@ from dpgm.cli import display, reading
 from dpgm.cli.arguments import Inputs, Jobs, Json, Overwrite, Quiet, Source, Words
 from dpgm.cli.families import family_named
 from dpgm.cli.fitting import Fitting, storing_in
-from dpgm.cli.flags import ModelFlags
+from dpgm.cli.flags import ModelFlags, default_model
 from dpgm.cli.refitting import trial_reporter
-from dpgm.data.records import NO_TIME
 from dpgm.errors import InputError
 from dpgm.models import catalog
 
@@ -98,8 +97,7 @@ def sweep(
             Fitting(chosen, named, out, source, words, **read, **written).finish()
         elif fit and fit.folder:
             out = fit.folder
-            for note in results.rewrite(out, fit.model, corpus, findings=[found], excerpts=excerpts):
-                narrator.say(note)
+            fit.renew(corpus, narrator, findings=[found], excerpts=excerpts)
 
     page = out and out / results.REPORT_FILE
     if json:
@@ -111,9 +109,7 @@ def sweep(
 
 def _folder_among(inputs: tuple[str, ...]) -> Path | None:
     """The folder of results, or its model file, if that is the input."""
-    from dpgm.models.loading import model_file
-
-    fitted = [name for name in inputs if model_file(Path(name)).suffix == ".dpgm" and model_file(Path(name)).is_file()]
+    fitted = list(filter(reading.is_fitted, inputs))
     if not inputs or (fitted and len(inputs) > 1):
         raise InputError("Name the documents, or one folder of results.")
     return Path(fitted[0]) if fitted else None
@@ -121,7 +117,7 @@ def _folder_among(inputs: tuple[str, ...]) -> Path | None:
 
 def _estimator(name: str | None, source: Any, *, is_stored: bool) -> Any:
     names = [name for name, entry in catalog.MODELS.items() if entry.family in ("static", "dynamic")]
-    name = name or ("etm" if source is None or source.time in (None, NO_TIME) else "dynamic-etm")
+    name = name or default_model(source and source.time)
     if name not in names:
         raise InputError(f"--model must be one of {', '.join(names)}, not {name!r}.")
     if not is_stored:

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from dpgm.cli import display, reading
 from dpgm.cli.arguments import Fitted, Inputs, Jobs, Json, Numbers, Overwrite, Particles, Quiet, Scoring, Source
+from dpgm.cli.outputs import guard_table
 
 
 def transform(
@@ -36,15 +36,9 @@ def transform(
 
     from dpgm import results
 
-    results.check_suffix(out, *results.TABLE_SUFFIXES)
     narrator, fit = display.Narrator(quiet), reading.Fit(fitted, n_jobs)
     fit.commands.check_asked(fit, Scoring(particles=particles))
-    reader = reading.Reader(
-        narrator,
-        source,
-        n_jobs,
-        lambda files: results.check_file(out, overwrite=overwrite, inputs=chain([fit.file], files)),
-    )
+    reader = reading.Reader(narrator, source, n_jobs, guard_table(out, overwrite, fit.file))
     statuses = Counter[str]()
 
     def counted(table: Any) -> Iterator[Any]:

@@ -47,11 +47,12 @@ def update(
                 f"An update needs the earlier documents too, and {fitted} has none. Name a folder of results."
             )
         reader = reading.Reader(narrator, source, n_jobs)
-        new, model = _read(reader, fit, inputs), fit.model
+        with fit.commands.warming_up(model := fit.model):
+            new, earlier = _read(reader, fit, inputs), fit.stored()
         narrator.say("Updating:")
         start = time.perf_counter()
         with narrator.fitting() as show_progress, narrator.passing_on_warnings():
-            done = model.set_params(callbacks=[show_progress]).update(new, fit.stored())
+            done = model.set_params(callbacks=[show_progress]).update(new, earlier)
         seconds = time.perf_counter() - start
         if done.n_added:
             narrator.say(f"  Finished after pass {model.n_epochs_}, in {seconds:.1f} s")
@@ -65,8 +66,7 @@ def update(
                 store = stack.enter_context(results.scratch(fit.folder)) / results.CORPUS_FOLDER
                 done.corpus.save(store)
                 done = replace(done, corpus=done.corpus.load(store))
-            for note in results.rewrite(fit.folder, model, done.corpus, step=step, store=store):
-                narrator.say(note)
+            fit.renew(done.corpus, narrator, step=step, store=store)
     if done.n_reused_ids:
         narrator.warn(
             f"{display.counted(done.n_reused_ids, 'new document')} came with an id that another has. Both are kept."
@@ -98,11 +98,7 @@ def _read(reader: reading.Reader, fit: reading.Fit, inputs: Sequence[Any]) -> Co
         like = None if records.texts is None else fit.model
         corpus = count_records(records, TextOptions(), like=like, n_jobs=reader.n_jobs)
         reader.narrator.account(corpus)
-    if fit.family == "static" or corpus.times is not None:
-        return corpus
-    if not (reader.source and reader.source.time):
-        raise InputError("The model needs dates. Give --time their column, or --time none if there are none.")
-    return corpus.as_undated()
+    return corpus if fit.family == "static" else reader.dated(corpus)
 
 
 def _as_json(done: Update) -> dict[str, Any]:

@@ -8,6 +8,11 @@ from typing import Any, NamedTuple
 from dpgm.errors import InputError
 from dpgm.report.topics import Topics
 
+KINDS = {
+    "effects": "dpgm.analysis.effects:Effects",
+    "sweep": "dpgm.analysis.sweep:Sweep",
+    "stability": "dpgm.analysis.stability:Stability",
+}
 # These sections take the model itself for their finding.
 _OF_EVERY_MODEL = ("tree", "seeds")
 
@@ -41,7 +46,7 @@ class Section(NamedTuple):
 
 
 def kind_of(finding: Any) -> str:
-    if not isinstance(kind := getattr(finding, "KIND", None), str):
+    if (kind := str(getattr(finding, "KIND", None))) not in KINDS:
         raise InputError(
             f"A finding is what dpgm.effects, dpgm.sweep or dpgm.stability returns, not a {type(finding).__name__}."
         )

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from dpgm.analysis import principal_plane
 from dpgm.analysis.likeness import Likeness, affordable_rows, likeness
-from dpgm.errors import InputError
 from dpgm.metrics.samples import plain_features
 from dpgm.models.observations import observe_like
 from dpgm.parallel import serial_blas
@@ -21,8 +21,7 @@ _ALIKE = 0.95
 
 def generative_page(model: Any, data: Any, request: Request) -> str:
     values, excerpts = observe_like(data, model), request.excerpts
-    if request.labels is not None and np.shape(request.labels) != (len(values),):
-        raise InputError(f"The labels have shape {np.shape(request.labels)}, but there are {len(values):,} rows.")
+    request.check_shapes(labels=(len(values),))
     with serial_blas:
         found = likeness(model, values, request.labels, affordable_rows(model, _COMPARED_ROWS))
     as_mean = model.kind_ == "images" if found is None else found.as_mean
@@ -65,10 +64,7 @@ def _scatter(model: Any, real: np.ndarray, drawn: np.ndarray) -> dict[str, Any]:
     if model.n_features_in_ == 2:
         axes, kept = [name for _, name in sorted(specimens.shown_columns(model, real).items())], None
     else:
-        with serial_blas:
-            _, lengths, directions = np.linalg.svd(np.vstack([rows[: len(real)], 0 * rows[0]]), full_matrices=False)
-            rows = rows @ directions[:2].T
-        axes, kept = None, float(np.square(lengths[:2]).sum() / (np.square(lengths).sum() or 1))
+        axes, (rows, kept) = None, principal_plane(rows, of_first=len(real))
     places = in_a_square(rows, same_scale=True).tolist()
     return {"dots": [places[: len(real)], places[len(real) :]], "axes": axes, "kept": kept}
 

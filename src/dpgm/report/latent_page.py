@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from dpgm.errors import InputError
 from dpgm.models.observations import observe_like
 from dpgm.report import charts, specimens
 from dpgm.report.latent_space import latent_space
@@ -22,8 +21,7 @@ _NOUNS = {"table": "row", "images": "image", "texts": "text"}
 def latent_page(model: Any, data: Any, request: Request) -> str:
     excerpts, labels, latents = request.excerpts, request.labels, request.latents
     values = observe_like(data, model)
-    _check_shape("labels", labels, (len(values),))
-    _check_shape("latents", latents, (len(values), model.n_components_))
+    request.check_shapes(labels=(len(values),), latents=(len(values), model.n_components_))
     numbers = np.random.default_rng(0).permutation(len(values))[: specimens.rows_that_fit(model, 1000)]
     rows = [values[row] for row in numbers] if model.kind_ == "texts" else values[numbers]
     draws = min(_MOST_DRAWS, int(_WORK / _cost(model, rows)))
@@ -56,11 +54,6 @@ def latent_page(model: Any, data: Any, request: Request) -> str:
         specimens=specimens.of(model, rows[: len(latents)], latents, excerpts, is_costly=draws < _MOST_DRAWS / 20),
         data=None,
     )
-
-
-def _check_shape(name: str, values: Any, expected: tuple[int, ...]) -> None:
-    if values is not None and np.shape(values) != expected:
-        raise InputError(f"The {name} have shape {np.shape(values)}, but these data and this model need {expected}.")
 
 
 def _cost(model: Any, rows: Any) -> float:

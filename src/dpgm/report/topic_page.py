@@ -7,7 +7,6 @@ import numpy as np
 from dpgm.analysis.selection import read
 from dpgm.data.corpus import Corpus
 from dpgm.em import sampling
-from dpgm.errors import InputError
 from dpgm.report import charts, provenance, text
 from dpgm.report.axis import Axis
 from dpgm.report.examples import Examples

@@ -13,14 +13,10 @@ import pandas as pd
 
 from dpgm import store
 from dpgm.errors import InputError
+from dpgm.report.findings import KINDS, kind_of
 from dpgm.results import checksums
 from dpgm.results.tables import starts_with_columns, write_table
 
-KINDS = {
-    "effects": "dpgm.analysis.effects:Effects",
-    "sweep": "dpgm.analysis.sweep:Sweep",
-    "stability": "dpgm.analysis.stability:Stability",
-}
 VERSION = 1
 
 _NAME = re.compile(r"[\w-]{1,100}")
@@ -138,11 +134,7 @@ def _recomputed(finding: Any, model: Any, corpus: Any, notes: list[str]) -> Find
 
 
 def _name(finding: Any) -> str:
-    if getattr(finding, "KIND", None) not in KINDS:
-        raise InputError(
-            f"A finding is what dpgm.effects, dpgm.sweep or dpgm.stability returns, not a {type(finding).__name__}."
-        )
-    return str(getattr(finding, "name", finding.KIND))
+    return str(getattr(finding, "name", kind_of(finding)))
 
 
 def _file(name: str) -> str:

@@ -26,9 +26,7 @@ class TopicsOverTime(Topics):
 
         corpus, model = reader.corpus(inputs, like=fit), fit.model
         if corpus.times is None:
-            if not (reader.source and reader.source.time):
-                raise InputError("The model needs dates. Give --time their column, or --time none if there are none.")
-            return corpus.as_undated()
+            return reader.dated(corpus)
         is_outside = (model.period_index(corpus.times, nearest=False) < 0) & ~np.isnan(corpus.times)
         if count := np.count_nonzero(is_outside) if corpus.parents is None else len(set(corpus.parents[is_outside])):
             span = f"{model.period_labels_[0]} to {model.period_labels_[-1]}"

@@ -6,8 +6,8 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from dpgm.cli import display
-from dpgm.cli.families.rows import LIKELIHOOD, Rows, flattery, reliability
-from dpgm.cli.scores import print_scores
+from dpgm.cli.families.rows import LIKELIHOOD, Rows, reliability
+from dpgm.cli.scores import flattery, print_scores
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -90,7 +90,7 @@ class Generators(Rows):
             print_scores(of_samples, _OF_SAMPLES)
         if likelihood:
             print(f"The likelihood of {display.counted(likelihood['rows'], 'row')}:")
-        remarks += [] if held_out else [flattery(len(data.values))]
+        remarks += flattery(held_out, len(data.values))
         print_scores(likelihood, _OF_PARTITION if "log_partition" in likelihood else _OF_DENSITY, remarks)
 
     def table(self, fit: Fit, data: Dataset, particles: int | None) -> pd.DataFrame:

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from dpgm.cli import display
-from dpgm.cli.families.rows import LIKELIHOOD, Rows, flattery, forecast, reliability
-from dpgm.cli.scores import print_scores
+from dpgm.cli.families.rows import LIKELIHOOD, Rows, forecast, reliability
+from dpgm.cli.scores import flattery, print_scores
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -70,7 +70,7 @@ class Latents(Rows):
             facts = {"likelihood": model.likelihood_, "rows": len(values), "held_out": held_out, "remarks": remarks}
             display.print_json(_with_counts(found) | facts)
             return
-        remarks += [] if held_out else [flattery(len(values))]
+        remarks += flattery(held_out, len(values))
         print_scores(found | {"n_latents": model.n_components_}, _MEANINGS, remarks)
 
     def table(self, fit: Fit, data: Dataset, particles: int | None) -> pd.DataFrame:

@@ -86,8 +86,3 @@ def forecast(score: Callable[[Any], object], values: Any, narrator: Narrator, re
 def reliability(scores: Mapping[str, float]) -> list[str]:
     is_low = scores.get("unreliable_share", 0) > _MOST_UNRELIABLE
     return ["Read the log-likelihood as a lower bound: more --particles would raise it."] if is_low else []
-
-
-def flattery(n_rows: int) -> str:
-    rows = display.counted(n_rows, "row")
-    return f"The model was fitted on these {rows}, so they flatter it. Name held-out ones for fair scores."

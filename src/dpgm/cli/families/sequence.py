@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from dpgm.cli import display, drawing
 from dpgm.cli.families.base import Family
-from dpgm.cli.scores import print_scores
+from dpgm.cli.scores import flattery, print_scores
 from dpgm.errors import InputError
 
 if TYPE_CHECKING:
@@ -64,8 +64,7 @@ class Sequences(Family):
         if json:
             display.print_json(found | {"rows": len(texts), "held_out": held_out})
             return
-        flattery = "The model has seen these documents, so they flatter it. Name held-out ones for a fair perplexity."
-        print_scores(found, _MEANINGS, [] if held_out else [flattery])
+        print_scores(found, _MEANINGS, flattery(held_out, len(texts), "document"))
 
     def table(self, fit: Fit, data: Dataset, particles: int | None) -> pd.DataFrame:
         from dpgm.results.families.sequence import feature_table
