@@ -52,22 +52,22 @@ def timed_fit(model, corpus):
 
 
 def score(model, train, seen, unseen, times):
-    """The background counts as a topic, and the words' scores are means over the periods."""
-    if isinstance(model, dpgm.DynamicETM):
-        index, own = model.period_index(times), model.perplexity(seen, times=times, unseen=unseen)
-        periods = (np.vstack([model.topics_at(t), model.background_at(t)]) for t in range(len(model.periods_)))
-    else:
-        index, own = np.zeros(len(times)), model.perplexity(seen, unseen=unseen)
-        periods = [np.vstack([model.components_, model.background_])]
+    """Score each period's topics, the background among them, by an inference that is no model's own."""
+    index, periods = np.zeros(len(times)), [(model.mean_components_, model.background_)]
+    if hasattr(model, "periods_"):
+        index = model.period_index(times)
+        periods = ((model.topics_at(t), model.background_at(t)) for t in range(len(model.periods_)))
     loss, tops = 0, []
-    for period, topics in enumerate(periods):
+    for period, parts in enumerate(periods):
+        topics = np.vstack([part for part in parts if part is not None])
         tops.append(metrics.top_columns(topics, 25))
         if (rows := index == period).any():
             perplexity = metrics.completion_perplexity(neutral_proportions(topics, seen[rows]), topics, unseen[rows])
             loss += np.log(perplexity) * unseen[rows].sum() / unseen.sum()
     coherence = metrics.coherence(np.vstack(tops)[:, :10], train.counts).mean()
-    quality = coherence * np.mean([metrics.diversity(top) for top in tops])
-    return {"perplexity": np.exp(loss), "own perplexity": own, "quality": quality}
+    diversity = np.mean([metrics.diversity(top) for top in tops])
+    of_words = {"coherence": coherence, "diversity": diversity, "quality": coherence * diversity}
+    return {"perplexity": np.exp(loss), "own perplexity": model.perplexity(seen, times=times, unseen=unseen)} | of_words
 
 
 def main():

@@ -10,10 +10,9 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from topics import neutral_proportions, read_split
+from dynamic import read_task, score
 
 import dpgm
-from dpgm import metrics
 
 N_TOPICS = 50
 MODELS = {
@@ -23,24 +22,6 @@ MODELS = {
     # The background counts as one of the topics.
     "etm-em": partial(dpgm.DynamicETM, N_TOPICS - 1),
 }
-
-
-def scores(model, train, seen, unseen, times):
-    """Score each period's topics, the background among them, by an inference that is no model's own."""
-    index, loss, tops = model.period_index(times), 0.0, []
-    for period in range(len(model.periods_)):
-        topics, background = model.topics_at(period), model.background_at(period)
-        topics = topics if background is None else np.vstack([topics, background])
-        tops.append(metrics.top_columns(topics, 25))
-        if len(rows := np.flatnonzero(index == period)):
-            perplexity = metrics.completion_perplexity(neutral_proportions(topics, seen[rows]), topics, unseen[rows])
-            loss += np.log(perplexity) * unseen[rows].sum()
-    coherence = metrics.coherence(np.concatenate(tops)[:, :10], train).mean()
-    diversity = np.mean([metrics.diversity(top) for top in tops])
-    return (
-        f"perplexity {np.exp(loss / unseen.sum()):.0f}, own {model.perplexity(seen, times=times, unseen=unseen):.0f}, "
-        f"coherence {coherence:.3f}, diversity {diversity:.3f}, quality {coherence * diversity:.3f}"
-    )
 
 
 def show(model, word):
@@ -60,11 +41,12 @@ def main():
     parser.add_argument("--save", type=Path, help="a folder for the fitted models")
     arguments = parser.parse_args()
 
-    (train, seen, unseen, _), arrays = read_split(arguments.task), np.load(arguments.task)
-    corpus = dpgm.Corpus(train, arrays["vocabulary"].tolist(), times=arrays["train_time"])
+    corpus, *held_out = read_task(arguments.task)
     for name, _, epochs in (fit.partition(":") for fit in arguments.fits):
         # Imports and compiling are not timed.
-        MODELS[name](max_epochs=1, n_jobs=1).set_params(n_components=3).fit(train[:300], times=np.arange(300) % 3)
+        MODELS[name](max_epochs=1, n_jobs=1).set_params(n_components=3).fit(
+            corpus.counts[:300], times=np.arange(300) % 3
+        )
         model = MODELS[name](max_epochs=int(epochs) if epochs else None, n_jobs=1)
         if epochs and name == "lda":
             model.set_params(tol=0)
@@ -73,7 +55,8 @@ def main():
         cost = (
             f"{time.process_time() - marks[0]:.0f} s, {model.n_epochs_} epochs, the last {marks[-1] - marks[-2]:.1f} s"
         )
-        print(f"{name}: {cost}; {scores(model, train, seen, unseen, arrays['test_time'])}", flush=True)
+        scores = ", ".join(f"{label} {value:.4g}" for label, value in score(model, corpus, *held_out).items())
+        print(f"{name}: {cost}; {scores}", flush=True)
         for word in arguments.words:
             show(model, word)
         if arguments.save:

@@ -74,6 +74,22 @@ def on_disk(monkeypatch):
 
 
 @pytest.fixture
+def run(capsys):
+    """Return a function that runs a command line, checks its exit status, and returns its `out` and `err`."""
+    from dpgm.cli import main
+
+    def run_command(line, status=0):
+        words = shlex.shlex(line, posix=True)
+        # A backslash belongs to a pattern, or to a path on Windows.
+        words.whitespace_split, words.escape, words.commenters = True, "", ""
+        found, printed = main(list(words)), capsys.readouterr()
+        assert found == status, printed.err
+        return printed
+
+    return run_command
+
+
+@pytest.fixture
 def follow():
     """Return a function that does as a page of the manual says, in the working folder, and returns Python's names.
 

@@ -1,10 +1,7 @@
 from pathlib import Path
-from types import SimpleNamespace
 
 import pandas as pd
 import pytest
-
-from dpgm.cli import main
 
 
 @pytest.fixture(autouse=True)
@@ -16,17 +13,6 @@ def posts(letters, tmp_path, monkeypatch):
     )
     table.to_csv("posts.csv", index=False)
     return table
-
-
-@pytest.fixture
-def run(capsys):
-    def run_command(line, status=0):
-        found = main(line.split())
-        out, err = capsys.readouterr()
-        assert found == status, err
-        return SimpleNamespace(out=out, err=err)
-
-    return run_command
 
 
 @pytest.fixture

@@ -38,6 +38,7 @@ def test_every_option_has_a_described_flag_or_is_for_python(run, monkeypatch, na
     pages = [run(f"fit --model {name} --help" + (f" --inference {method}" if method else "")).out for method in methods]
     described = set(re.findall(r"(--[\w-]+) (?=[-\w |.]* {2,}[\"A-Z])", "".join(pages)))
     absent = {name for name, option in options.items() if option.metadata.get("flag", flag(name)) not in described}
+    absent -= {"start"} if name == "dynamic-etm" else set()  # Neither of its fits has a use for it.
     assert absent <= {"callbacks", "encoder", "decoder", "prior", "generator", "critic"}
 
 

@@ -1,5 +1,4 @@
 import json
-import shlex
 import shutil
 from pathlib import Path
 
@@ -22,17 +21,11 @@ def folder(corpus, tmp_path_factory):
 
 
 @pytest.fixture
-def run(folder, tmp_path, monkeypatch, capsys):
+def run(run, folder, tmp_path, monkeypatch, capsys):
     shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     capsys.readouterr()
-
-    def run_command(line, status=0):
-        found, (out, err) = main(shlex.split(line)), capsys.readouterr()
-        assert found == status, err
-        return err if status else out
-
-    return run_command
+    return lambda line, status=0: run(line, status).err if status else run(line).out
 
 
 def files(*names):

@@ -1,5 +1,4 @@
 import json
-import shlex
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +7,6 @@ import pytest
 
 import dpgm
 from dpgm.analysis.effects import Effects
-from dpgm.cli import main
 
 
 @pytest.fixture
@@ -22,34 +20,29 @@ def folder(tools, tmp_path, monkeypatch):
     return tmp_path
 
 
-def run(line, capsys, status=0):
-    assert main(shlex.split(line)) == status
-    return capsys.readouterr()
-
-
 def test_the_manuals_examples_run(folder, follow):
     follow("docs/effects.md")
     assert pd.read_csv("results/effects.csv").query("variable == 'party'")["p_corrected"].min() < 0.05
 
 
-def test_the_command_stores_shows_and_renews_its_finding(folder, capsys):
-    run("fit speeches.csv --out results --topics 4", capsys)
-    assert "party: D against R" in run("effects results 'party * bs(year) + region' --contrast party D R", capsys).out
+def test_the_command_stores_shows_and_renews_its_finding(folder, run):
+    run("fit speeches.csv --out results --topics 4")
+    assert "party: D against R" in run("effects results 'party * bs(year) + region' --contrast party D R").out
     page = Path("results/report.html").read_text("utf-8")
     assert 'id="effects"' in page
     assert "&lt;b&gt;East" in page
     assert "<b>East" not in page
     assert ",=<b>" not in Path("results/effects-shares.csv").read_text("utf-8")
 
-    run("edit results --merge 0 1", capsys)
+    run("edit results --merge 0 1")
     assert set(pd.read_csv("results/effects.csv")["topic"]) == {0, 2, 3}
-    run("report results --no-excerpts", capsys)
+    run("report results --no-excerpts")
     assert "North" not in Path("results/report.html").read_text("utf-8")
 
     before = Path("results/effects.csv").read_bytes()
-    printed = json.loads(run("effects results/model.dpgm party speeches.csv --json --out d.csv", capsys).out)
+    printed = json.loads(run("effects results/model.dpgm party speeches.csv --json --out d.csv").out)
     assert np.allclose([row["estimate"] for row in printed["contrasts"]], pd.read_csv("d.csv")["estimate"], atol=1e-4)
-    assert "no column 'partie'" in run("effects results partie", capsys, status=2).err
+    assert "no column 'partie'" in run("effects results partie", status=2).err
     assert Path("results/effects.csv").read_bytes() == before
 
 
@@ -69,16 +62,16 @@ def test_a_stored_finding_gives_the_same_tables_and_page(model, planted, tmp_pat
     assert (tmp_path / "a.html").read_bytes() == (tmp_path / "b.html").read_bytes()
 
 
-def test_printing_some_topics_changes_no_figure(folder, capsys):
-    run("fit speeches.csv --out results --topics 4 --refits 0", capsys)
-    whole = json.loads(run("effects results party --json", capsys).out)["contrasts"]
-    assert json.loads(run("effects results party --json --topic 2", capsys).out)["contrasts"] == [whole[2]]
-    assert [row["name"] in run("effects results party --topic 2", capsys).out for row in whole[1:3]] == [False, True]
+def test_printing_some_topics_changes_no_figure(folder, run):
+    run("fit speeches.csv --out results --topics 4 --refits 0")
+    whole = json.loads(run("effects results party --json").out)["contrasts"]
+    assert json.loads(run("effects results party --json --topic 2").out)["contrasts"] == [whole[2]]
+    assert [row["name"] in run("effects results party --topic 2").out for row in whole[1:3]] == [False, True]
     assert len(pd.read_csv("results/effects.csv")) == 4
-    assert "in quotes" in run("effects results party + year", capsys, status=2).err
+    assert "in quotes" in run("effects results party + year", status=2).err
 
 
-def test_a_variable_that_the_documents_cannot_tell_apart_is_said_to_be_so(folder, capsys):
+def test_a_variable_that_the_documents_cannot_tell_apart_is_said_to_be_so(folder, run):
     pd.read_csv("speeches.csv").assign(side=lambda table: table["party"]).to_csv("twice.csv", index=False)
-    run("fit twice.csv --out results --topics 4 --refits 0", capsys)
-    assert "side: the documents cannot tell it apart" in run("effects results party+side", capsys).out
+    run("fit twice.csv --out results --topics 4 --refits 0")
+    assert "side: the documents cannot tell it apart" in run("effects results party+side").out

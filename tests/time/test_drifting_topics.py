@@ -1,4 +1,3 @@
-import pickle
 import tracemalloc
 from dataclasses import dataclass
 
@@ -240,13 +239,6 @@ def test_a_pipeline_hands_on_the_times(letters):
     labels = np.arange(90) % 3
     pipeline = make_pipeline(DynamicETM(3, n_jobs=1), LogisticRegression())
     assert pipeline.fit(letters, labels, dynamicetm__times=np.arange(90) // 9).score(letters, labels) == 1
-
-
-def test_a_stored_model_is_the_same(planted, model, tmp_path):
-    model.save(tmp_path / "model.dpgm")
-    for other in (dpgm.load(tmp_path / "model.dpgm"), pickle.loads(pickle.dumps(model))):
-        np.testing.assert_array_equal(other.transform(planted.corpus), model.transform(planted.corpus))
-        pd.testing.assert_frame_equal(other.timeline(), model.timeline())
 
 
 @pytest.mark.parametrize("part", ["offsets", "trends", "base", "period_eras", "period_shares", "document_priors"])

@@ -86,6 +86,7 @@ class DynamicETMOptions(
 
     NEEDS: ClassVar[Needs] = (
         only_with(BackgroundOptions, inference=("em",))
+        | only_with(["distinctness"], inference=("em",), background=(True,))
         | only_with(SteeringOptions, inference=("em",))
         | only_with(["drift"], inference=("em",))
         | only_with(EncoderOptions, inference=("amortized",))

@@ -134,6 +134,7 @@ class ETMOptions(SteeringOptions, EncoderOptions, EmbeddingOptions, BackgroundOp
 
     NEEDS: ClassVar[Needs] = (
         only_with(BackgroundOptions, inference=("em",))
+        | only_with(["distinctness"], inference=("em",), background=(True,))
         | only_with(SteeringOptions, inference=("em",))
         | only_with(["guidance"], inference=("em",))
         | only_with(EncoderOptions, inference=("amortized",))
