@@ -101,5 +101,7 @@ def restoring(path: StrPath) -> Iterator[None]:
 def _checksum(arrays: Mapping[str, np.ndarray]) -> str:
     checksum = 0
     for name, array in sorted(arrays.items()):
-        checksum = zlib.crc32(array, zlib.crc32(json.dumps([name, array.dtype.name, array.shape]).encode(), checksum))
+        checksum = zlib.crc32(
+            array.data, zlib.crc32(json.dumps([name, array.dtype.name, array.shape]).encode(), checksum)
+        )
     return f"{checksum:08x}"

@@ -14,6 +14,7 @@ from PIL import Image
 from scipy.sparse import csr_array
 
 import dpgm
+from dpgm.data.design import Design
 from dpgm.data.numeric import read_dataset
 from dpgm.data.seed_lists import read_lists
 from dpgm.embeddings import fasttext, files
@@ -108,6 +109,7 @@ def test_counts(fuzz, write, read, name):
     assert all(counts is None or counts.indices.max(initial=0) < counts.shape[1] == 4 for counts in results)
 
 
+@pytest.mark.filterwarnings("ignore:invalid escape|Reading `.npy`")  # NumPy on a damaged header
 @pytest.mark.parametrize("name", ARRAYS)
 def test_arrays_and_images(fuzz, name):
     sound, results = fuzz(name, ARRAYS[name], lambda path: read_dataset([str(path)]), 15)
@@ -132,3 +134,25 @@ def test_seed_lists(fuzz, name):
 def test_a_sparse_matrix_that_points_past_its_columns():
     with pytest.raises(dpgm.InputError, match="malformed"):
         dpgm.Corpus(csr_array(([1, 1], [0, 9], [0, 1, 2]), shape=(2, 3)))
+
+
+def test_arrays_that_were_saved_one_after_another_are_not_cut_to_the_first(write):
+    with pytest.raises(dpgm.InputError, match="more than the one array"):
+        read_dataset([str(write("a.npy", ARRAYS["a.npy"] * 2))])
+
+
+def test_binary_vectors_of_another_size_than_their_header_states(write):
+    with pytest.raises(dpgm.InputError, match="does not hold the 2 vectors"):
+        files.read(write("a.bin", VECTORS["a.bin"].replace(b"2 3", b"2 2")), ["ox", "ship"])
+
+
+def test_a_third_column_of_variants_is_not_passed_over(write):
+    with pytest.raises(dpgm.InputError, match="takes pairs"):
+        dpgm.Corpus.from_texts(["colour"], variants=write("a.csv", "colour,color,British\n"))
+
+
+@pytest.mark.parametrize("step", [1e-320, 1e307])
+def test_a_covariate_that_floats_cannot_standardise(step):
+    corpus = dpgm.Corpus(np.ones((9, 2)), metadata={"x": step * np.arange(9)})
+    with pytest.raises(dpgm.InputError, match="Rescale"):
+        Design.of("bs(x)", corpus)

@@ -139,7 +139,7 @@ def test_several_inputs_in_several_formats(write, read):
     records = read([first, second, FRAME[3:]], time="date")
     assert_is_the_table(records)
     assert records.metadata["source"].tolist() == [str(first), str(first), str(second), "table 3"]
-    assert records.files == [first, second]
+    assert list(records.files) == [first, second]
 
 
 def test_a_clean_file_gives_no_warning(load):
@@ -188,7 +188,7 @@ def test_a_first_accent_far_into_the_file(load, encoding):
     assert load(content.encode(encoding)).texts[-1] == "Grüße aus Köln"
 
 
-@pytest.mark.parametrize(("n_rows", "encoding"), [(20_000, None), (1, "utf-8")])
+@pytest.mark.parametrize(("n_rows", "encoding"), [(2000, None), (1, "utf-8")])
 def test_a_damaged_byte_does_not_garble_the_rest(load, n_rows, encoding):
     records = load(b"text\n" + n_rows * "Grüße aus Köln\n".encode() + b"cut short \xc3\n", encoding=encoding)
     assert records.texts[-2:] == ["Grüße aus Köln", "cut short \ufffd"]

@@ -142,6 +142,14 @@ def test_a_stray_cell(load, book):
         load(book(65_000, 255), "book")
 
 
+def test_a_record_that_is_too_short_for_its_kind(load):
+    with zipfile.ZipFile(io.BytesIO(xlsb(CELLS))) as old, zipfile.ZipFile(file := io.BytesIO(), "w") as new:
+        for name in old.namelist():
+            new.writestr(name, old.read(name).replace(b"\xe9\x04\x04", b"\xe9\x04\0\1\3"))
+    with pytest.raises(InputError, match="damaged"):
+        load(file.getvalue(), "a.xlsb")
+
+
 def test_ids_keep_the_zeros_that_their_format_shows(load):
     assert load(padded_xlsx(), "a.xlsx").ids == list(PADDED.values())
     assert load(padded_ods(), "a.ods").ids == ["007", "12"]

@@ -6,15 +6,15 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-from dpgm.data import checks, folder, lazy
+from dpgm.data import checks, folder
 from dpgm.data.account import OK, UNDATED, Account, all_ok
 from dpgm.data.corpus import Corpus
 from dpgm.data.records import NO_TIME, Records, SourceOptions
 from dpgm.data.reuse import Task
-from dpgm.data.sources import read_records, unless_missing
+from dpgm.data.sources import read_records, read_times
 from dpgm.data.sources.columns import find_column
 from dpgm.data.sources.inputs import expanded
-from dpgm.data.sources.table import Table, name_key, strings
+from dpgm.data.sources.table import Table, name_key
 from dpgm.data.text.options import TextOptions
 from dpgm.errors import InputError
 from dpgm.store import StrPath
@@ -73,14 +73,12 @@ def as_asked(
 
 
 def _dated(corpus: Corpus, path: Path, source: SourceOptions) -> Corpus:
-    from dpgm.data.dates import parse_times
-
     times, name, warnings, status = None, None, list[str](), corpus.status.copy()
     status[status == UNDATED] = OK
     if source.time != NO_TIME:
         table = Table(str(path), {str(name): cells for name, cells in corpus.metadata.items()})
         name = find_column(table, str(source.time), "--time")
-        times, warnings = parse_times(lazy.mapped(unless_missing, strings(table.columns[name])), name, source.dates)
+        times, warnings = read_times(table.columns[name], name, source.dates)
     facts = {label: value for label, value in corpus.notes.facts.items() if label != "Time column"}
     notes = Account(facts | ({"Time column": name} if name else {}), corpus.notes.warnings + warnings)
     columns = {role: value for role, value in corpus.columns.items() if role != "dates"} | {"time": name}

@@ -4,21 +4,21 @@ import gc
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain, compress
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
 from dpgm.data import lazy
-from dpgm.data.records import NO_TIME, DateStyle, Format, Records, SourceOptions
+from dpgm.data.records import NO_TIME, Records, SourceOptions
 from dpgm.data.sources import abstracts, limits
 from dpgm.data.sources.columns import MISSING, TITLE_NAMES, find_column, find_id, find_named, find_text, named_columns
-from dpgm.data.sources.inputs import read_inputs
+from dpgm.data.sources.inputs import read_tables
 from dpgm.data.sources.job import Job, listing
 from dpgm.data.sources.markup import strip_markup
 from dpgm.data.sources.table import Table, are_unnamed, name_key, stack, strings, tidy
 from dpgm.errors import InputError
 
-__all__ = ["as_records", "read_records", "read_tables"]
+__all__ = ["as_records", "read_records", "read_tables", "read_times"]
 
 
 def read_records(
@@ -33,24 +33,6 @@ def read_records(
     job = Job(options, earlier=earlier or {})
     with _collector_paused():
         return as_records(read_tables(inputs, job), job)
-
-
-def read_tables(inputs: Any, job: Job) -> list[Table] | Records:
-    """Return the tables that have records, or ready-made counts."""
-    for option, choices in (("format", get_args(Format)), ("dates", get_args(DateStyle))):
-        if getattr(job.options, option) not in (None, *choices):
-            raise InputError(f"--{option} must be one of {', '.join(choices)}, not {getattr(job.options, option)!r}.")
-    inputs = list(inputs) if isinstance(inputs, list | tuple) else [inputs]
-    if not inputs:
-        raise InputError("No input was given. Name a file or a folder.")
-    tables = read_inputs(inputs, job)
-    if isinstance(tables, Records):
-        return tables
-    if empty := [table.name for table in tables if not len(table)]:
-        if len(empty) == len(tables):
-            raise InputError(f"There are no records in {listing(empty)}. Check that it was saved in full.")
-        job.warnings.append(f"There are no records in {listing(empty)}.")
-    return [table for table in tables if len(table)]
 
 
 def as_records(found: list[Table] | Records, job: Job) -> Records:
@@ -99,17 +81,17 @@ def _assemble(tables: list[Table], job: Job) -> Records:
     if repeated := _repeated(records.ids):
         job.warnings.append(f"Some ids belong to more than one record: {repeated}. Every record was kept.")
     if chosen["time"]:
-        from dpgm.data.dates import parse_times
-
         style = job.options.dates or (None if job.options.time else job.earlier.get("dates"))
-        records.times, warnings = parse_times(lazy.mapped(unless_missing, stamps.finish()), chosen["time"], style)
+        records.times, warnings = read_times(stamps.finish(), chosen["time"], style)
         records.columns |= {"dates": style} if style else {}
         job.warnings += warnings
     return records
 
 
-def unless_missing(cell: str) -> str:
-    return "" if cell in MISSING else cell
+def read_times(cells: Any, column: str, style: str | None) -> tuple[np.ndarray, list[str]]:
+    from dpgm.data.dates import parse_times
+
+    return parse_times(lazy.mapped(lambda cell: "" if cell in MISSING else cell, strings(cells)), column, style)
 
 
 def _repeated(ids: Sequence[str]) -> str:

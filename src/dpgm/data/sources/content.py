@@ -147,12 +147,16 @@ class Content:
     def _detect(self) -> str:
         import chardet
 
-        # chardet looks at 200 kB, so it is shown the file from where that stops being plain ASCII.
+        # chardet weighs the letters of 16 kB. It is shown no more, since one broken character rules out UTF-8.
         parts = ((start, self.buffer[start : start + _STEP]) for start in range(0, len(self.buffer), _STEP))
         telling = (start for start, part in parts if not part.isascii() or part.count(0) > 1 + len(part) // 50)
-        start = next(telling, len(self.buffer))
+        start = next(telling, len(self.buffer))  # Plain ASCII tells nothing.
         found = chardet.detect(
-            self.buffer[start : start + _CHUNK], include_encodings=_ENCODINGS, prefer_superset=True, compat_names=False
+            self.buffer[start : start + 3 * _STEP],
+            max_bytes=2 * _STEP,
+            include_encodings=_ENCODINGS,
+            prefer_superset=True,
+            compat_names=False,
         )["encoding"]
         if found is None:
             raise InputError(f"{self.name} is not text, nor in a format that dpgm reads. Save it as CSV or plain text.")
@@ -178,7 +182,7 @@ def read_member(archive: zipfile.ZipFile, member: str, name: str) -> bytes:
 
 
 def damaged(name: str, error: BaseException) -> InputError:
-    cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+    cause = str(error).strip().partition("\n")[0][:200].rstrip(".") or type(error).__name__
     return InputError(f"{name} is damaged, incomplete or locked ({cause}). Save or copy it again.")
 
 

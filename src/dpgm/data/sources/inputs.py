@@ -4,23 +4,28 @@ import os
 import sys
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
-from dpgm.data.records import Records
+from dpgm.data.records import DateStyle, Format, Records
 from dpgm.data.sources.content import Content, read_file, read_stream, suffix_of
 from dpgm.data.sources.delimited import is_table
 from dpgm.data.sources.documents import READERS
 from dpgm.data.sources.folders import Members, read_archive, read_documents, read_folder
 from dpgm.data.sources.formats import COUNT_FORMATS, find_format, read_table
-from dpgm.data.sources.job import Job
+from dpgm.data.sources.job import Job, listing
 from dpgm.data.sources.table import Table
 from dpgm.data.sources.typed import read_frame
 from dpgm.errors import InputError
 
 
-def read_inputs(inputs: list[Any], job: Job) -> list[Table] | Records:
-    """Return a table for each input, or for each run of files that are one document each; or ready-made counts."""
-    inputs = [found for source in inputs for found in expanded(source)]
+def read_tables(named: Any, job: Job) -> list[Table] | Records:
+    """Return a table for each input that has records, or for each run of single documents; or ready-made counts."""
+    for option, choices in (("format", get_args(Format)), ("dates", get_args(DateStyle))):
+        if getattr(job.options, option) not in (None, *choices):
+            raise InputError(f"--{option} must be one of {', '.join(choices)}, not {getattr(job.options, option)!r}.")
+    inputs = [found for source in (named if isinstance(named, list | tuple) else [named]) for found in expanded(source)]
+    if not inputs:
+        raise InputError("No input was given. Name a file or a folder.")
     parts: list[Table | Members] = []
     for number, source in enumerate(inputs, 1):
         if not isinstance(source, Path):
@@ -42,10 +47,15 @@ def read_inputs(inputs: list[Any], job: Job) -> list[Table] | Records:
                 _add_document(parts, source.as_posix(), partial(lambda held, name: held, content))
             else:
                 parts.append(read_table(content, format))
-    return [
+    tables = [
         part if isinstance(part, Table) else read_documents(part, "the list of files", Path.cwd().name, job)
         for part in parts
     ]
+    if empty := [table.name for table in tables if not len(table)]:
+        if len(empty) == len(tables):
+            raise InputError(f"There are no records in {listing(empty)}. Check that it was saved in full.")
+        job.warnings.append(f"There are no records in {listing(empty)}.")
+    return [table for table in tables if len(table)]
 
 
 def expanded(source: Any) -> list[Any]:

@@ -42,11 +42,6 @@ class Files:
             yield Path(os.fsdecode(bytes(self._names[start:end])))
             start = end + 1
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, list | Files) and list(self) == list(other)
-
-    __hash__ = None  # type: ignore[assignment]
-
 
 @dataclass
 class Job:

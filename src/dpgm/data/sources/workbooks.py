@@ -20,7 +20,8 @@ _GROWTH = 15
 _SHEET = re.compile(r"content\.xml|xl/worksheets/[^/]+\.(xml|bin)")
 _XLSX_FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,7})"[^<>/]*+><[^/]')
 _XLS_DIMENSIONS = re.compile(rb"\x00\x02\x0e\x00(..\0\0..[\0\1]\0.\0.[\0\1])\0\0", re.S)  # rows, then columns
-_XLSB_DIMENSIONS = re.compile(rb"\x94\x01\x10(.{16})", re.S)  # the first and last row, then column
+# A record's kind and size, each in bytes of seven bits. Kind 0 opens a row, and kinds 2 to 11 are cells with values.
+_XLSB_RECORD = re.compile(rb"([\x80-\xff]?.)([\x80-\xff]{0,3}.)", re.S)
 _ODS_TAG = re.compile(rb"<table:(table|table-row|table-cell|covered-table-cell)(?![\w-])([^<>]*+)>")
 _ODS_REPEATS = re.compile(rb"-repeated=.(\d{1,18})")
 
@@ -51,7 +52,10 @@ def read_workbook(content: Content) -> Table:
                 raise _vast_sheet(content)
             cells = sheet.iter_rows() if sheet.height else ()
             sheets[name] = [list(map(_sheet_cell, row)) if row.count("") < len(row) else [] for row in cells]
-    except (CalamineError, OSError) as error:
+    except BaseException as error:
+        # Some damage makes calamine panic, which is no Exception and has no class to import.
+        if not isinstance(error, CalamineError | OSError) and type(error).__name__ != "PanicException":
+            raise
         if "limit exceeded" in str(error):  # calamine's own, which is higher
             raise _vast_sheet(content) from None
         raise damaged(content.name, error) from error
@@ -70,13 +74,23 @@ def _spans(parts: dict[str, bytes]) -> Iterator[int]:
         if name == "content.xml":
             yield from _ods_spans(xml)
         elif name.endswith(".bin"):
-            for record in _XLSB_DIMENSIONS.findall(xml[:1000]):
-                top, bottom, left, right = struct.unpack("<4I", record)
-                yield (bottom - top + 1) * (right - left + 1)
+            yield _xlsb_span(xml)
         elif cells := _XLSX_FILLED_CELL.findall(xml):
             last = max({letters for letters, _ in cells}, key=lambda letters: (len(letters), letters))
             width = sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(last)))
             yield width * int(cells[-1][1])
+
+
+def _xlsb_span(data: bytes) -> int:
+    at = row = height = width = 0
+    while record := _XLSB_RECORD.match(data, at):
+        kind, place = record[1][0], int.from_bytes(data[record.end() : record.end() + 4], "little")
+        if kind == 0:
+            row = place
+        elif 2 <= kind <= 11:
+            height, width = max(height, row + 1), max(width, place + 1)
+        at = record.end() + sum((byte & 127) << 7 * power for power, byte in enumerate(record[2]))
+    return height * width
 
 
 def _xls_spans(data: bytes) -> Iterator[int]:

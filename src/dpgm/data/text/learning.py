@@ -110,7 +110,7 @@ def with_languages(tokenizer: Tokenizer, chunks: Chunks, lexicon: Lexicon) -> To
     """Detect the languages from evenly spread documents, unless the user named them."""
     if tokenizer.languages:
         return tokenizer
-    sample = [lexicon.expand(block).counts(len(lexicon.words)) for block in chunks.sample]
+    sample = chunks.workers.map(lambda block: lexicon.expand(block).counts(len(lexicon.words)), chunks.sample)
     counts = vstack(sample, format="csr")
     used = np.flatnonzero(counts.sum(axis=0)).tolist()
     spelled = tokenizer.spell([words.unvowelled(lexicon.words[word]) for word in used], "")
