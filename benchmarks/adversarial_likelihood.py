@@ -29,7 +29,7 @@ class Decoder(nn.Module):
 
     def __init__(self, shape):
         super().__init__()
-        self.generator, self.shape = DCGANGenerator(32, shape, 32), shape
+        self.generator, self.shape = DCGANGenerator(32, shape, 32, 128 * (*shape, 1)[2]), shape
         self.log_noise = nn.Parameter(torch.full((math.prod(shape),), math.log(0.2)))
 
     def forward(self, latents):

@@ -133,9 +133,9 @@ def test_hmc_leaves_batch_norm_and_the_gradients_alone():
         lambda: MLPGenerator([3, 8, 8, 5], "leaky-relu", squashes=True),
         lambda: MLPGenerator([3, 8, 5], "tanh", squashes=False),
         lambda: ResidualGenerator(3, 2, 8, 3),
-        lambda: DCGANGenerator(3, (28, 28), 4),
-        lambda: DCGANGenerator(3, (35, 9, 3), 2),
-        lambda: DCGANGenerator(3, (5, 7, 2), 4),
+        lambda: DCGANGenerator(3, (28, 28), 4, 16),
+        lambda: DCGANGenerator(3, (35, 9, 3), 2, 16),
+        lambda: DCGANGenerator(3, (5, 7, 2), 4, 16),
     ],
 )
 def test_the_gradient_by_hand_is_autograds(build):

@@ -64,6 +64,7 @@ MODELS = {
     "presgan": (dpgm.PresGAN(**NETWORK), TABLE),
     "gan-dcgan": (dpgm.GAN(veegan=True, network="dcgan", **NETWORK), RANDOM.random((30, 8, 8)).round(2)),
     "rbm": (dpgm.RBM(), IMAGES),
+    "gan-colours": (dpgm.GAN(hidden_size=1, network="dcgan"), np.random.default_rng(1).random((30, 4, 4, 3)).round(2)),
 }
 
 

@@ -1,6 +1,6 @@
 """What an earlier release stored still opens, whole. build.py writes the files.
 
-The folders 1 and 2 hold the first file of each format's version, and the others what a whole release wrote.
+The folders 1, 2 and 3 hold the first file of each format's version, and the others what a whole release wrote.
 """
 
 import json

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 # The newest format of a model file that can be read.
 # A file takes the oldest version that holds it, so that older releases read it too.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Family = Literal["static", "dynamic", "sequence", "latent", "generative"]
 

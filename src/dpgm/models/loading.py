@@ -13,7 +13,7 @@ from dpgm.models.catalog import FORMAT_VERSION
 
 MODEL_FILE = "model.dpgm"
 # The settings from which a network is built, and a size that is harmless whatever the file holds.
-_SIZES = ("hidden_size", "n_layers", "encoder_layers", "pack", "n_latents", "n_topics", "codec.shape")
+_SIZES = ("hidden_size", "dense_size", "n_layers", "encoder_layers", "pack", "n_latents", "n_topics", "codec.shape")
 _HARMLESS_SIZE = 4096
 
 

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from dpgm.neural.adversarial.units import Units
 
 _MOST_LATENTS = 32
+# Before format 3, this was the size of every DCGAN's dense layers.
+_FIRST_DENSE_SIZE = 128
 
 
 def _has_encoder(model: AdversarialModel) -> bool:
@@ -94,11 +96,11 @@ class AdversarialModel(GenerativeModel["Maker"], AdversarialOptions, auto_wrap_o
     def _settled(self, coder: Maker) -> dict[str, Any]:
         return {"network": coder.network.design.name}
 
-    def _build(self, units: Units, n_latents: int) -> Maker:
+    def _build(self, units: Units, n_latents: int, dense_size: int | None = None) -> Maker:
         from dpgm.neural.adversarial.maker import Maker
         from dpgm.neural.adversarial.network import Design, Network
 
-        design = Design.of(self, units, int(n_latents))
+        design = Design.of(self, units, int(n_latents), dense_size)
         network = Network(design, self, has_noise=self._has_noise, has_encoder=self._wants_encoder)
         return Maker(units, network, design.n_latents)
 
@@ -106,4 +108,7 @@ class AdversarialModel(GenerativeModel["Maker"], AdversarialOptions, auto_wrap_o
         from dpgm.neural.adversarial.units import Units
 
         parts = {name.removeprefix("codec."): value for name, value in state.items() if name.startswith("codec.")}
-        return self._build(Units.from_state(parts), state["n_latents"])
+        return self._build(Units.from_state(parts), state["n_latents"], state.get("dense_size", _FIRST_DENSE_SIZE))
+
+    def _format_version(self) -> int:
+        return 1 if self._coder.network.design.dense_size == _FIRST_DENSE_SIZE else 3

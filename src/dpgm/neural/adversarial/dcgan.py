@@ -15,7 +15,6 @@ from dpgm.neural.adversarial.parts import LEAK, Generator, Pass, Pullback, Reade
 
 _LARGEST_GRID = 8
 _MOST_WIDENING = 8
-_DENSE_UNITS = 128
 
 
 class Grid:
@@ -46,10 +45,10 @@ class Grid:
 
 
 class DCGANGenerator(Generator):
-    def __init__(self, n_latents: int, shape: tuple[int, ...], n_channels: int) -> None:
+    def __init__(self, n_latents: int, shape: tuple[int, ...], n_channels: int, dense_size: int) -> None:
         super().__init__()
         self.grid = grid = Grid(shape, n_channels)
-        self.entry, self.spread = nn.Linear(n_latents, _DENSE_UNITS), nn.Linear(_DENSE_UNITS, grid.n_innermost)
+        self.entry, self.spread = nn.Linear(n_latents, dense_size), nn.Linear(dense_size, grid.n_innermost)
         self.doublings = nn.ModuleList(nn.ConvTranspose2d(*sizes, 4) for sizes in pairwise(grid.channels[::-1]))
         self.exit = nn.Conv2d(n_channels, 4 * grid.depth, 2)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -98,13 +97,15 @@ class DCGANGenerator(Generator):
 class DCGANReader(Reader):
     """The images of a pack are read as the channels of one. Latents join them at the dense layer."""
 
-    def __init__(self, shape: tuple[int, ...], pack: int, n_latents: int, n_channels: int, n_outputs: int) -> None:
+    def __init__(
+        self, shape: tuple[int, ...], pack: int, n_latents: int, n_channels: int, dense_size: int, n_outputs: int
+    ) -> None:
         super().__init__()
         self.grid = grid = Grid(shape, n_channels)
         self.entry = nn.Conv2d(4 * grid.depth * pack, n_channels, 2)
         self.halvings = nn.ModuleList(nn.Conv2d(*sizes, 4) for sizes in pairwise(grid.channels))
-        self.gather, self.exit = nn.Linear(grid.n_innermost, _DENSE_UNITS), nn.Linear(_DENSE_UNITS, n_outputs)
-        self.join = nn.Linear(pack * n_latents, _DENSE_UNITS, bias=False) if n_latents else None
+        self.gather, self.exit = nn.Linear(grid.n_innermost, dense_size), nn.Linear(dense_size, n_outputs)
+        self.join = nn.Linear(pack * n_latents, dense_size, bias=False) if n_latents else None
         for layer in (self.entry, *self.halvings):
             nn.init.kaiming_normal_(layer.get_parameter("weight"), LEAK)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]

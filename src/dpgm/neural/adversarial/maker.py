@@ -1,7 +1,7 @@
 """A fitted adversarial network, from arrays to arrays."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -37,6 +37,9 @@ class Maker(Holder):
     @property
     def rows_at_once(self) -> int:
         return min(4096, max(16, _CELLS_AT_ONCE // math.prod(self.codec.shape)))
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"dense_size": self.network.design.dense_size}
 
     def flat(self, data: np.ndarray) -> Tensor:
         return self.codec.rows(data, self.device).values.flatten(1)

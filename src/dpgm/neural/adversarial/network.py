@@ -18,6 +18,8 @@ _MOST_RESIDUAL_COLUMNS = 32
 _MOST_LOG_VARIANCE = 20.0
 # The hidden size and the layers. A model file is rebuilt from these, so a change is a change of format.
 _SIZES = {"residual": (64, 4), "mlp": (256, 2), "dcgan": (32, 0)}
+# The DCGAN's dense layers have so many units for each colour. All that an image holds must pass through them.
+_DENSE_SIZE, _MOST_COLOURS = 128, 3
 
 
 class Design(NamedTuple):
@@ -29,9 +31,10 @@ class Design(NamedTuple):
     hidden_size: int
     n_layers: int
     activation: str
+    dense_size: int
 
     @classmethod
-    def of(cls, options: Any, units: Units, n_latents: int) -> "Design":
+    def of(cls, options: Any, units: Units, n_latents: int, dense_size: int | None = None) -> "Design":
         name, is_image = options.network, len(units.shape) in (2, 3)
         if name == "auto":
             is_narrow = math.prod(units.shape) <= _MOST_RESIDUAL_COLUMNS
@@ -40,12 +43,14 @@ class Design(NamedTuple):
             raise InputError("--network dcgan is for images, as N x height x width (x channels). Leave it out here.")
         hidden_size, n_layers = _SIZES[name]
         n_layers = n_layers if options.n_layers is None else options.n_layers
-        return cls(name, units, n_latents, int(options.hidden_size or hidden_size), int(n_layers), options.activation)
+        n_colours = min(units.shape[2], _MOST_COLOURS) if name == "dcgan" and len(units.shape) == 3 else 1
+        hidden_size, dense_size = int(options.hidden_size or hidden_size), dense_size or n_colours * _DENSE_SIZE
+        return cls(name, units, n_latents, hidden_size, int(n_layers), options.activation, dense_size)
 
     def generator(self) -> Generator:
         n_features = math.prod(self.units.shape)
         if self.name == "dcgan":
-            return DCGANGenerator(self.n_latents, self.units.shape, self.hidden_size)
+            return DCGANGenerator(self.n_latents, self.units.shape, self.hidden_size, self.dense_size)
         if self.name == "residual":
             return ResidualGenerator(self.n_latents, n_features, self.hidden_size, self.n_layers)
         sizes = [self.n_latents, *[self.hidden_size] * self.n_layers, n_features]
@@ -53,7 +58,7 @@ class Design(NamedTuple):
 
     def reader(self, n_outputs: int, pack: int = 1, n_latents: int = 0) -> Reader:
         if self.name == "dcgan":
-            return DCGANReader(self.units.shape, pack, n_latents, self.hidden_size, n_outputs)
+            return DCGANReader(self.units.shape, pack, n_latents, self.hidden_size, self.dense_size, n_outputs)
         has_waves = self.name == "residual"
         sizes = [*[self.hidden_size] * (2 if has_waves else self.n_layers), n_outputs]
         return MLPReader(math.prod(self.units.shape), pack, n_latents, sizes, self.activation, has_waves=has_waves)
