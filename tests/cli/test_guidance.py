@@ -34,3 +34,18 @@ def test_a_review_gets_counts_and_titles(run, posts):
     assert pd.read_csv("results/topics.csv")["documents"].tolist() == [30, 30, 30]
     place, title = run("documents results --topic 0 -n 1").out.splitlines()[1:3]
     assert title.strip() == f"“On {place.split()[1][:3]}”"
+
+
+def test_the_same_papers_from_another_database_are_not_added_again(run, posts):
+    run(FIT)
+    posts[:30].assign(id="s" + posts["id"]).rename(columns={"id": "EID"}).to_csv("scopus.csv", index=False)
+    assert "Left out 30 documents" in run("update results scopus.csv").out
+    posts[:30].assign(id="s" + posts["id"]).to_csv("more.csv", index=False)
+    assert "Added 30 documents" in run("update results more.csv").out
+
+
+def test_differences_that_are_averages_say_so(run, posts):
+    posts.assign(side=["a", "b"] * 46, year=range(1900, 1992)).to_csv("posts.csv", index=False)
+    run(FIT)
+    assert "by side are averages over year" in run("effects results side*year").out
+    assert "averages" not in run("effects results side+year").out

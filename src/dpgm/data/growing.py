@@ -1,10 +1,12 @@
 """Adding documents to a corpus: those that it does not have yet, and the words that they bring."""
 
+from contextlib import suppress
 from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy.sparse import csr_array
 
 from dpgm.data import checks, lazy, spool
@@ -52,7 +54,7 @@ def grow(earlier: Corpus, new: Corpus, n_jobs: int | None = None) -> Growth:
         csr_array((n_earlier + len(rows), 0)) if is_text else checks.Sound(_stacked(earlier.counts, added.counts)),
         None if is_text or not earlier.has_vocabulary else new.vocabulary,
         None if earlier.texts is None else lazy.joined([earlier.texts, added.texts or [""] * len(added)]),
-        _joined_tables(earlier.metadata, added.metadata),
+        _joined_metadata(earlier, added),
         ids=lazy.joined(
             [earlier.ids, list(map(str, n_records + 1 + _records(added))) if _is_numbered(new) else added.ids]
         ),
@@ -82,7 +84,8 @@ def _recounted(corpus: Corpus, earlier: Corpus, n_jobs: int | None) -> Corpus:
 def _fresh(earlier: Corpus, new: Corpus, times: np.ndarray | None, is_text: bool) -> tuple[np.ndarray, int]:
     """Mark the new records that are not there yet, and count those of them whose id is in use.
 
-    A record is its content and its time. Ids tell equal ones apart, unless they prove to start afresh in each file.
+    A record is its content and its time. Ids tell equal ones apart, unless they prove to start afresh in each file,
+    or to be of another kind, as those of two databases are.
     Without ids, the other columns do so for short ones, and a record that is there once accounts for one copy.
     """
     n_earlier, firsts = len(_firsts(earlier)), np.append(_firsts(earlier), len(earlier) + _firsts(new))
@@ -106,9 +109,11 @@ def _fresh(earlier: Corpus, new: Corpus, times: np.ndarray | None, is_text: bool
         named, is_taken = _codes(ids, keys), np.isin(ids[n_earlier:], ids[:n_earlier])
         is_fresh = ~pd.Index(named).duplicated()[n_earlier:]
         is_reused = is_taken & is_fresh
-        if pd.Index(ids[:n_earlier]).is_unique and 2 * is_reused.sum() <= is_taken.sum():
+        is_one_kind = is_taken.any() or earlier.columns.get("id") == new.columns.get("id")
+        if is_one_kind and pd.Index(ids[:n_earlier]).is_unique and 2 * is_reused.sum() <= is_taken.sum():
             return is_fresh, int(is_reused.sum())
 
+    is_short &= np.isin(keys, keys[n_earlier:])
     short = np.split(firsts[is_short], [np.count_nonzero(is_short[:n_earlier])])
     shared = _joined_tables(earlier[short[0]].metadata, new[short[1] - len(earlier)].metadata, join="inner")
     details = (np.array(strings(cells), object) for _, cells in shared.items())
@@ -170,6 +175,14 @@ def _joined_times(earlier: Corpus, new: Corpus) -> np.ndarray | None:
         if times is not None and times.dtype == joined.dtype:
             joined[rows] = times
     return joined
+
+
+def _joined_metadata(earlier: Corpus, added: Corpus) -> pd.DataFrame | lazy.Frame:
+    """A table that is on disk stays there, if its columns can take the new values."""
+    if isinstance(stored := earlier._table, lazy.Frame):
+        with suppress(pa.ArrowException):
+            return stored.extended(_joined_tables(earlier[:0].metadata, added.metadata))
+    return _joined_tables(earlier.metadata, added.metadata)
 
 
 def _joined_tables(earlier: pd.DataFrame, new: pd.DataFrame, join: Any = "outer") -> pd.DataFrame:

@@ -43,7 +43,7 @@ def _differences(summary: Any) -> Iterator[tuple[int, str]]:
 
     opening = "Other things equal, its share" if len(summary.variables) > 1 else "Its share"
     for variable in (name for name, kind in summary.variables.items() if kind == "group"):
-        table = summary.contrasts(variable).sort_values("p", kind="stable")
+        table = summary.contrasts(variable).sort_values("estimate", key=abs, ascending=False, kind="stable")
         clear = table[table["p_corrected"] < 1 - summary.level].groupby("topic").head(_MOST_DIFFERENCES)
         for row in clear.itertuples():
             other = (

@@ -116,4 +116,4 @@ def _row(entry: Entry, dialect: _Dialect) -> dict[str, str]:
         row[name] = ("\n\n" if name == "abstract" else "; ").join(items)
     # The DOI comes first, so that a paper that two databases gave is seen to be there twice.
     id = row["doi"].lower() or row["accession"] or row["title"]
-    return {"id": id} | row | {tag: "; ".join(items) for tag, items in entry.items()}
+    return {"id": id} | row | {tag: "; ".join(items) for tag, items in entry.items() if items}
