@@ -11,7 +11,6 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from dpgm.data.sources.content import read_list
 from dpgm.data.text.tokenizer import Tokenizer
 from dpgm.errors import InputError
 
@@ -78,6 +77,8 @@ def _pairs(item: Any) -> Pairs:
 
 
 def _of_file(path: Path) -> Pairs:
+    from dpgm.data.sources.content import read_list
+
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".docx", ".doc", ".rtf", ".pdf"):
         raise InputError(f"Save {path} as plain text. {_EXAMPLE}")
     text = re.sub(r'\A"?sep=.?"?\n', "", read_list(path))  # a first line for Excel

@@ -17,7 +17,6 @@ from typing import Any, Protocol
 import numpy as np
 
 from dpgm import store
-from dpgm.data.sources.content import compression_of
 from dpgm.embeddings import fasttext
 from dpgm.embeddings.fasttext import LONGEST_WORD, MAX_SIZE
 from dpgm.embeddings.matching import Matcher
@@ -98,6 +97,8 @@ def write(path: Path, words: Sequence[str], vectors: np.ndarray) -> None:
 @contextmanager
 def _opened(path: Path) -> Iterator[io.BufferedReader]:
     """Yield the unpacked bytes, and explain what goes wrong while they are read."""
+    from dpgm.data.sources.content import compression_of
+
     try:
         with ExitStack() as stack:
             on_disk = holder(path) or path
