@@ -176,3 +176,29 @@ def test_a_fit_whose_finite_losses_run_away_gets_a_message(letters, fraction):
 def test_any_temperature_can_be_drawn_at(fitted):
     assert fitted.sample(n_samples=2, temperature=1e-300) == fitted.sample(2, temperature=0)
     assert fitted.sample(2, 1, temperature=1e300) != fitted.sample(2, 2, temperature=1e300)
+
+
+def test_held_out_text_sets_the_shares_of_rare_and_common_words():
+    random = np.random.default_rng(0)
+    common, rare = ([f"{name}{number}" for number in range(size)] for name, size in [("c", 4), ("r", 100)])
+
+    def texts(rare_share):
+        chances = np.repeat([(1 - rare_share) / 4, rare_share / 100], [4, 100])
+        return random.choice(common + rare, (60, 50), p=chances).tolist()
+
+    held = texts(0.6)
+    model = dpgm.TopicRNN(**QUICK).fit(texts(0.3), validation=held)
+    predicted = model.predict_next([text[:20] for text in held]).mean(0)
+    assert predicted[np.isin(model.vocabulary_, rare)].sum() == pytest.approx(0.6, abs=0.05)
+    assert model.validation_perplexity_ == pytest.approx(model.perplexity(held), rel=1e-4)
+
+
+def test_pooled_features_damp_repeats_and_average_the_states(fitted, tmp_path):
+    pickle.loads(pickle.dumps(fitted)).set_params(features="pooled").save(tmp_path / "model.dpgm")
+    model, words = dpgm.load(tmp_path / "model.dpgm"), ["ship", "the", "judge", "sail"]
+    pooled, last = model.transform([words, ["ship"] * 100]), fitted.transform([words[:n] for n in range(1, 5)])
+    np.testing.assert_allclose(pooled[0, :3], last[-1, :3], atol=1e-5)
+    first = 5 * pooled[0, 3:] - last[:, 3:].sum(0)
+    np.testing.assert_allclose(2 * model.transform([words[:1]])[0, 3:], first + last[0, 3:], atol=1e-5)
+    five, hundred, six = np.linalg.norm([fitted.transform([["ship"] * n])[0, :3] for n in (5, 100, 6)], axis=1)
+    assert five < np.linalg.norm(pooled[1, :3]) < six < hundred

@@ -118,9 +118,9 @@ class TopicRNN(NeuralModel["LanguageModel"], TopicRNNOptions):
             return model.next_words(model.vocabulary.encode_openings(as_texts(X)))
 
     def transform(self, X: Any) -> np.ndarray:
-        """Return each document's topic vector, from all its words, and then the network's state after its last word."""
+        """Return each document's topic vector, from all its words, and then its state. See the option `features`."""
         with self._using() as model:
-            return model.features(self._encoded(X))
+            return model.features(self._encoded(X), pooled=self.features == "pooled")
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         check_is_fitted(self)
@@ -208,6 +208,9 @@ class TopicRNN(NeuralModel["LanguageModel"], TopicRNNOptions):
         self.vocabulary_ = np.array(coder.vocabulary.spelled(), object)
         self.stop_words_ = self.vocabulary_[: coder.vocabulary.n_stop_words]
         self.n_components_ = coder.network.shape.n_topics
+
+    def _stored_options(self) -> dict[str, Any]:
+        return super()._stored_options() | {"features": self.features}
 
     def _state(self) -> dict[str, Any]:
         return super()._state() | {"kept_epoch": self._kept_epoch}

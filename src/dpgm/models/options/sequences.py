@@ -66,6 +66,9 @@ class TopicRNNOptions(RuleOptions, ModelOptions):
         Whether one vector serves both to read a word and to predict it.
     shared_softmax
         Whether both sides of the stop-word gate range over all words, as in the thesis. It takes twice as long.
+    features
+        What `transform` gives. "thesis": the topic vector, and the last state. "pooled", which classifies better: the
+        topic vector with repeated words damped, and the mean state.
     validation_fraction
         The share of the words, at most 20,000, that is set aside to stop the fit and to choose its best epoch.
     max_epochs
@@ -87,6 +90,7 @@ class TopicRNNOptions(RuleOptions, ModelOptions):
     weight_decay: float = number(0.25, Real, 0, 100)
     tie_embeddings: bool = True
     shared_softmax: bool = False
+    features: str = choice("thesis", "pooled")
     validation_fraction: float = number(0.1, Real, 0, 0.5)
 
     def unused_options(self) -> set[str]:

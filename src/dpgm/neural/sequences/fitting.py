@@ -16,6 +16,7 @@ from dpgm.errors import DivergenceError
 from dpgm.inference.adam import Adam
 from dpgm.inference.conditioned import Losses
 from dpgm.inference.learner import GradientLearner
+from dpgm.neural.sequences.calibration import calibrate
 from dpgm.neural.sequences.chunks import Documents
 from dpgm.neural.sequences.contexts import EncodedContext
 from dpgm.neural.sequences.network import Shape, TopicNetwork
@@ -30,7 +31,7 @@ _EPOCHS, _EPOCH_RANGE = 10, (2, 16)
 _LEAST_PATIENCE = 3
 # Its value, gradient, two moments and best value, and copies made in a step.
 _BYTES_FOR_A_WEIGHT = 28
-_LEARNING_RATE, _MEMORY = 0.01, 0.99
+_LEARNING_RATE = 0.01
 _LENGTH_RANGE = (8, 32)
 # The topics start from a fit, and need to move less.
 _TOPIC_PACE = 0.3
@@ -104,7 +105,12 @@ class Objective:
 class SequenceLearner(GradientLearner):
     """Fills in the options' defaults from the size of the corpus. Validation scores as `perplexity` does."""
 
-    def __init__(self, network: TopicNetwork, stream: Stream, held: Stream | None, options: Any) -> None:
+    def __init__(
+        self, network: TopicNetwork, stream: Stream, held: Stream | None, counts: np.ndarray, options: Any
+    ) -> None:
+        """`counts` are the words' in all the texts that chose the vocabulary."""
+        self._network, self._counts = network, torch.from_numpy(counts)
+        self._held = None if held is None else Documents(held, network.bias.device)
         documents, n_words = Documents(stream, network.bias.device), len(stream.ids)
         length = int(options.truncation or np.clip(np.quantile(np.diff(stream.bounds), 0.9), *_LENGTH_RANGE))
         n_chunks = int(documents.n_chunks(length).sum())
@@ -121,7 +127,7 @@ class SequenceLearner(GradientLearner):
             _optimizers(network, options, n_chunks // n_lanes),
             max_epochs=max_epochs,
             schedule=options.schedule,
-            validate=None if held is None else partial(_validate, network, Documents(held, network.bias.device)),
+            validate=None if self._held is None else partial(_validate, network, self._held),
             patience=max(_LEAST_PATIENCE, max_epochs // 3),
             grace_epochs=options.kl_warmup,
             max_gradient_norm=length / 2,
@@ -134,6 +140,9 @@ class SequenceLearner(GradientLearner):
         scores = self.curves.get("validation") or self.curves_by_word()["bound"]
         if self.kept_epoch and scores[self.kept_epoch - 1] < -_MOST_NATS:
             raise DivergenceError("The fit has run away, and predicts nothing. Lower --learning-rate (learning_rate).")
+        if self._held is not None and self.kept_epoch:
+            calibrate(self._network, self._held, self._counts)
+            scores[self.kept_epoch - 1] = _validate(self._network, self._held).mean().item()
 
     def curves_by_word(self) -> dict[str, list[float]]:
         trained = {name: [value / self._chunk_words for value in self.curves[name]] for name in ("bound", "kl")}
@@ -161,4 +170,4 @@ def _optimizers(network: TopicNetwork, options: Any, n_steps: int) -> list[Adam]
         groups += [([topics], _TOPIC_PACE, 1), (encoder, _TOPIC_PACE, 0)]
     # The decay is stated for an epoch, so that it suits corpora of any size.
     decay = min(options.weight_decay / n_steps, 0.01) / rate
-    return [Adam(group, rate * pace, decay * share, memory=_MEMORY, decoupled=True) for group, pace, share in groups]
+    return [Adam(group, rate * pace, decay * share, decoupled=True) for group, pace, share in groups]

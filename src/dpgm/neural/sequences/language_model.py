@@ -33,10 +33,13 @@ class LanguageModel(NamedTuple):
         return writing.next_words(self.network, self._documents(openings)).double().exp_().numpy()
 
     @torch.no_grad()
-    def features(self, stream: Stream) -> np.ndarray:
-        parts = [reading.last_states(self.network, self._documents(stream))]
+    def features(self, stream: Stream, *, pooled: bool) -> np.ndarray:
+        parts = [(reading.mean_states if pooled else reading.last_states)(self.network, self._documents(stream))]
         if self.network.context is not None:
-            parts.insert(0, self._context.features(self.vocabulary.count_others(stream)).cpu())
+            counts = self.vocabulary.count_others(stream)
+            if pooled:
+                counts.data = 1 + np.log(counts.data)
+            parts.insert(0, self._context.features(counts).cpu())
         return torch.cat(parts, 1).numpy()
 
     @torch.no_grad()

@@ -51,3 +51,12 @@ def last_states(network: TopicNetwork, documents: Documents) -> Tensor:
         is_ending = places < states.shape[1]
         found[numbers[is_ending]] = states[is_ending.nonzero()[:, 0], places[is_ending]].float().cpu()
     return found
+
+
+@torch.no_grad()
+def mean_states(network: TopicNetwork, documents: Documents) -> Tensor:
+    """Return the mean of the top layer's states over each document."""
+    sums = torch.zeros(len(documents), network.shape.hidden_size)
+    for numbers, _, chunks, states in read(network, documents):
+        sums[numbers] += (states * (chunks.own != PADDING)[..., None]).sum(1).float().cpu()
+    return sums / documents.lengths[:, None]
