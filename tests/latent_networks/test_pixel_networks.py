@@ -137,3 +137,20 @@ def test_a_fit_learns_that_neighbours_agree():
 def test_refusals(images, options, message):
     with pytest.raises(InputError, match=message):
         small_vae(**options).fit(images)
+
+
+def test_a_default_fit_on_the_cpu_keeps_to_its_budget(monkeypatch):
+    monkeypatch.setattr(PixelDecoder, "host_budget", PixelDecoder.host_budget._replace(n_rows=60))
+    images = np.random.default_rng(0).random((30, 4, 4)) < 0.5
+    assert dpgm.VAE(2, network="pixelcnn", hidden_size=4, n_layers=1, device="cpu").fit(images).n_epochs_ == 2
+
+
+@pytest.mark.parametrize("network", ["mlp", "pixelcnn"])
+def test_training_in_bfloat16_stays_near_float32_and_thin_turns_it_off(network, monkeypatch):
+    images = np.random.default_rng(0).random((160, 8, 8)) < 0.3
+    options = {"network": network, "hidden_size": 16 if network == "pixelcnn" else 200, "n_layers": 2, "batch_size": 80}
+    bounds = []
+    for has_bfloat16, thin in (False, True), (True, False), (True, True):
+        monkeypatch.setattr("dpgm.neural.layers.HAS_BFLOAT16", has_bfloat16)
+        bounds.append(dpgm.VAE(2, max_epochs=2, thin=thin, device="cpu", **options).fit(images).history_[-1])
+    assert bounds[0] == bounds[1] != bounds[2] == pytest.approx(bounds[0], abs=0.05)

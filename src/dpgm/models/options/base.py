@@ -39,6 +39,7 @@ class ModelOptions(Options):
         The seed.
     max_epochs
         The most passes through the data. By default enough for about 20,000 steps, from 20 to 200.
+        A PixelCNN on a CPU takes fewer.
     n_jobs
         The number of threads. By default, one for each core.
     callbacks

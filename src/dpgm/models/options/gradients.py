@@ -44,7 +44,7 @@ class RuleOptions(GradientOptions):
     alpha
         The order of the Renyi bound: 1 is the ELBO, and 0 is IWAE.
     thin
-        Whether a weighted rule may send its gradient through a few resampled particles, and weigh all in bfloat16.
+        Whether a weighted rule may send its gradient through a few resampled particles, and a decoder use bfloat16.
     dreg
         Whether "iwae" and "renyi" use the doubly reparameterised gradient.
     covariance
@@ -64,7 +64,6 @@ class RuleOptions(GradientOptions):
     def unused_options(self) -> set[str]:
         is_used = {
             "alpha": self.rule == "renyi",
-            "thin": self.rule not in ("elbo", "score", "svgd"),
             "dreg": self.rule in ("iwae", "renyi"),
             "covariance": self.rule in ("rem", "rem2"),
         }

@@ -32,9 +32,8 @@ class MLP(nn.Module):
         for depth, layer in enumerate(layers[:-1]):
             gain = _GAINS[shape.activation] if depth else 1.0
             nn.init.normal_(layer.weight, std=gain / math.sqrt(layer.in_features))
-        self.needs_one_derivative = not shape.refine_steps
         for layer in layers:
-            layer.needs_one_derivative = self.needs_one_derivative
+            layer.needs_one_derivative = not shape.refine_steps
         self.layers = nn.ModuleList(layers)
         later = [*hidden, n_outputs][1:] if skip else []
         self.skips = nn.ModuleList(nn.Linear(n_inputs, size, bias=False) for size in later)
@@ -106,7 +105,7 @@ class MLPDecoder(Decoder):
 
     def likelihood(self, batch: Tensor) -> Callable[[Tensor], Tensor]:
         network, rows = self._drawn_network(), batch.flatten(1)
-        rough = self.rough_likelihood(batch) if self.training and self.network.needs_one_derivative else None
+        rough = self.rough_likelihood(batch) if self.training and self.trains_roughly else None
 
         def score(latents: Tensor) -> Tensor:
             if rough is not None and latents.shape[:-1].numel() >= LEAST_ROWS:

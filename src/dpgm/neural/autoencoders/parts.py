@@ -21,6 +21,13 @@ class Shape(NamedTuple):
     refine_steps: int = 0
 
 
+class Budget(NamedTuple):
+    """The rows that a default fit visits, over all its epochs, and the most in a batch."""
+
+    n_rows: int
+    batch_size: int
+
+
 class Encoder(nn.Module):
     """Its `forward` maps a batch to a row of numbers for each of its rows: the proposal's parameters, or a code."""
 
@@ -37,10 +44,15 @@ class Decoder(nn.Module):
         The most latents, over all rows, to score in one call.
     can_thin
         Whether the likelihood is costly, and gives the same value twice in training.
+    trains_roughly
+        Whether training may multiply in bfloat16. A fit sets it.
+    host_budget
+        For a decoder whose usual epochs would take hours on a CPU, what a fit does there by default.
     """
 
     particles_at_once = 2048
-    can_thin = False
+    can_thin = trains_roughly = False
+    host_budget: Budget | None = None
 
     def start(self, batch: Tensor) -> None:
         """Suit the first weights to a sample of the data."""

@@ -10,15 +10,18 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from dpgm.errors import InputError
-from dpgm.inference.families import Family, Gamma, Gaussian
+from dpgm.inference.families import Bernoulli, Family, Gamma, Gaussian
 from dpgm.neural.autoencoders.gated import GatedLayer, LatentMap, gate
-from dpgm.neural.autoencoders.parts import Shape
+from dpgm.neural.autoencoders.parts import Budget, Shape
 from dpgm.neural.autoencoders.pieces import PIECE, Block, PiecewiseDecoder, Score
 from dpgm.neural.autoencoders.resnet import Pixels, ResNetEncoder
+from dpgm.neural.layers import product_type
 
 __all__ = ["PixelDecoder", "ResNetEncoder"]
 
 _N_MAPS, _N_LAYERS = 32, 9
+# Narrower layers gain nothing from bfloat16.
+_LEAST_ROUGH_MAPS = 16
 # The numbers that the graph keeps for each map of a layer, and for each output.
 _KEPT_BY_A_MAP, _KEPT_BY_AN_OUTPUT = 13, 6
 _PIECES_AT_ONCE, _MOST_IMAGES = 12, 256
@@ -31,12 +34,15 @@ class PixelDecoder(PiecewiseDecoder):
     them too.
     """
 
+    host_budget = Budget(n_rows=120_000, batch_size=32)
+
     def __init__(self, family: Family, image_shape: tuple[int, ...], shape: Shape) -> None:
         super().__init__(shape)
         size, n_layers = shape.hidden_size or _N_MAPS, _N_LAYERS if shape.n_layers is None else shape.n_layers
         if not n_layers:
             raise InputError("--network pixelcnn needs at least 1 layer (--n-layers, n_layers).")
         self.family, self.pixels = family, Pixels(family, image_shape)
+        self._can_round = isinstance(family, Bernoulli) and size >= _LEAST_ROUGH_MAPS
         first = GatedLayer(self.pixels.n_features, size, is_first=True)
         layers = nn.ModuleList([first, *(GatedLayer(size, size, is_first=False) for _ in range(1, n_layers))])
         self.layers = cast(list[GatedLayer], layers)
@@ -67,7 +73,7 @@ class PixelDecoder(PiecewiseDecoder):
         from_left = first.horizontal(functional.pad(maps, (0, 0, 1, -1)))
         from_channels = self.head.read(statistics)
 
-        def score(latents: Tensor) -> Tensor:
+        def stacks(latents: Tensor) -> Tensor:
             down, across = self.entry(latents)
             vertical = gate(from_above + down).flatten(0, 1)
             horizontal = first.output(gate((from_left + across).flatten(0, 1) + first.link(vertical)))
@@ -78,7 +84,13 @@ class PixelDecoder(PiecewiseDecoder):
                     down, across = down + more_down, across + more_across
                 vertical = gate(down)
                 horizontal = horizontal + layer.output(gate(across + layer.link(vertical)))
-            outputs = self.head(horizontal.unflatten(0, latents.shape[:2]), from_channels)
+            return horizontal.unflatten(0, latents.shape[:2])
+
+        def score(latents: Tensor) -> Tensor:
+            kind = product_type(images, self.training and self.trains_roughly and self._can_round)
+            with torch.autocast("cpu", enabled=kind != images.dtype):
+                top = stacks(latents)
+            outputs = self.head(top.to(images.dtype), from_channels)
             if self.output_skip:
                 outputs = outputs + self.output_skip(latents)[0]
             return self.family.log_prob(outputs.flatten(2), images.flatten(1))
