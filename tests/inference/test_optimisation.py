@@ -87,6 +87,15 @@ def test_black_box_inference_respects_a_support():
     assert posterior.evidence().log_likelihood.item() == pytest.approx(evidence, abs=0.01)
 
 
+@pytest.mark.parametrize("proposal", ["diagonal", "full"])
+def test_black_box_inference_needs_no_units(proposal):
+    truth = Normal(torch.tensor([5e4, -3e3, 0.01]), torch.tensor([4e3, 1.0, 0.01]))
+    draws = fit_posterior(lambda z: truth.log_prob(z).sum(1), {"z": 3}, proposal=proposal, n_steps=1000).sample(20_000)
+    deviation, mean = torch.std_mean((draws["z"] - truth.loc) / truth.scale, 0)
+    assert mean.abs().max() < 0.1
+    assert (deviation - 1).abs().max() < 0.1
+
+
 def test_a_log_joint_that_is_not_summed_is_refused():
     with pytest.raises(InputError, match="Sum it over the data"):
         fit_posterior(lambda mean: Normal(mean, 1).log_prob(torch.zeros(5)), {"mean": 1})

@@ -36,6 +36,13 @@ def test_particles_recover_known_moments():
     assert svgd(standard, torch.randn(50, 1) + 5, 300).var(correction=0) == pytest.approx(0.94, abs=0.01)
 
 
+@pytest.mark.parametrize("scale", [1, 1000])
+def test_particles_reach_a_distant_target(scale):
+    found = (svgd(lambda z: standard((z - 2e3) / scale), torch.randn(50, 2)) - 2e3) / scale
+    assert found.mean(0).abs().max() < 0.05
+    assert (found.std(0) - 0.94).abs().max() < 0.05
+
+
 def test_a_sampler_keeps_its_variance_where_particles_lose_it():
     assert svgd(standard, torch.randn(20, 50), 200).var(0).mean() < 0.1
     log_scale = torch.full((50,), -1.0, requires_grad=True)

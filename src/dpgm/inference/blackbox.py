@@ -10,20 +10,21 @@ from torch.distributions import Distribution
 
 from dpgm.devices import choose_device
 from dpgm.errors import InputError
-from dpgm.inference.adam import Adam
-from dpgm.inference.conditioned import Conditioned
+from dpgm.inference.adam import LONGEST_STRIDE, Adam, StridingAdam
+from dpgm.inference.conditioned import Conditioned, Losses
 from dpgm.inference.evidence import Evidence, importance_sample
 from dpgm.inference.learner import TOLERANCE, GradientLearner
 from dpgm.inference.named_latents import NamedLatents, Shapes, Supports
 from dpgm.inference.naming import NamedRule, rule_for
 from dpgm.inference.proposals import PROPOSALS
-from dpgm.inference.rules import Rule
+from dpgm.inference.rules import Rule, elbo
 from dpgm.inference.seeding import seeded
 from dpgm.training import Callback, train
 
 _STEPS_IN_AN_EPOCH = 100
 _FIRST_LOG_VARIANCE = -2.0
 _NETWORK_PACE = 0.05
+_ELBO_SHARE = 0.25
 
 
 class Posterior(nn.Module):
@@ -69,6 +70,14 @@ class Posterior(nn.Module):
             lambda vectors: self.latents.log_density(vectors[:, 0])[:, None], proposal or self.distribution
         )
 
+    def _stride_limits(self) -> tuple[Tensor, Tensor]:
+        """Only the means have units, and they step by no less than their deviations suggest."""
+        least, most = torch.ones_like(self.values[0]), torch.ones_like(self.values[0])
+        if (size := self.family.size) < self.family.n_parameters:
+            least[:size] = (self.values[0, size : 2 * size] / 2).exp().clamp(min=1)
+            most[:size] = LONGEST_STRIDE
+        return least, most
+
 
 def fit_posterior(
     log_joint: Callable[..., Tensor],
@@ -103,16 +112,21 @@ def fit_posterior(
     with seeded(random_state, device=device):
         posterior = Posterior(log_joint, shapes, supports or {}, proposal).to(device)
         named = NamedRule(rule_for(proposal, rule), n_particles, can_thin=False, **rule_options)
-        # A short memory lets the steps grow again once the first, steep gradients have passed.
         optimizers = [
-            Adam([posterior.values], learning_rate, memory=0.95),
+            StridingAdam(posterior.values, learning_rate, posterior._stride_limits),
             Adam(posterior.family.parameters(), _NETWORK_PACE * learning_rate, memory=0.95),
         ]
         n_epochs = max(1, math.ceil(n_steps / _STEPS_IN_AN_EPOCH))
+
+        def losses(_: int, epochs: float) -> Losses:
+            # Far from the posterior one particle has all the weight, and the ELBO gets there sooner.
+            is_early = rule in ("iwae", "renyi", "vr-max") and epochs < _ELBO_SHARE * n_epochs
+            return elbo(posterior.condition(), n_particles) if is_early else named(posterior.condition(), epochs)
+
         learner = GradientLearner(
             posterior,
             lambda: range(_STEPS_IN_AN_EPOCH),
-            lambda _, epochs: named(posterior.condition(), epochs),
+            losses,
             optimizers,
             max_epochs=n_epochs,
         )

@@ -12,6 +12,8 @@ from dpgm.inference.targets import Chains
 _FEWEST_DRAWS = 4
 _HIGHEST_R_HAT = 1.01
 _FEWEST_EFFECTIVE = 400
+# In nats, between neighbouring values of the log density.
+_COARSEST = 0.1
 
 
 class Transition(NamedTuple):
@@ -73,6 +75,8 @@ class Draws(NamedTuple):
                 f"{n_diverged} of {self.diverged.numel()} trajectories diverged, so the draws may miss a narrow part "
                 "of the target. Raise target_acceptance, or reparameterise the model."
             )
+        if self.log_density.abs().median() * torch.finfo(self.log_density.dtype).eps > _COARSEST:
+            return "The log density is too large for its precision to accept steps by. Compute it in float64."
         if math.isnan(worst := self.r_hat().max().item()):
             return "The chains are too short to check, or never moved. Take more draws, and see their acceptance."
         if worst > _HIGHEST_R_HAT:

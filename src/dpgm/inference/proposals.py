@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from importlib.util import find_spec
 
 import torch
 from torch import Tensor, nn
@@ -97,6 +98,8 @@ class Flow(Diagonal):
     """Affine couplings, then the diagonal's shift and scale. The remaining parameters condition the couplings."""
 
     def __init__(self, size: int) -> None:
+        if not find_spec("zuko"):
+            raise InputError("A flow needs zuko. Install it with: pip install zuko")
         # Importing zuko switches off the checks of every distribution in the process.
         was_checking = Distribution._validate_args
         from zuko.flows import NICE

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from dpgm.errors import InputError
 from dpgm.inference import sharing
-from dpgm.inference.adam import Adam
+from dpgm.inference.adam import LONGEST_STRIDE, StridingAdam
 from dpgm.inference.conditioned import Conditioned, Losses
 from dpgm.inference.proposals import gaussian
 from dpgm.inference.rules import reparameterised, require_several
@@ -44,7 +44,12 @@ def svgd(
     They are too close together unless they far outnumber the dimensions.
     """
     particles = particles.detach().clone(memory_format=torch.contiguous_format)
-    optimizer = Adam([particles], learning_rate, memory=0.95)
+
+    def limits() -> tuple[Tensor, Tensor]:
+        spread = particles.std(0, correction=0).clamp(min=1)
+        return spread, torch.full_like(spread, LONGEST_STRIDE)
+
+    optimizer = StridingAdam(particles, learning_rate, limits)
     for done in range(n_steps):
         optimizer.param_groups[0]["lr"] = learning_rate * (1 - done / n_steps)
         particles.grad = -stein_direction(log_density, particles, bandwidth)
