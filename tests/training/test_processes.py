@@ -29,12 +29,15 @@ BY_GRADIENTS = ["vae", "vae-rem", "presgan", "gan", "etm-amortized"]
 OTHERS = [name for name in FITS if name not in BY_EM + BY_GRADIENTS]
 
 
-def start_nodes(*command):
+def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+        return probe.getsockname()[1]
+
+
+def start_nodes(*command):
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nnodes=2", "--nproc-per-node=1"]
-    meeting = ["--master-addr=127.0.0.1", f"--master-port={port}"]
+    meeting = ["--master-addr=127.0.0.1", f"--master-port={free_port()}"]
     return [
         subprocess.Popen(
             [*torchrun, *meeting, f"--node-rank={rank}", *map(str, command)],
@@ -85,6 +88,38 @@ def test_networks_get_the_gradients_of_one_process(name, together):
 def test_other_fits_do_as_well_together(name, together):
     np.testing.assert_array_equal(together(name)["history"], together(name, rank=1)["history"])
     np.testing.assert_allclose(together(name)["history"][-1], alone(name)[0].history_[-1], rtol=0.05)
+
+
+FREEZING = """
+import time, datetime, psutil, dpgm
+from dpgm.neural import processes
+
+processes._SILENCE = datetime.timedelta(seconds=4)
+with dpgm.distributed() as team:
+    time.sleep(5 * team.rank)
+    print("The sum is", team.total(1), flush=True)
+    if team.rank:
+        psutil.Process().suspend()
+    team.total(1)
+"""
+
+
+def test_a_slow_process_is_waited_for_and_a_silent_one_is_not():
+    meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port()), "WORLD_SIZE": "2"}
+    output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    first, frozen = (
+        subprocess.Popen([sys.executable, "-c", FREEZING], env=os.environ | meeting | {"RANK": rank}, **output)
+        for rank in "01"
+    )
+    try:
+        said = first.communicate(timeout=200)[0]
+    finally:
+        for process in (first, frozen):
+            process.kill()
+            process.communicate()
+    assert first.returncode == 1
+    assert "The sum is [2.0]" in said
+    assert "Process 0 of 2 has stopped, because another process died or cannot be reached" in said
 
 
 @pytest.mark.parametrize("theirs", [{"n_components": "'auto'"}, {"consensus": "True"}])

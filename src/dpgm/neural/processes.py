@@ -2,9 +2,11 @@
 
 import os
 import secrets
+import sys
+import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import Any
 
@@ -16,6 +18,8 @@ from dpgm.team import Team, Value, working_in
 
 # One process may wait while another reads a large input. A process that dies is noticed at once.
 _PATIENCE = timedelta(hours=6)
+# A machine that vanishes closes no connection. So a thread in each process calls the others, whatever else it is doing.
+_BEAT_SECONDS, _SILENCE = 0.25, timedelta(minutes=5)
 # NCCL does not notice a death. Nothing longer than a step or a checkpoint lies between two of its sums.
 _GPU_PATIENCE = timedelta(minutes=10)
 _POLL_SECONDS = 0.02
@@ -33,6 +37,22 @@ class TorchTeam(Team):
         has_gloo = "gloo" in distributed.get_backend_config()
         self._hosts = None if has_gloo else distributed.new_group(backend="gloo", timeout=_PATIENCE)
         self._gpus: dict[torch.device, Any] = {}
+        self._waiting_since: float | None = None
+
+    @contextmanager
+    def watched(self) -> Iterator[Team]:
+        """Make this the current team, and end the process if it waits for one that has fallen silent."""
+        self.collect(None)  # The others may be slow to come, and until then their silence means nothing.
+        group, is_over = distributed.new_group(backend="gloo", timeout=_SILENCE), threading.Event()
+        watcher = threading.Thread(target=self._watch, args=(group, is_over), daemon=True)
+        watcher.start()
+        try:
+            with working_in(self):
+                yield self
+        finally:
+            is_over.set()
+            watcher.join()
+            distributed.destroy_process_group(group)
 
     def sum(self, values: Value) -> Value:
         tensor = self._counted(values)
@@ -73,22 +93,40 @@ class TorchTeam(Team):
         self.bytes_exchanged += tensor.nbytes
         return tensor
 
+    def _watch(self, group: Any, is_over: threading.Event) -> None:
+        with suppress(RuntimeError):
+            n_done = torch.zeros(1)
+            while not n_done:
+                distributed.all_reduce(n_done.fill_(is_over.wait(_BEAT_SECONDS)), group=group)
+            return
+        # Work that needs no other process, such as writing the results, may go on. Gloo's waits cannot be broken.
+        while not is_over.wait(_BEAT_SECONDS):
+            if (since := self._waiting_since) is not None and time.monotonic() - since > 4 * _BEAT_SECONDS:
+                print(self._loss(), file=sys.stderr, flush=True)
+                os._exit(1)
+
     @contextmanager
     def _talking(self) -> Iterator[None]:
+        self._waiting_since = time.monotonic()
         try:
             yield
         except RuntimeError as error:
-            raise TeamError(
-                f"Process {self.rank} of {self.size} has stopped, because another process died or cannot be reached.\n"
-                "Start them all again with --resume, or let torchrun do that with --max-restarts."
-            ) from error
+            raise self._loss() from error
+        finally:
+            self._waiting_since = None
+
+    def _loss(self) -> TeamError:
+        return TeamError(
+            f"Process {self.rank} of {self.size} has stopped, because another process died or cannot be reached.\n"
+            "Start them all again with --resume, or let torchrun do that with --max-restarts."
+        )
 
 
 @contextmanager
 def joined() -> Iterator[Team]:
     """Share the fits inside this block among the processes of the default group, which is set up if there is none."""
     if distributed.is_initialized():
-        with working_in(TorchTeam()) as members:
+        with TorchTeam().watched() as members:
             yield members
         return
     if torch.cuda.is_available():
@@ -100,7 +138,7 @@ def joined() -> Iterator[Team]:
     except (RuntimeError, ValueError) as error:
         raise InputError(f"The processes could not find each other. Start them with torchrun.\n{error}") from error
     try:
-        with working_in(TorchTeam()) as members:
+        with TorchTeam().watched() as members:
             yield members
     finally:
         distributed.destroy_process_group()
