@@ -13,7 +13,8 @@ import pytest
 import dpgm
 from dpgm import results
 from dpgm.analysis import selection
-from dpgm.data import spool
+from dpgm.data import lazy, spool
+from dpgm.data.growing import grow
 from dpgm.em import sampling
 
 FIT = "fit posts.csv --out out --topics 3 --refits 0"
@@ -99,6 +100,23 @@ def test_a_large_corpus_is_sampled_and_says_so(run, posts, on_disk, monkeypatch)
     assert "on a sample of" in run("evaluate out").err
     assert "of the 552 documents" in run("effects out side").err
     assert "from a random sample of" in Path("out/report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(("values", "stays"), [(["x", "y"], True), ([1.5, 2.5], False)])
+def test_growing_leaves_the_other_columns_on_disk_if_their_types_agree(on_disk, values, stays):
+    random = np.random.default_rng(0)
+    columns = {"Note": list(map(str, range(200))), "count": np.arange(200)}
+    dpgm.Corpus(random.poisson(2, (200, 30)), metadata=columns).save("corpus")
+    new = dpgm.Corpus(random.poisson(2, (2, 30)), metadata={"count": [0.5, 7], "note": values, "extra": ["a", "b"]})
+    on_disk()
+    grown = grow(dpgm.Corpus.load("corpus"), new).corpus
+    assert isinstance(grown._table, lazy.Frame) == stays
+    grown.save("grown")
+    found = dpgm.Corpus.load("grown").metadata
+    assert found.columns.tolist() == ["Note", "count", "extra"]
+    assert found["Note"].tolist() == [*columns["Note"], *map(str, values)]
+    assert found["count"].tolist() == [*range(200), 0.5, 7]
+    assert found["extra"].dropna().to_dict() == {200: "a", 201: "b"}
 
 
 def test_a_fit_that_the_disk_cannot_take_is_not_begun(run, monkeypatch):

@@ -123,6 +123,22 @@ class Frame(Pieces):
 
         return self.table().to_pandas(types_mapper=kept if as_stored else None).set_axis(self.columns, axis=1)
 
+    def extended(self, rows: Any) -> "Frame":
+        """Append a data frame whose first columns are these. Raise an `ArrowException` if their types do not agree."""
+        places = list(map(str, range(rows.shape[1])))
+        added = pa.table([pa.array(cells, from_pandas=True) for _, cells in rows.items()], places)
+        own = self.table(slice(0)).rename_columns(places[: len(self.columns)])
+        schema = pa.unify_schemas([own.schema, added.schema], promote_options="permissive")
+
+        def widened(span: slice) -> pa.Table:
+            columns = self.table(span).columns
+            columns += [pa.nulls(span.stop - span.start)] * (len(places) - len(columns))
+            return pa.table(columns, places).cast(schema)
+
+        parts = list(slices(len(self), max(*self.sizes, 1)))
+        readers = [*(partial(widened, span) for span in parts), partial(pa.table, added.cast(schema))]
+        return Frame(readers, [*(span.stop - span.start for span in parts), len(added)], rows.columns)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return copy, (self.to_pandas(),)
 
