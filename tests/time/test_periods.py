@@ -20,6 +20,7 @@ DAYS = pd.date_range("2019-11-20", periods=300, freq="D")
         list(DAYS),
         pd.Series(DAYS.tz_localize("UTC").tz_convert("America/Lima")),
         [day.to_pydatetime() for day in DAYS.tz_localize("UTC").tz_convert("America/Lima")],
+        pd.Series(DAYS.tz_localize("Europe/Berlin")),
         [day.date() for day in DAYS],
         pl.Series([day.date() for day in DAYS]),
         DAYS.to_period("D"),

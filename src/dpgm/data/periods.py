@@ -39,7 +39,10 @@ def as_times(given: Any) -> np.ndarray:
     if np.ndim(given) != 1:
         raise InputError("`times` must be a list with a year, a whole number or a date for each document.")
     if isinstance(getattr(given, "dtype", None), pd.DatetimeTZDtype):
-        given = pd.DatetimeIndex(given).tz_convert(None)
+        # Midnights in a zone are its days, which in UTC might be the day or the year before.
+        moments = pd.DatetimeIndex(given)
+        local = moments.tz_localize(None)
+        given = local if local.equals(local.normalize()) else moments.tz_convert(None)
     values = np.asarray(given)
     if values.dtype.kind == "M":
         return values.astype("datetime64[s]")
