@@ -14,14 +14,19 @@ import dpgm
 N_TOPICS, N_LISTS, N_SEEDS, PIECE = 30, 10, 4, 6
 
 
+def marks_of(counts, is_member):
+    """The 30 words that best mark some of the documents."""
+    holders = (counts > 0).astype(float)
+    return np.argsort(-holders[is_member].sum(axis=0) / (holders.sum(axis=0) + 10))[:30]
+
+
 def seed_lists(corpus, held, labels, n_fits, random):
     """A sound list has some of the 30 words that mark a label best. A random one has any that are in 20 documents."""
-    holders, verdicts, found = (held > 0).astype(float), Counter(), []
+    verdicts, found = Counter(), []
     common = np.flatnonzero((corpus.counts > 0).sum(axis=0) >= 20)
     for seed in range(n_fits):
         chosen = random.choice(np.unique(labels), N_LISTS, replace=False)
-        marks = [holders[labels == label].sum(axis=0) / (holders.sum(axis=0) + 10) for label in chosen]
-        pools = {f"sound {n}": np.argsort(-mark)[:30] for n, mark in enumerate(marks)}
+        pools = {f"sound {n}": marks_of(held, labels == label) for n, label in enumerate(chosen)}
         pools |= {f"random {n}": common for n in range(N_LISTS)}
         lists = {name: np.take(corpus.vocabulary, random.choice(pool, N_SEEDS, False)) for name, pool in pools.items()}
         model = dpgm.ETM(N_TOPICS, seed_words=lists, random_state=seed).fit(corpus)
@@ -32,17 +37,22 @@ def seed_lists(corpus, held, labels, n_fits, random):
     print(sorted(verdicts.items()), f"\nSound lists whose topic is largest under their label: {np.mean(found):.0%}")
 
 
-def pools(corpus, held, labels, random):
-    """Cut up to 36 tokens of each of 4,000 posts into pieces of six, and pool those by their post or at random."""
+def cut_into_pieces(corpus, n_posts, random):
+    """Cut up to 36 tokens of each of some posts into pieces of six."""
     pieces, posts = [], []
-    for post in random.permutation(len(corpus))[:4000]:
+    for post in random.permutation(len(corpus))[:n_posts]:
         row = corpus.counts[[post]]
         tokens = random.permutation(np.repeat(row.indices, row.data.astype(int)))[: 6 * PIECE]
         pieces += list(tokens[: len(tokens) // PIECE * PIECE].reshape(-1, PIECE))
         posts += [post] * (len(tokens) // PIECE)
     places = np.repeat(np.arange(len(pieces)), PIECE), np.concatenate(pieces)
     counts = csr_array((np.ones(len(places[0])), places), shape=(len(pieces), corpus.shape[1]))
-    short = dpgm.Corpus(counts, corpus.vocabulary, metadata={"post": posts, "chance": random.permutation(posts)})
+    return dpgm.Corpus(counts, corpus.vocabulary, metadata={"post": posts, "chance": random.permutation(posts)})
+
+
+def pools(corpus, held, labels, random):
+    """Pool pieces by their post or at random."""
+    short = cut_into_pieces(corpus, 4000, random)
     for pool in (None, "post", "chance"):
         model = dpgm.ETM(20, pool=pool).fit(short)
         quality = dpgm.metrics.evaluate_topics(model.components_, corpus)["quality"]

@@ -62,9 +62,12 @@ def test_planted_drift_is_recovered(planted, model):
     assert all(model.changing_words(topic).empty for topic in others)
 
 
+@pytest.mark.parametrize("most_entries", [10**6, 15_000], ids=["in memory", "large"])
 @pytest.mark.parametrize("progress", [np.linspace(0, 1, 8), np.arange(8) // 5], ids=["gradual", "sudden"])
-def test_topics_that_all_change_most_of_their_words_are_not_taken_for_eras(progress):
-    random, periods = np.random.default_rng(0), np.arange(8).repeat(50)
+def test_topics_that_all_change_most_of_their_words_are_not_taken_for_eras(progress, most_entries, monkeypatch):
+    monkeypatch.setattr("dpgm.em.sampling.MOST_ENTRIES", most_entries)
+    monkeypatch.setattr("dpgm.em.dynamic.learner._SMALL_WORK", 0)
+    random, periods = np.random.default_rng(0), np.arange(8).repeat(80)
     own = np.repeat([[0.3, 0.7 * (1 - done), 0.7 * done] for done in progress], 10, axis=1) / 10
     topics = np.array([np.kron(np.eye(4), words) for words in own])
     counts = np.array([random.multinomial(60, random.dirichlet([0.5] * 4) @ topics[period]) for period in periods])
@@ -72,6 +75,11 @@ def test_topics_that_all_change_most_of_their_words_are_not_taken_for_eras(progr
     order = np.argmax(topics.mean(axis=0) @ model.mean_components_.T, axis=1)
     assert np.abs(model.components_[:, order] - topics).sum(axis=2).mean() / 2 < 0.15
     np.testing.assert_array_equal(DynamicETM(4, n_jobs=3).fit(counts, times=periods).components_, model.components_)
+
+
+def test_shares_that_only_rise_and_fall_cost_no_second_start(planted, monkeypatch):
+    monkeypatch.setattr(DynamicETM, "_better", lambda *_: pytest.fail("The fit has started again."))
+    assert DynamicETM(4, n_jobs=1).fit(planted.corpus).converged_
 
 
 def test_a_topic_that_ends_is_not_joined_to_one_that_begins():
@@ -92,15 +100,27 @@ def test_a_mistyped_year_leaves_the_other_periods_as_they_were(planted, model):
     np.testing.assert_allclose(slipped.components_[:-1], model.components_, atol=0.015)
 
 
-def test_intervals_allow_for_what_the_background_takes_of_evenly_mixed_documents():
-    random, periods = np.random.default_rng(0), np.arange(10).repeat(100)
-    shares = softmax(np.outer(np.linspace(-1, 1, 10), [-1, 0, 1]), axis=1)
-    topics = random.dirichlet(np.full(500, 0.02), 3)
-    counts = [random.multinomial(150, random.dirichlet(10 * shares[period]) @ topics) for period in periods]
-    model = DynamicETM(3, n_jobs=1).fit(np.array(counts), times=periods)
-    low, high = (ends[:, np.argmax(topics @ model.mean_components_.T, axis=1)] for ends in model.share_intervals())
-    assert np.mean((low <= shares) & (shares <= high)) >= 0.8
-    assert np.mean(high - low) < 0.13
+@pytest.mark.parametrize(
+    ("sparsity", "mixing", "length"), [(0.02, 10, 100), (1.5, 1, 40)], ids=["mixed", "overlapping"]
+)
+def test_topics_that_are_fitted_too_blurred_or_too_sharp_do_not_bend_the_trends(sparsity, mixing, length, monkeypatch):
+    random, periods = np.random.default_rng(0), np.arange(10).repeat(150)
+    shares = softmax(np.outer(np.linspace(-1, 1, 10), [-1, -0.3, 0.3, 1]), axis=1)
+    topics = random.dirichlet(np.full(500, sparsity), 4)
+    counts = [random.multinomial(length, random.dirichlet(mixing * shares[period]) @ topics) for period in periods]
+
+    def slope_and_coverage():
+        model = DynamicETM(4, n_jobs=1).fit(np.array(counts), times=periods)
+        order = np.argmax(np.sqrt(topics) @ np.sqrt(model.mean_components_.T), axis=1)
+        found, low, high = (table[:, order] for table in (model.shares_, *model.share_intervals()))
+        trend = shares - shares.mean(axis=0)
+        return np.vdot(found, trend) / np.vdot(trend, trend), np.mean((low <= shares) & (shares <= high))
+
+    slope, coverage = slope_and_coverage()
+    assert slope == pytest.approx(1, abs=0.08)
+    assert coverage >= 0.8
+    monkeypatch.setattr("dpgm.em.dynamic.tracing.calibrate", lambda *_: None)
+    assert abs(slope_and_coverage()[0] - 1) > 0.08
 
 
 @pytest.mark.parametrize("n_periods", [2, 3, 200])

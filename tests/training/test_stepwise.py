@@ -8,10 +8,21 @@ from scipy.sparse import csr_array, vstack
 import dpgm
 from dpgm import memory
 from dpgm.em import sampling
+from dpgm.em.prevalence import Covariates
+from dpgm.em.recipe import Recipe, Steering
+from dpgm.em.runs import Reader
+from dpgm.em.seeds import Seeds
+from dpgm.em.steps import Batch
+from dpgm.em.words import Census, TopicWords
 from dpgm.kernels import lanes
 from dpgm.kernels.active import expect_active, scatter
+from dpgm.parallel import Workers
 
 from .fits import as_if_large
+
+
+def no_pilot(counts, rows, *_):
+    return rows
 
 
 def read_actively(counts, topics, n_active, prior=0.05):
@@ -81,7 +92,57 @@ def test_seeds_hold_in_a_large_corpus(planted):
     assert made.match(model.components_)[0][[5, 0]].tolist() == [0, 1]
 
 
-def test_shares_over_time_come_from_all_the_documents(planted):
+@pytest.mark.parametrize("estimator", [dpgm.ETM, dpgm.DynamicETM])
+def test_a_seeded_subject_that_a_random_sample_would_lack_gets_its_topic(estimator, planted):
+    made = planted(n_documents=8000, length=30, concentration=0.05)
+    rows = np.append(np.flatnonzero(made.proportions[:, 0] < 0.001), np.flatnonzero(made.proportions[:, 0] > 0.9)[:12])
+    corpus = dpgm.Corpus(made.counts[rows], [f"w{number}" for number in range(240)], times=rows % 3)
+    corpus.counts[:-12, 2:4] = 0
+    with as_if_large(most_entries=corpus.counts.nnz // 30), patch("dpgm.em.stepwise.with_rare_subjects", no_pilot):
+        model = estimator(6, seed_words={"rare": ["w2", "w3"]}).fit(corpus)
+    assert model.mean_components_[0, :40].sum() > 0.6
+
+
+def test_a_sample_keeps_the_documents_of_a_pool_together():
+    random = np.random.default_rng(0)
+    counts, pools = csr_array(np.ones((4000, 1))), random.permutation(4000) // 4
+    with as_if_large(most_entries=400):
+        sizes = np.bincount(pools[sampling.sample_rows(counts, 2, random, pools)])
+    assert sizes[sizes > 0].tolist() == [4] * 100
+
+
+@pytest.mark.parametrize("steering", ["seeds", "pools", "covariates"])
+def test_steering_decides_an_ambiguous_word_in_any_document(steering):
+    """Word 0 suits both topics. Each document of it alone has, far away, a partner that is all the second topic."""
+    counts = csr_array(np.array([[1, 0, 0]] * 50 + [[0, 0, 9]] * 50, np.float32))
+    given = {
+        "seeds": Seeds(csr_array([[0, 1.0], [0, 0], [0, 0]])),
+        "pools": np.arange(100) % 50,
+        "covariates": Covariates(csr_array([[1.0]]), np.zeros(100, int)),
+    }
+    census, topics = Census.of(counts), lanes.padded(np.array([[0.5, 0.5], [0.5, 0], [0, 0.5]]))
+    batch = Batch(slice(None), topics, topics, *(lanes.padded(np.full((1, 2), value)) for value in (1, 0.1)))
+    found = []
+    for chosen in (Steering(), Steering(**{steering: given[steering]})):
+        with Workers(1) as workers:
+            words = TopicWords(lanes.zeros(3, 2), 2, census, Recipe(n_topics=2, document_prior=0.1), workers)
+            reader = Reader(counts, census, chosen, workers)
+            reader.slopes = np.array([[-3.0, 3.0]])
+            reader.add_up(reader.runs(slice(0, 100)), batch, np.float32(0), words, words.word_counts)
+        found.append(words.word_counts[0, 1] / 50)
+    assert found == pytest.approx([0.5, 0.95], abs=0.05)
+
+
+def test_words_over_time_come_from_all_the_documents(planted):
+    made, times = planted(n_topics=4, n_documents=6000, length=20), np.arange(6000) % 6
+    with as_if_large(most_entries=made.counts.nnz // 20):
+        model = dpgm.DynamicETM(4).fit(made.counts, times=times)
+    sample = dpgm.DynamicETM(4).fit(made.counts[:300], times=times[:300])
+    assert made.match(model.mean_components_)[1].mean() < 0.6 * made.match(sample.mean_components_)[1].mean()
+
+
+def test_shares_over_time_come_from_all_the_documents(planted, monkeypatch):
+    monkeypatch.setattr("dpgm.em.dynamic.tracing.MOST_CELLS", 3000)
     made = planted(n_topics=4, n_documents=6000, length=40)
     times = np.random.default_rng(0).binomial(4, 0.2 + 0.6 * made.proportions[:, 0])
     truth = np.array([made.proportions[times == period].mean(axis=0) for period in range(5)])
@@ -145,5 +206,5 @@ def test_a_subject_that_is_too_rare_for_a_random_sample_is_found(planted):
     counts = made.counts[np.sort(np.append(np.flatnonzero(~has_it), rare))]
     with as_if_large(most_entries=counts.nnz // 6, first_words=1000):
         assert made.match(dpgm.ETM(8).fit(counts).components_)[1][0] < 0.5
-        with patch("dpgm.em.stepwise.with_rare_subjects", lambda counts, rows, *_: rows):
+        with patch("dpgm.em.stepwise.with_rare_subjects", no_pilot):
             assert made.match(dpgm.ETM(8).fit(counts).components_)[1][0] > 0.5

@@ -1,4 +1,4 @@
-"""A sample in which rare subjects show: a quick fit finds the documents that its topics explain worst."""
+"""A sample in which rare subjects show: those that the user has seeded, and those that a quick fit explains worst."""
 
 from dataclasses import replace
 
@@ -17,6 +17,21 @@ from dpgm.training import train
 _FITTED, _READ, _PICKED = 0.4, 4, 0.15
 _EPOCHS = 6
 _ROWS_AT_ONCE = 8192
+
+
+def with_seeded_subjects(counts: csr_array, rows: np.ndarray, recipe: Recipe) -> np.ndarray:
+    """Add to the sample `rows`, for each list of seeds, half a topic's worth of the documents that have most of it."""
+    seeds, used = recipe.steering.seeds, np.flatnonzero(np.diff(counts.indptr))
+    if seeds is None or recipe.start.topics is not None:
+        return rows
+    best, scores = np.zeros((0, recipe.steering.n_seeded), np.intp), np.zeros((0, recipe.steering.n_seeded))
+    for block in slices(len(used), _ROWS_AT_ONCE):
+        some = counts[used[block]]
+        scores = np.vstack([scores, (some.log1p() @ seeds.members).toarray() / np.sqrt(np.diff(some.indptr))[:, None]])
+        best = np.vstack([best, np.tile(used[block, None], scores.shape[1])])
+        kept = np.argsort(-scores, axis=0, kind="stable")[: len(rows) // (2 * recipe.n_topics)]
+        best, scores = (np.take_along_axis(part, kept, axis=0) for part in (best, scores))
+    return np.union1d(rows, best[scores > 0])
 
 
 def with_rare_subjects(

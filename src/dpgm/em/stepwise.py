@@ -14,7 +14,7 @@ from scipy.sparse import csr_array
 from dpgm.em import sampling
 from dpgm.em.guidance import Guide
 from dpgm.em.learner import TopicLearner, Topics, largest_first
-from dpgm.em.pilot import with_rare_subjects
+from dpgm.em.pilot import with_rare_subjects, with_seeded_subjects
 from dpgm.em.priors import EmbeddedPrior, FlatPrior, WordPrior
 from dpgm.em.recipe import Recipe
 from dpgm.em.runs import MOST_AT_ONCE, Reader
@@ -58,6 +58,7 @@ class StepwiseLearner:
         # The effects of covariates must be learned from a sample that is random.
         if recipe.start.topics is None and recipe.start.spectrum is None and recipe.steering.covariates is None:
             rows = with_rare_subjects(counts, rows, self._commonest, self._census, recipe, random, workers)
+        rows = with_seeded_subjects(counts, rows, recipe)
         sample = as_kernel_input(counts[rows])
         self._n_read = int(sample.nnz)
         self._first: TopicLearner | None = self._begin(sample, recipe.of_rows(rows), random)

@@ -12,7 +12,7 @@ def sweep(
     topics: np.ndarray,
     document_counts: np.ndarray,
     word_counts: np.ndarray,
-    document_prior: np.ndarray,
+    document_priors: np.ndarray,
     word_prior: np.ndarray,
     word_weights: np.ndarray,
     scales: np.ndarray,
@@ -20,10 +20,11 @@ def sweep(
 ) -> None:
     """Draw each token's topic anew, and keep the counts in step.
 
+    `document_priors` has a row for each document.
     A word's weight in a topic is its count n plus `word_prior[n]`, or plus the last entry. `scales` normalise those.
     Tokens should come in random order: neighbours then share no counts, and the processor works on several at once.
     """
-    n_topics, last = len(document_prior), len(word_prior) - 1
+    n_topics, last = document_priors.shape[1], len(word_prior) - 1
     running = np.empty(n_topics, np.float32)
     for token in range(len(words)):
         document, word, topic = documents[token], words[token], topics[token]
@@ -32,7 +33,7 @@ def sweep(
         word_weights[word, topic] = word_counts[word, topic] + word_prior[min(int(word_counts[word, topic]), last)]
         total = np.float32(0)
         for k in range(n_topics):
-            total += (document_counts[document, k] + document_prior[k]) * word_weights[word, k] * scales[k]
+            total += (document_counts[document, k] + document_priors[document, k]) * word_weights[word, k] * scales[k]
             running[k] = total
         drawn = 0
         for k in range(n_topics - 1):

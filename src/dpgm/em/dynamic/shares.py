@@ -3,7 +3,7 @@
 Shares are smoothed as angles, arcsin(sqrt(share)), on which scale their noise does not depend on their size.
 """
 
-from itertools import chain, product
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -35,12 +35,8 @@ class Shares(NamedTuple):
 
     def doubted(self, doubts: np.ndarray) -> "Shares":
         """Allow for the topics not being known exactly, as the `doubts` of a `Calibration` describe."""
-        variances = np.zeros_like(self.means)
-        # Each topic's part of the correction may also be too large or too small on its own.
-        by_topic = (np.outer(shares, column) for shares, column in zip(self.means.T, doubts[-1].T, strict=True))
-        for shift in chain(self.means @ doubts.mT, by_topic):
-            variances += np.square(shift - self.means * shift.sum(axis=1, keepdims=True))
-        reach = np.sqrt(variances)
+        shifts = self.means @ doubts.mT
+        reach = np.linalg.norm(shifts - self.means * shifts.sum(axis=2, keepdims=True), axis=0)
         spread = (_angle(self.means + reach) - _angle(self.means - reach)) / 2
         return Shares(self.means, np.hypot(self.errors, spread))
 

@@ -61,7 +61,7 @@ def trace_shares(
         eras = np.unique(row_eras)
         jobs = [None, *eras[workers.team.share(len(eras))]]
         calibration = workers.map(
-            lambda era: calibrate(counts, topics.means, overall, n_topics) if era is None else score(era), jobs
+            lambda era: calibrate(counts, topics.means, overall, n_topics, periods) if era is None else score(era), jobs
         )[0]
         workers.team.sum(scores)
         if calibration is None:

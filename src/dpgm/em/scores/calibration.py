@@ -34,18 +34,19 @@ class Calibration(NamedTuple):
     """`correction` turns scores on the fitted topics into shares.
 
     The error that it leaves in any shares, or differences of them, has the variance `((doubts @ shares) ** 2).sum(0)`.
-    The last of the `doubts` is that of the correction's size as a whole.
     """
 
     correction: np.ndarray
     doubts: np.ndarray
 
 
-def calibrate(counts: csr_array, distributions: np.ndarray, sizes: np.ndarray, n_topics: int) -> Calibration | None:
+def calibrate(
+    counts: csr_array, distributions: np.ndarray, sizes: np.ndarray, n_topics: int, periods: np.ndarray | None = None
+) -> Calibration | None:
     """Return the correction of scores by `unmixing`, or None if the fitted topics stand as they are.
 
     They do if the sampler leaves them for others. That is usual on real text, which no mixture describes exactly.
-    A row of `distributions` beyond `n_topics` is a background.
+    A row of `distributions` beyond `n_topics` is a background. `periods` are the documents'.
     """
     first = counts.data[:MOST_TOKENS]
     if n_topics < 2 or (first % 1).any() or min(first.sum(), MOST_TOKENS) < _LEAST_TOKENS_A_TOPIC * n_topics:
@@ -54,7 +55,7 @@ def calibrate(counts: csr_array, distributions: np.ndarray, sizes: np.ndarray, n
     # The background has the same share of every document, and so can be made a part of every topic.
     topics = topical * distributions[:n_topics] + sizes[n_topics:] @ distributions[n_topics:]
     shares = sizes[:n_topics] / topical
-    sampler = Sampler(counts, topics, shares, weights)
+    sampler = Sampler(counts, topics, shares, weights, periods)
     responses = _sample(sampler, _responder(sampler, weights, topics, shares, Census.of(counts).frequencies), shares)
     if responses is None or np.linalg.cond(responses).max() > _MOST_CONDITION:
         return None

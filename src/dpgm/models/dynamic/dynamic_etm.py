@@ -16,6 +16,7 @@ from dpgm.em.dynamic.steps import period_priors
 from dpgm.em.dynamic.topics import DriftingTopics
 from dpgm.em.dynamic.tracing import EraTopics, trace_shares
 from dpgm.em.inference import posterior_counts
+from dpgm.em.pilot import with_seeded_subjects
 from dpgm.em.prevalence import tilted
 from dpgm.em.priors import EmbeddedPrior
 from dpgm.errors import InputError
@@ -106,6 +107,7 @@ class DynamicETM(Steered, AmortizedDynamics, Embedded, DynamicTopicModel, Dynami
         if sampling.is_large(counts, n_topics):
             whole = Whole(counts, dating, plan.steering)
             rows = sampling.sample_rows(counts, n_topics, random, plan.steering.pools, most=True)
+            rows = with_seeded_subjects(counts, rows, recipe)
             counts, dating, recipe = counts[rows], dating.of_rows(rows), recipe.of_rows(rows)
         length = counts.sum() / counts.shape[0]
         most_prior = self.doc_topic_prior or min(_PRIOR_SHARE * length, _PRIOR_TOKENS) / n_topics
