@@ -4,6 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dpgm.data import spool
+from dpgm.data.corpus import Corpus
+from dpgm.data.growing import grow
+from dpgm.data.sources import read_records
 from dpgm.data.sources.abstracts import without_notices
 from dpgm.errors import InputError
 
@@ -59,8 +63,6 @@ def test_exports_are_read_together_and_their_overlap_is_named(write, read, names
 
 
 def test_a_large_export_is_read_in_parts(load, on_disk, tmp_path):
-    from dpgm.data import spool
-
     content = "".join(f"TY  - JOUR\nAN  - {row}\nAB  - {ABSTRACT}\nER  - \n" for row in range(600))
     content += "TY  - JOUR\nLA  - la\n"
     on_disk()
@@ -68,6 +70,11 @@ def test_a_large_export_is_read_in_parts(load, on_disk, tmp_path):
         records = load(content, "many.ris")
         assert list(records.texts) == [ABSTRACT] * 600 + [""]
         assert records.metadata["LA"].tolist() == [""] * 600 + ["la"]
+
+
+def test_an_entry_that_lacks_its_first_tag_or_its_last_keeps_its_row(load):
+    content = "TY  - JOUR\nTI  - a\nER  - \nTI  - b\nER  - \nTI  - c\nTY  - JOUR\nTY  - BOOK\nTI  - d\n"
+    assert load(content, "mixed.ris").texts == ["a", "b", "c", "d"]
 
 
 def test_titles_stand_in_where_there_is_no_abstract(load):
@@ -78,6 +85,18 @@ def test_a_title_that_is_joined_to_the_text_stays_a_column(load):
     records = load(EXPORTS["zotero.ris"], "zotero.ris", text=["title", "abstract"])
     assert records.texts == [f"Terns\n\n{ABSTRACT}", "Gulls"]
     assert records.metadata["title"].tolist() == ["Terns", "Gulls"]
+
+
+def test_later_references_are_read_as_the_fit_read_its_own(write):
+    later = read_records(write("later.ris", EXPORTS["zotero.ris"]), earlier={"text": ["Title", "Abstract"]})
+    assert later.texts == [f"Terns\n\n{ABSTRACT}", "Gulls"]
+
+
+def test_an_abstract_that_was_stored_with_its_notice_is_not_added_again():
+    earlier, new = (Corpus.from_texts([text]) for text in (f"{ABSTRACT} © 2019 Some Press.", ABSTRACT))
+    assert grow(earlier, new).n_added == 1
+    earlier.columns = {"text": ["Abstract"]}
+    assert grow(earlier, new).n_added == 0
 
 
 def test_what_cannot_be_read_as_references_is_refused(load):

@@ -1,5 +1,6 @@
 """Adding documents to a corpus: those that it does not have yet, and the words that they bring."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import chain
 from typing import Any, NamedTuple
@@ -13,7 +14,8 @@ from dpgm.data import checks, lazy, spool
 from dpgm.data.account import Account
 from dpgm.data.corpus import Corpus
 from dpgm.data.periods import as_times
-from dpgm.data.sources.table import strings
+from dpgm.data.sources import abstracts
+from dpgm.data.sources.table import name_key, strings
 from dpgm.data.text.extending import extend
 from dpgm.data.text.tally import row_blocks
 from dpgm.errors import InputError
@@ -91,7 +93,9 @@ def _fresh(earlier: Corpus, new: Corpus, times: np.ndarray | None, is_text: bool
     n_earlier, firsts = len(_firsts(earlier)), np.append(_firsts(earlier), len(earlier) + _firsts(new))
     if is_text:
         # Saving a text again may change its line ends and spaces.
-        texts = chain(earlier.each_text(), new.each_text())
+        texts: Iterable[str] = chain(earlier.each_text(), new.each_text())
+        if not abstracts.NAMES.isdisjoint(map(name_key, earlier.columns.get("text") or ())):
+            texts = map(abstracts.without_notices, texts)  # a corpus that 0.3.0 stored still has them
         bare = (text.encode(errors="replace").translate(None, b" \t\r\n") for text in texts)
         contents, lengths = np.fromiter(((hash(text), len(text)) for text in bare), (np.int64, 2)).T
         is_short = lengths < _SHORT_TEXT

@@ -116,10 +116,12 @@ def _choose(table: Table, earlier: list[str], job: Job) -> tuple[list[str], str 
     id = find_named(table, options.id, "--id", fit.get("id"))
     time = _time_column(table, job)
     wanted = named_columns(table, options.text)
+    fitted = fit.get("text") or []
+    # A document's own text is never passed over for its title, whatever the fit read from a table.
+    if not wanted and keys.issuperset(map(name_key, fitted)) and (not table.is_plain or table.text in fitted):
+        wanted = fitted
     if not (wanted or table.text):
-        fitted = fit.get("text") or []
-        has_fitted = fitted and keys.issuperset(map(name_key, fitted))
-        wanted = fitted if has_fitted else [name for name in earlier if name_key(name) in keys][:1]
+        wanted = [name for name in earlier if name_key(name) in keys][:1]
     text = [find_column(table, name, "--text") for name in wanted] or [find_text(table, (id, time))]
     return text, id or find_id(table, text, time), time
 

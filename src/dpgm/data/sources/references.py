@@ -12,6 +12,7 @@ from dpgm.errors import InputError
 SUFFIXES = (".ris", ".nbib", ".ciw", ".enw")
 
 _COLUMNS = ("accession", "title", "abstract", "year", "authors", "journal", "keywords", "doi")
+_END, _ABOUT_THE_FILE = "ER", ("FN", "VR", "EF")
 _PATTERNS = {"year": re.compile(r"\d{4}"), "doi": re.compile(r"\b10\.\d{4,9}/\S+")}
 
 Entry = dict[str, list[str]]
@@ -96,9 +97,9 @@ def _entries(lines: Iterable[str], dialect: _Dialect) -> Iterator[Entry]:
 
     for line in lines:
         found = tagged.match(line.lstrip("\ufeff"))  # files that were joined keep their byte-order marks
-        if found and found[1] in (dialect.first, "ER"):
+        if found and (found[1] == _END or (found[1] == dialect.first and dialect.first in fields)):
             yield from finished()
-        if found and (fields or found[1] == dialect.first):
+        if found and (fields or found[1] not in (_END, *_ABOUT_THE_FILE)):
             fields.setdefault(tag := found[1], []).append([found[2].strip()])
         elif fields and (rest := line.strip()):
             if tag in dialect.listed:
