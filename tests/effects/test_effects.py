@@ -18,6 +18,37 @@ def difference(model, corpus, formula="party", **options):
     return dpgm.effects(model, corpus, formula, **options).contrast("party", "D", "R")
 
 
+def test_documents_of_one_author_are_one_witness_by_default(model, planted):
+    found = dpgm.effects(model, planted.corpus, "party")
+    assert (found.summary.facts["authors"], found.summary.facts["clusters"]) == ("author", 30)
+    pd.testing.assert_frame_equal(
+        difference(model, planted.corpus), difference(model, planted.corpus, cluster="author")
+    )
+    for off in (False, "none"):
+        assert dpgm.effects(model, planted.corpus, "party", cluster=off).summary.facts["clusters"] == 1200
+
+
+@pytest.mark.parametrize(
+    ("name", "formula", "expected"),
+    [("Redner", "party", "Redner"), ("Redner", "year", None), ("user_id", "year", "user_id"), ("user", "user", None)],
+)
+def test_authors_are_known_by_their_heading_or_by_deciding_a_variable(model, planted, name, formula, expected):
+    table = planted.table.rename(columns={"author": name}).assign(alias=planted.table["year"] - 1900, tags=[[1]] * 1200)
+    table.loc[:9, name] = table.loc[:9, name] if formula == name else ""
+    facts = dpgm.effects(model, dpgm.Corpus(planted.corpus.counts, metadata=table), formula).summary.facts
+    assert (facts.get("authors"), facts["clusters"]) == (expected, 40 if expected else 1200)
+
+
+def test_a_sample_keeps_a_small_group_whole_and_its_weight_small(model, planted, monkeypatch):
+    is_rare = np.argsort(np.argsort(-planted.shares[:, 1])) < 60
+    corpus = with_columns(planted.corpus, kind=np.where(is_rare, "rare", "usual"))
+    whole = dpgm.effects(model, corpus, "kind")
+    monkeypatch.setattr("dpgm.em.sampling.MOST_CELLS", corpus.counts.nnz // 5)
+    part = dpgm.effects(model, corpus, "kind")
+    assert part.summary.facts["groups"]["kind"] == {"rare": 60, "usual": pytest.approx(228, abs=40)}
+    np.testing.assert_allclose(part.shares()["estimate"], whole.shares()["estimate"], atol=0.05)
+
+
 def test_scores_undo_any_mixture():
     random = np.random.default_rng(0)
     topics, shares = random.dirichlet(np.full(200, 0.3), 6), random.dirichlet(np.ones(6), 5)
@@ -93,13 +124,13 @@ def test_dates_are_asked_about_as_dates(model, planted):
 
 
 def test_copies_and_passages_add_no_evidence(model, planted):
-    rows, plain = np.repeat(np.arange(1200), 3), difference(model, planted.corpus)
+    rows, plain = np.repeat(np.arange(1200), 3), difference(model, planted.corpus, cluster=False)
     copies = with_columns(planted.corpus[rows], source=rows)
     passages = dpgm.Corpus(copies.counts, copies.vocabulary, metadata=copies.metadata, parents=rows)
-    for found in (difference(model, copies, cluster="source"), difference(model, passages)):
+    for found in (difference(model, copies, cluster="source"), difference(model, passages, cluster=False)):
         assert np.allclose(found["estimate"], plain["estimate"], atol=0.003)
         assert np.allclose(found["error"], plain["error"], rtol=0.03)
-    assert (difference(model, copies)["error"] < 0.65 * plain["error"]).all()
+    assert (difference(model, copies, cluster=False)["error"] < 0.65 * plain["error"]).all()
 
 
 def test_weights_undo_an_uneven_sample(model, planted, tools):

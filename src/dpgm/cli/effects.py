@@ -49,7 +49,8 @@ def effects(
     topic
         Print these topics alone, given by their numbers or names. Nothing else changes: the correction is for all.
     cluster
-        The column that tells which documents are not independent, such as their author.
+        The column that tells which documents are not independent, such as their author. By default one is looked
+        for, and "none" takes every document as independent.
     weights
         The column of survey weights.
     level
@@ -99,7 +100,12 @@ def effects(
             told = f"The differences by {by} are averages over {variable}. To see how they change, try dpgm figures."
             print(display.printable(told))
     print(f"A * marks a difference that is clear{summary.allowance}.")
-    if not cluster:
+    if authors := summary.facts.get("authors"):
+        told = (
+            f"Documents with the same {authors} count as one witness. To change that, give --cluster a column or none."
+        )
+        print(display.printable(told))
+    elif not summary.settings["cluster"]:
         print("Each document counts as independent. If many share an author, name that column with --cluster.")
     if folder:
         print(f"Open the report: {folder / results.REPORT_FILE}")

@@ -2,7 +2,6 @@
 
 import re
 from copy import copy
-from dataclasses import replace
 from numbers import Real
 from typing import Any, get_args
 
@@ -11,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from dpgm.analysis.effects.answers import Effects
 from dpgm.analysis.effects.intervals import Correction
-from dpgm.analysis.effects.study import Study, sampled
+from dpgm.analysis.effects.study import Study
 from dpgm.analysis.effects.summary import Summary, label
 from dpgm.data.corpus import Corpus
 from dpgm.errors import InputError
@@ -48,6 +47,7 @@ def effects(
         Columns joined by + or, for an interaction, by *. bs(x, 5) is a curve, and C(x) makes groups of numbers.
     cluster
         The column, or a value for each document, that tells which documents are not independent, such as an author's.
+        By default such a column is looked for. With False or "none", every document is independent.
     weights
         The column, or a number for each document, of survey weights.
     level
@@ -78,24 +78,21 @@ def effects(
     if name is not None and (not re.fullmatch("[a-z0-9]{1,40}", str(name)) or name in ("shares", "words")):
         raise InputError(f"--name must be lower-case letters and digits, other than shares and words; not {name!r}.")
 
-    whole = model._read(corpus)
-    corpus, cluster, weights = sampled(whole, model.n_components_, cluster, weights)
+    corpus, cluster = model._read(corpus), False if isinstance(cluster, str) and cluster == "none" else cluster
     study = Study.of(corpus, formula, cluster, weights, drop_missing)
+    corpus, study = study.sampled(_dated(model, corpus, study), model.n_components_)
     columns = {"cluster": cluster, "weights": weights}
     settings = {
         "formula": formula,
-        **{option: given if isinstance(given, str | None) else True for option, given in columns.items()},
+        **{option: given if isinstance(given, str | bool | None) else True for option, given in columns.items()},
         "level": float(level),
         "correction": correction,
         "drop_missing": bool(drop_missing),
         "contrast": contrast and [label(part) for part in contrast],
         "name": name,
     }
-    study = study if corpus is whole else replace(study, n_sampled_from=whole.n_records)
     # A copy is not changed by later edits of the model.
-    return Effects(
-        copy(model), _dated(model, corpus, study), study, settings, model.n_jobs if n_jobs is None else n_jobs
-    )
+    return Effects(copy(model), corpus, study, settings, model.n_jobs if n_jobs is None else n_jobs)
 
 
 def _dated(model: Any, corpus: Corpus, study: Study) -> Corpus:

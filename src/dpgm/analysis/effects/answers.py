@@ -175,6 +175,7 @@ class Effects:
             "too_straight": [name for name in self.variables if self._is_too_straight(name)],
         }
         facts |= {"sampled_from": study.n_sampled_from} if study.n_sampled_from else {}
+        facts |= {"authors": study.authors} if study.authors else {}
         return Summary(self._settings, self.variables, facts, frames)
 
     @property

@@ -1,12 +1,13 @@
 """The documents that a formula is fitted to: the cell, the weight and the cluster of each."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from dpgm.analysis.effects.authors import find_authors
 from dpgm.analysis.effects.summary import label
 from dpgm.data.corpus import Corpus
 from dpgm.data.design import Design
@@ -21,6 +22,8 @@ _REMEDY = "Fill them in, or leave those documents out with --drop-missing."
 _GRID, _FEW_VALUES = 41, 12
 # A spline may be asked about values this far beyond the documents', as a share of their range.
 _MARGIN = 0.05
+# A sample of a large corpus keeps about so many documents of every group, or all that it has.
+_LEAST_IN_GROUP = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +31,7 @@ class Study:
     """`table` has the distinct values of the variables. The arrays have an entry for each of the corpus's `rows`.
 
     A text that was split into passages is one document: its weight is shared among them, and they are in one cluster.
+    `authors` is the column of the clusters, if none was given and one was found.
     """
 
     design: Design
@@ -38,16 +42,17 @@ class Study:
     clusters: np.ndarray
     weights: np.ndarray
     n_left_out: int
+    authors: str | None
     n_sampled_from: int | None = None
 
     @classmethod
     def of(cls, corpus: Corpus, formula: str, cluster: Any, weights: Any, drop_missing: bool) -> Self:
-        lengths = corpus.counts.sum(axis=1, dtype=np.float64)
+        lengths = corpus.weighed(np.ones(corpus.shape[1]))
         records = np.arange(len(corpus)) if corpus.parents is None else corpus.parents
         is_used, clusters, given = lengths > 0, records, np.ones(len(corpus))
         if not is_used.any():
             raise InputError("No document has a word that the model knows. Give the corpus that it was fitted to.")
-        if cluster is not None:
+        if is_named := not (cluster is None or cluster is False):
             clusters = _per_row(corpus, cluster, "cluster", "label", drop_missing).cat.codes.to_numpy()
             is_used &= clusters >= 0
         if weights is not None:
@@ -59,15 +64,39 @@ class Study:
 
         design = Design.of(formula, corpus, allow_missing=drop_missing, remedy=_REMEDY)
         table, cells = design.cells(corpus)
-        rows = np.flatnonzero(is_used & (cells >= 0))
+        rows, authors = np.flatnonzero(is_used & (cells >= 0)), None
+        if cluster is None and (found := find_authors(corpus, design, table, np.where(is_used, cells, -1))):
+            authors, clusters = found
         if not len(rows) or not np.ptp(clusters[rows]):
-            unit = "documents with words" if cluster is None else "clusters"
+            unit = "clusters" if is_named else "documents with words"
             raise InputError(f"Intervals need at least two {unit}, and there are fewer.")
         kept, cells = np.unique(cells[rows], return_inverse=True)
         shares = lengths[rows] / np.bincount(records[rows], lengths[rows])[records[rows]]
         n_left_out = _n_distinct(records[lengths > 0]) - _n_distinct(records[rows])
         table = table.iloc[kept].reset_index(drop=True)
-        return cls(design, table, rows, cells, records[rows], clusters[rows], given[rows] * shares, n_left_out)
+        return cls(design, table, rows, cells, records[rows], clusters[rows], given[rows] * shares, n_left_out, authors)
+
+    def sampled(self, corpus: Corpus, n_topics: int) -> tuple[Corpus, Self]:
+        """Return both as they are, or a random part if the scores of all are too many. Small groups are kept whole."""
+        share = sampling.MOST_CELLS / max(len(corpus) * n_topics, corpus.counts.nnz, 1)
+        if share >= 1:
+            return corpus, self
+        chances, firsts = np.full(len(self.rows), share), np.unique(self.records, return_index=True)[1]
+        for _, values in self.table.select_dtypes("category").items():
+            groups = values.cat.codes.to_numpy()[self.cells]
+            chances = np.maximum(chances, np.minimum(1, _LEAST_IN_GROUP / np.bincount(groups[firsts])[groups]))
+        is_kept = np.random.default_rng(0).random(self.records.max() + 1)[self.records] < chances
+        kept, cells = np.unique(self.cells[is_kept], return_inverse=True)
+        return corpus[self.rows[is_kept]], replace(
+            self,
+            table=self.table.iloc[kept].reset_index(drop=True),
+            rows=np.arange(len(cells)),
+            cells=cells,
+            records=self.records[is_kept],
+            clusters=self.clusters[is_kept],
+            weights=(self.weights * share / chances)[is_kept],
+            n_sampled_from=corpus.n_records,
+        )
 
     @property
     def n_documents(self) -> int:
@@ -139,23 +168,6 @@ class Study:
 
 def _n_distinct(numbers: np.ndarray) -> int:
     return int(np.count_nonzero(np.bincount(numbers)))
-
-
-def sampled(corpus: Corpus, n_topics: int, *values: Any) -> tuple[Any, ...]:
-    """Return the corpus and the `values` for its rows or records, or a random part if all their scores are too many."""
-    share = sampling.MOST_CELLS / max(len(corpus) * n_topics, corpus.counts.nnz, 1)
-    if share >= 1:
-        return corpus, *values
-    records = np.arange(len(corpus)) if corpus.parents is None else corpus.parents
-    is_chosen = np.random.default_rng(0).random(corpus.n_records) < share
-    masks = {len(mask): mask for mask in (is_chosen, is_chosen[records])}
-
-    def part(given: Any) -> Any:
-        if np.ndim(given) == 1 and len(given) not in masks:
-            raise InputError(f"Give `cluster` and `weights` a value for each of the {len(is_chosen):,} documents.")
-        return pd.Series(given)[masks[len(given)]] if np.ndim(given) == 1 else given
-
-    return corpus[is_chosen[records]], *map(part, values)
 
 
 def _per_row(corpus: Corpus, given: Any, option: str, wish: Wish, drop_missing: bool) -> pd.Series:

@@ -33,8 +33,8 @@ class Summary:
     variables
         Whether each is a "group", a "number" or a "date".
     facts
-        The numbers of "documents", of "clusters", of documents "left_out", and of the documents in "groups"; and
-        the variables that are "too_straight".
+        The numbers of "documents", of "clusters", of documents "left_out", and of the documents in "groups";
+        the variables that are "too_straight"; and the column of "authors", if one was found to cluster by.
     """
 
     KIND: ClassVar[str] = "effects"
@@ -85,7 +85,7 @@ class Summary:
         if n_all := self.facts.get("sampled_from"):
             cautions.append(
                 f"These effects rest on a random sample of {self.facts['documents']:,} of the {n_all:,} documents. "
-                "The intervals allow for that, but a very small group may be missing."
+                "The intervals allow for that, and small groups were kept whole."
             )
         return cautions
 
