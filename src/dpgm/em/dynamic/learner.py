@@ -232,8 +232,8 @@ class DynamicLearner(TopicLearner):
         """The first pass reads by the sample's topics as they are."""
         if self._passes_left < _WHOLE_PASSES:
             self._update_word_prior()
+        self._update_document_priors()
         steps.maximize()
-        self._reader.slopes = self._slopes
         step = steps.expect(momentum=0)
         self._fit_changes(steps)
         self._passes_left, self._age = self._passes_left - 1, 0
@@ -246,7 +246,9 @@ class DynamicLearner(TopicLearner):
         super()._update_word_prior()
 
     def _update_document_priors(self) -> None:
-        if not isinstance(self._dated, WholeSteps):
+        if isinstance(self._dated, WholeSteps):
+            self._reader.slopes = self._slopes
+        else:
             super()._update_document_priors()
 
     def _take_over(self, in_period: Callable[[int], np.ndarray]) -> None:
