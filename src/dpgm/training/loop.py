@@ -95,14 +95,16 @@ def train(
 
 def _go_on(run: _Run, max_epochs: int, tolerance: float, callbacks: list[Callback]) -> None:
     start = time.perf_counter() - (Progress(*run.epochs[-1]).seconds if run.epochs else 0)
-    members = team.current()
+    members, n_settled = team.current(), 0
     while not run.is_over:
         epoch = len(run.epochs) + 1
         objective, change = run.learner.step()
         if not math.isfinite(objective):
             raise DivergenceError(f"The objective became {objective} in epoch {epoch}.")
         converged = bool(change < tolerance and (epoch == max_epochs or not run.learner.revise()))
-        expected = epoch if converged else _expected_epochs(epoch, change, tolerance, max_epochs)
+        # A model that has been revised begins to settle afresh.
+        left = 0 if converged else _epochs_left(epoch - n_settled, change, tolerance)
+        n_settled, expected = epoch if change < tolerance else n_settled, round(min(epoch + left, max_epochs))
         progress = Progress(epoch, expected, float(objective), time.perf_counter() - start, converged)
         run.epochs.append(astuple(progress))
         answers = [callback(progress) for callback in callbacks]
@@ -111,8 +113,6 @@ def _go_on(run: _Run, max_epochs: int, tolerance: float, callbacks: list[Callbac
         pause()
 
 
-def _expected_epochs(epoch: int, change: float, tolerance: float, max_epochs: int) -> int:
-    """Extrapolate from the change, which falls roughly as epoch ** -1.5."""
-    if tolerance <= 0:
-        return max_epochs
-    return round(min(max_epochs, max(epoch + 1, epoch * (change / tolerance) ** (2 / 3))))
+def _epochs_left(n_epochs: int, change: float, tolerance: float) -> float:
+    """Extrapolate from the change, which falls roughly as n_epochs ** -1.5."""
+    return math.inf if tolerance <= 0 else max(1, n_epochs * (max(change / tolerance, 0) ** (2 / 3) - 1))
