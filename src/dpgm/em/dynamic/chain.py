@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from dpgm.em.inference import posterior_counts
 from dpgm.em.learner import TopicLearner
 from dpgm.em.recipe import Recipe, Start
-from dpgm.kernels.sparse import sampled_product
+from dpgm.em.time_slices import token_ratios
 from dpgm.parallel import Workers
 from dpgm.training import train
 
@@ -39,9 +39,8 @@ def follow_topics(
         topics = (1 - _OPENNESS) * topics + _OPENNESS * totals / totals.sum()
         memory = _MEMORY * totals.sum() / len(topics) * topics
         for _ in range(_ROUNDS):
-            weights, ratios = posterior_counts(stretch, topics, prior, 1), stretch.copy()
-            ratios.data /= sampled_product(stretch, weights, topics.T)
-            topics = memory + topics * (weights.T @ ratios)
+            weights = posterior_counts(stretch, topics, prior, 1)
+            topics = memory + topics * (weights.T @ token_ratios(stretch, weights, topics))
             topics /= topics.sum(axis=1, keepdims=True)
         labels[rows] = weights.argmax(axis=1)
     return labels

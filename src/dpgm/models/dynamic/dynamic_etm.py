@@ -34,7 +34,7 @@ from dpgm.training import train
 _PRIOR_SHARE, _PRIOR_TOKENS = 0.3, 15.0
 # A second start is kept if it predicts better by this many nats a token. Less may come from joining a topic that ends
 # to an unrelated one that begins.
-_CLEAR_GAIN, _SECOND_EPOCHS = 0.02, 100
+_CLEAR_GAIN, _SECOND_EPOCHS = 0.03, 100
 
 
 class Dynamics(Protocol):
