@@ -52,7 +52,8 @@ def test_expect(width, odds, left_out, momentum, damp, learning):
         amounts = before[document] * is_topic + prior
         own = proportions(amounts) * scales * weights[word]
         own *= min(count, 1) / own.sum()
-        rest_of_word = np.maximum(weights[word] - min(left_out, 1) * own, floors[word]) if learning else weights[word]
+        uses = min(left_out, 1) * (np.sqrt(max(count, 1)) if damp else 1)
+        rest_of_word = np.maximum(weights[word] - uses * own, floors[word]) if learning else weights[word]
         joint = proportions(np.maximum(amounts - left_out * own, prior)) * scales * rest_of_word
         likelihoods.append(joint.sum())
         expected = counts[[document]].sum() * joint.sum()

@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
+from scipy.sparse import csr_array
 from scipy.special import log_softmax, softmax
 
 from dpgm.em import repair
+from dpgm.em.company import favour_company
 from dpgm.em.learner import TopicLearner
 from dpgm.em.merging import merge_down
 from dpgm.em.priors import EmbeddedPrior
@@ -65,6 +67,37 @@ def test_dead_duplicate_and_blended_topics_are_found(planted):
     words = np.random.default_rng(0).poisson(5000 * columns.T).astype(np.float32)
     assert repair.find_faulty(words[:, :6]) == []
     assert sorted(repair.find_faulty(words)) in ([6, 7, 8], [3, 6, 7])
+
+
+def test_of_many_copies_of_each_topic_one_is_left(planted):
+    words = np.random.default_rng(0).poisson(50_000 * planted().topics.repeat(20, axis=0).T).astype(np.float32)
+    left = np.setdiff1d(np.arange(120), repair.find_faulty(words))
+    assert (left // 20).tolist() == list(range(6))
+
+
+def test_splits_part_joined_topics_and_lose_no_count():
+    subjects = np.arange(60) % 3
+    counts, vectors = np.eye(3, dtype=np.float32)[subjects] * 10, np.eye(3, dtype=np.float32)[subjects]
+    documents, words = np.zeros((60, 3), np.float32), np.zeros((3, 3), np.float32)
+    documents[:, 0], words[:, 0] = 10, 200
+    vectors[subjects == 1] = [0.6, 0.8, 0]
+    repair.split_into([1, 2], documents, words, csr_array(counts), vectors)
+    assert_allclose(np.sort(words), [[0, 0, 200]] * 3, atol=1e-3)
+    assert sorted(words.argmax(axis=1)) == [0, 1, 2]
+    assert_allclose(documents, counts @ words / 200, atol=1e-3)
+
+
+def test_a_shared_word_goes_to_the_topic_whose_words_it_occurs_with():
+    # Two subjects have four words each. Both topics hold the last word, but only the first subject's documents do.
+    holds = np.array([[1, 1, 1, 1, 0, 0, 0, 0, 1], [0, 0, 0, 0, 1, 1, 1, 1, 0]])
+    counts = csr_array(np.random.default_rng(0).binomial(1, 0.7 * holds.repeat(100, axis=0)))
+    before = np.array([[2, 2, 2, 2, 0, 0, 0, 0, 1], [0, 0, 0, 0, 2, 2, 2, 2, 1], [1] * 9]) / 9
+    after, tokens = before.copy(), np.array([450, 450, 1])
+    favour_company(after, tokens, counts, strength=10)
+    assert after[0, -1] > 1.15 * before[0, -1]
+    assert after[1, -1] < 0.85 * before[1, -1]
+    assert_allclose(after.sum(axis=1), 1)
+    assert_allclose(tokens @ after, tokens @ before, rtol=0.07)
 
 
 @pytest.mark.parametrize("duplicate_share", [0, 0.5])

@@ -65,6 +65,16 @@ def test_a_topic_favours_the_words_that_only_the_embeddings_tie_to_it(kin):
     np.testing.assert_array_equal(topics[:, 90:].argmax(axis=0), topic_of_group[kin])
 
 
+@pytest.mark.parametrize(("length", "is_guided"), [(5, True), (40, False)])
+def test_only_very_short_documents_are_guided_by_default(planted, length, is_guided):
+    counts = planted(length=length, concentration=0.02).counts
+    usual, plain = (dpgm.ETM(6, **options).fit(counts[:700]) for options in ({}, {"guidance": 0}))
+    assert (usual.perplexity(counts[700:]) < plain.perplexity(counts[700:])) == is_guided
+    for model in (usual, plain):
+        model.update(counts[700:], counts[:700])
+    assert np.array_equal(usual.transform(counts), plain.transform(counts)) != is_guided
+
+
 def test_guidance_keeps_rows_apart_and_threads_out_of_the_result(planted):
     data = planted()
     model, again = (dpgm.ETM(6, guidance=1, n_jobs=n_jobs).fit(data.counts) for n_jobs in (1, 3))

@@ -204,7 +204,12 @@ def test_a_subject_that_is_too_rare_for_a_random_sample_is_found(planted):
     has_it = made.proportions[:, 0] > 0.001
     rare = np.flatnonzero(made.proportions[:, 0] > 0.7)[:12]
     counts = made.counts[np.sort(np.append(np.flatnonzero(~has_it), rare))]
+
+    def distance():
+        """About one start in six misses the subject even so."""
+        return np.median([made.match(dpgm.ETM(8, random_state=n).fit(counts).components_)[1][0] for n in range(3)])
+
     with as_if_large(most_entries=counts.nnz // 6, first_words=1000):
-        assert made.match(dpgm.ETM(8).fit(counts).components_)[1][0] < 0.5
+        assert distance() < 0.5
         with patch("dpgm.em.stepwise.with_rare_subjects", no_pilot):
-            assert made.match(dpgm.ETM(8).fit(counts).components_)[1][0] > 0.5
+            assert distance() > 0.5

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from dpgm.em.recipe import Recipe
 from dpgm.embeddings.spectral import rarities, unit_rows
 from dpgm.kernels.neighbours import largest
 from dpgm.kernels.sparse import as_kernel_input, product
@@ -17,8 +18,9 @@ from dpgm.parallel import Workers, slices
 _NEIGHBOURS = 15
 # In a small corpus, a topic's documents must still outnumber the neighbours.
 _DOCUMENTS_PER_NEIGHBOUR = 3
-# Neighbours are sought among so many documents at most, which keeps the time linear.
-_MOST_CANDIDATES = 20_000
+# Neighbours are sought among so many documents at most, which keeps the time linear. The corpus's own vectors are
+# too coarse to gain from more than a few.
+_MOST_CANDIDATES, _FEW_CANDIDATES = 20_000, 4000
 _BLOCK_ROWS = 256
 # The prior is worth these tokens, times the root of the documents' mean length.
 _TOKENS_IN_FIT, _TOKENS_WHEN_NEW = 2.0, 3.0
@@ -56,7 +58,7 @@ class Guidance:
         self,
         counts: csr_array,
         vectors: np.ndarray,
-        n_topics: int,
+        recipe: Recipe,
         strength: float,
         random: np.random.Generator,
         workers: Workers,
@@ -66,9 +68,11 @@ class Guidance:
         self._mass = strength * _TOKENS_IN_FIT * length**1.5 / (length + _HALF_LENGTH)
         self._new_mass = strength * _TOKENS_WHEN_NEW * length**0.5
 
-        rows = np.sort(random.choice(n_documents, min(n_documents, _MOST_CANDIDATES), replace=False))
+        per_neighbour = _DOCUMENTS_PER_NEIGHBOUR * recipe.n_topics
+        wanted = max(_FEW_CANDIDATES, _NEIGHBOURS * per_neighbour) if recipe.embeddings is None else n_documents
+        rows = np.sort(random.choice(n_documents, min(n_documents, wanted, _MOST_CANDIDATES), replace=False))
         candidates = np.ascontiguousarray(vectors[rows].T)
-        size = 1 + min(_NEIGHBOURS, len(rows) // (_DOCUMENTS_PER_NEIGHBOUR * n_topics))
+        size = 1 + min(_NEIGHBOURS, len(rows) // per_neighbour)
         nearest = np.zeros((n_documents, size), np.int32)
         workers.map(lambda part: largest(vectors[part] @ candidates, nearest[part]), slices(n_documents, _BLOCK_ROWS))
         parts = np.full(nearest.size, 1 / size), rows[nearest.ravel()], np.arange(0, nearest.size + 1, size)

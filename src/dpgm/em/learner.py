@@ -95,7 +95,7 @@ class TopicLearner:
                 self._word_prior.move_to(given.topic_vectors)
         self._guidance = None
         if strength:
-            self._guidance = Guidance(counts, self._document_vectors, recipe.n_topics, strength, random, workers)
+            self._guidance = Guidance(counts, self._document_vectors, recipe, strength, random, workers)
         if given.topics is None:
             self._begin(*start.first_counts(counts, labels, n_topics, recipe.has_background), n_topics)
         else:
@@ -133,8 +133,7 @@ class TopicLearner:
             in_background, in_topics = steps.word_counts[:, steps.n_topics], steps.in_topics().sum(axis=1)
             if (theme := repair.find_theme(self.counts, in_background, in_topics, len(faulty))) is not None:
                 repair.move_theme(faulty.pop(), steps.n_topics, theme, steps.document_counts, steps.word_counts)
-        for topic in faulty:
-            repair.split_into(topic, *steps.topic_counts(), self.counts, self._document_vectors)
+        repair.split_into(faulty, *steps.topic_counts(), self.counts, self._document_vectors)
         return True
 
     def finish(self) -> Topics:
@@ -152,7 +151,7 @@ class TopicLearner:
         order = largest_first(sizes[:n_topics], self.n_kept)
         slopes = None if self._slopes is None else self._slopes[:, order]
         self._word_prior.select(order)
-        distributions, tokens, document_prior = steps.finished(sizes, order)
+        distributions, tokens, document_prior = steps.finished(self.counts, sizes, order)
         guide = None
         if self._guidance and isinstance(self._word_prior, EmbeddedPrior):
             document_counts, odds = steps.document_counts[:, order], tokens[n_topics:] / tokens[:n_topics].sum()
@@ -204,8 +203,8 @@ class TopicLearner:
         steps.read_by(start.given_topics(recipe.start, self._frequencies, recipe.has_background, steps.n_topics))
         self._update_document_priors()
         step = steps.expect(momentum=0)
-        for topic in range(n_given, steps.n_topics):
-            repair.split_into(topic, *steps.topic_counts(), self.counts, self._document_vectors)
+        if missing := range(n_given, steps.n_topics):
+            repair.split_into(missing, *steps.topic_counts(), self.counts, self._document_vectors)
         self.epoch = 1
         # The words' first counts were a guess, so how far they moved says nothing.
         return step._replace(change=1.0)

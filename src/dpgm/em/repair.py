@@ -1,5 +1,7 @@
 """Finding topics that add nothing, and giving their places to new ones."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -10,6 +12,10 @@ _LEAST_NOVELTY = 0.02
 _LEAST_RELATIVE_NOVELTY = 0.25
 _WORDS_COMPARED = 2000
 _BLENDING_ROUNDS = 10
+# Redundant topics are dropped together, as long as none of them loses this share of the blend that explains it.
+_MOST_BLEND_LOST = 0.3
+# A document has a say in a topic's split if it has this share of the topic's part in the document richest in it.
+_LEAST_SAY = 0.01
 # A background holds a theme if it has this share of the tokens, and owns its words at least to this degree.
 _THEME_SHARE = 0.04
 _THEME_PURITY = 0.55
@@ -27,22 +33,29 @@ def find_faulty(word_counts: np.ndarray, n_kept: int = 0) -> list[int]:
     compared = word_counts[commonest]
     compared = np.vstack([compared, np.maximum(sizes - compared.sum(axis=0), 0)])
     while len(sound) > 1:
-        novelty = _novelty(compared[:, sound] / sizes[sound] + np.float32(1e-12))
+        novelty, blends = _novelty(compared[:, sound] / sizes[sound] + np.float32(1e-12))
         least = max(_LEAST_NOVELTY, _LEAST_RELATIVE_NOVELTY * np.quantile(novelty, 0.75))
         novelty[np.less(sound, n_kept)] = np.inf
-        if novelty.min() >= least:
+        dropped: list[int] = []
+        lost = np.zeros(len(sound))
+        for place in np.argsort(novelty, kind="stable")[: np.count_nonzero(novelty < least)]:
+            if (lost + blends[place])[[*dropped, place]].max() < _MOST_BLEND_LOST:
+                dropped.append(place)
+                lost += blends[place]
+        if not dropped:
             break
-        faulty.append(sound.pop(novelty.argmin()))
+        faulty += [sound[place] for place in dropped]
+        sound = np.delete(sound, dropped).tolist()
     return [topic for topic in faulty if topic >= n_kept]
 
 
-def _novelty(topics: np.ndarray) -> np.ndarray:
-    """The squared Hellinger distance from each column to the blend of the other columns that explains it best."""
+def _novelty(topics: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The squared Hellinger distance from each column to its best blend of the others, and the blends, as columns."""
     blends = 1 - np.eye(topics.shape[1], dtype=np.float32)
     for _ in range(_BLENDING_ROUNDS):
         blends *= topics.T @ (topics / (topics @ blends))
         blends[blends < 1e-12] = 0
-    return 1 - np.sqrt(topics * (topics @ blends)).sum(axis=0)
+    return 1 - np.sqrt(topics * (topics @ blends)).sum(axis=0), blends
 
 
 def dissolve(topics: list[int], document_counts: np.ndarray, word_counts: np.ndarray) -> None:
@@ -55,19 +68,28 @@ def dissolve(topics: list[int], document_counts: np.ndarray, word_counts: np.nda
 
 
 def split_into(
-    free: int, document_counts: np.ndarray, word_counts: np.ndarray, counts: csr_array, vectors: np.ndarray
+    free: Sequence[int], document_counts: np.ndarray, word_counts: np.ndarray, counts: csr_array, vectors: np.ndarray
 ) -> None:
-    """Fill the empty topic `free` with half of the topic whose documents, as unit `vectors`, differ most."""
-    spread = document_counts.sum(axis=0) - np.linalg.norm(document_counts.T @ vectors, axis=1)
-    topic = int(np.where(document_counts.any(axis=0), spread, -np.inf).argmax())
-    weights = document_counts[:, topic].copy()
-    centred = vectors - weights @ vectors / weights.sum()
-    widest = np.linalg.eigh((centred * weights[:, None]).T @ centred).eigenvectors[:, -1]
-    is_moved = centred @ widest > 0
-    shares = weights / np.maximum(document_counts.sum(axis=1), 1e-18)
-    moved_by_word = (shares * is_moved) @ counts / np.maximum(shares @ counts, 1e-18)
-    _transfer(document_counts, topic, free, is_moved)
-    _transfer(word_counts, topic, free, np.minimum(moved_by_word, 1))
+    """Fill each empty topic in `free` with half of the topic whose documents, as unit `vectors`, then differ most."""
+
+    def spreads_of(columns: np.ndarray) -> np.ndarray:
+        sizes = columns.sum(axis=0)
+        return np.where(sizes > 0, sizes - np.linalg.norm(columns.T @ vectors, axis=1), -np.inf)
+
+    spreads, lengths = spreads_of(document_counts), np.maximum(document_counts.sum(axis=1), 1e-18)
+    for empty in free:
+        topic = int(spreads.argmax())
+        shares = document_counts[:, topic] / lengths
+        rows = np.flatnonzero(shares >= _LEAST_SAY * shares.max())
+        weights, shares, theirs = document_counts[rows, topic], shares[rows], counts[rows]
+        centre = weights @ vectors[rows] / weights.sum()
+        centred = vectors[rows] - centre
+        widest = np.linalg.eigh((centred * weights[:, None]).T @ centred).eigenvectors[:, -1]
+        is_moved = vectors @ widest > centre @ widest
+        moved_by_word = (shares * is_moved[rows]) @ theirs / np.maximum(shares @ theirs, 1e-18)
+        _transfer(document_counts, topic, empty, is_moved)
+        _transfer(word_counts, topic, empty, np.minimum(moved_by_word, 1))
+        spreads[[topic, empty]] = spreads_of(document_counts[:, [topic, empty]])
 
 
 def find_theme(counts: csr_array, in_background: np.ndarray, in_topics: np.ndarray, n_free: int) -> np.ndarray | None:

@@ -107,7 +107,7 @@ class StepwiseLearner:
         del words.floors, words.pseudo_counts
         self._word_prior.select(order)
         guide = None if self._guide is None else Guide(*self._guide)
-        return Topics(*words.finished(self._sizes, order), self._word_prior, guide, self._slopes)
+        return Topics(*words.finished(self.counts, self._sizes, order), self._word_prior, guide, self._slopes)
 
     def gather(self) -> None:
         if self._first is not None:

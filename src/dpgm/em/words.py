@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.sparse import csr_array
 
+from dpgm.em.company import favour_company
 from dpgm.em.priors import WordPrior
 from dpgm.em.recipe import Recipe
 from dpgm.kernels import lanes
@@ -14,7 +15,9 @@ from dpgm.parallel import Workers, slices
 WORD_BLOCK = 2048
 _CENSUS_BLOCK = 1 << 21
 # Documents of this many tokens get half of the distinctness: shorter ones have little background to give.
-_HALF_LENGTH = 72
+_HALF_LENGTH = 85
+# What a unit of distinctness is worth: in the rivalry of topics, and in how far leading words follow their company.
+_RIVALRY, _COMPANY = 0.6, 95
 # With fewer tokens a topic, too little is left when one is left out, so the fit moves towards plain EM.
 _TOKENS_TO_LEAVE_OUT = 50
 # Keeps a shrinking topic within reach of the documents.
@@ -76,7 +79,8 @@ class TopicWords:
             self.pseudo_counts[:, n_topics] = mass * smoothed / smoothed.sum()
         self._is_topic = lanes.zeros(1, word_counts.shape[1])
         self._is_topic[0, :n_topics] = 1
-        self.distinctness = recipe.distinctness / (1 + (_HALF_LENGTH * census.n_documents / census.n_tokens) ** 2)
+        distinctness = recipe.distinctness / (1 + (_HALF_LENGTH * census.n_documents / census.n_tokens) ** 2)
+        self.distinctness, self._company = _RIVALRY * distinctness, _COMPANY * distinctness
         self.left_out = recipe.left_out * min(1, census.n_tokens / (_TOKENS_TO_LEAVE_OUT * n_topics))
         self.word_blocks = list(slices(len(word_counts), WORD_BLOCK))
 
@@ -115,7 +119,9 @@ class TopicWords:
         totals = np.sum(self.workers.map(maximize_some, self.word_blocks), axis=0)
         self.scales = np.divide(1, totals, out=np.zeros_like(totals), where=totals > 0)
 
-    def finished(self, sizes: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def finished(
+        self, counts: csr_array, sizes: np.ndarray, order: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the distributions, their tokens, and the prior of a new document: the topics in `order`, and then
         the background."""
         n_topics, census = self.n_topics, self.census
@@ -133,6 +139,8 @@ class TopicWords:
         for words in self.word_blocks:
             np.multiply(self.weights[words].T[order], undamping[words], out=distributions[:, words])
         distributions /= distributions.sum(axis=1, keepdims=True)
+        if self._company:
+            favour_company(distributions, tokens[order], counts, self._company)
         return distributions, tokens[order], document_prior
 
 

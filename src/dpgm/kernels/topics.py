@@ -1,7 +1,7 @@
 """The E-step and M-step of a topic model.
 
 Every matrix is laid out by `lanes.zeros`, with a column for each topic and zeros in the spare columns.
-A vector over topics is a matrix of one row. docs/method.md gives the equations.
+A vector over topics is a matrix of one row. docs/method/topics.md gives the equations.
 """
 
 import numpy as np
@@ -81,6 +81,9 @@ def expect(
             for entry in range(first, last):
                 word, count, token = indices[entry], counts[entry], likelihoods[entry - indptr[0]]
                 in_document, in_word = token * left_out, token * min(left_out, _ONE) * is_learning
+                if damp_bursts and count > 1:
+                    # The word's repeats in this document are no evidence of its topics either.
+                    in_word *= np.sqrt(count)
                 joint, rest = zero, zero
                 coming = indices[min(entry + _LOOK_AHEAD, last - 1)]
                 for k in range(0, width, WIDTH):

@@ -91,7 +91,7 @@ class BackgroundOptions(DirichletOptions):
 
     background: bool = True
     distinctness: float = number(0.22, Real, 0, 100)
-    smoothing: float = number(0.12, Real, 1e-4, 1e4)
+    smoothing: float = number(0.16, Real, 1e-4, 1e4)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -129,7 +129,7 @@ class ETMOptions(SteeringOptions, EncoderOptions, EmbeddingOptions, BackgroundOp
         Let the amortized fit move the word embeddings too.
     guidance
         How strongly a document is drawn towards the topics of the documents most like it among the embeddings. By
-        default 1, or 0 with spectral embeddings.
+        default 1, but with spectral embeddings 0, or 0.5 if documents have under 10 different words.
     """
 
     NEEDS: ClassVar[Needs] = (

@@ -10,6 +10,7 @@ from dpgm.em.learner import Topics
 from dpgm.em.recipe import Recipe
 from dpgm.models.static.static_model import StaticModel
 from dpgm.models.topics.posteriors import Guided, LeaveOneOut
+from dpgm.models.topics.recipes import GUIDANCE_OF_SHORT
 from dpgm.models.topics.steered import Plan, Steered
 from dpgm.parallel import Workers, serial_blas
 
@@ -30,8 +31,11 @@ class DirichletModel(Steered, StaticModel):
         return getattr(self._posterior, "prior", None)
 
     def _refitted(self, corpus: Corpus, earlier: Corpus) -> Self:
-        # The embeddings' source is not asked again, so it no longer turns the guidance on.
-        options = {"guidance": getattr(self, "guidance", None) or 1.0} if isinstance(self._posterior, Guided) else {}
+        options = {}
+        if hasattr(self, "guidance"):
+            # It stays as it was, though the documents' length may change and the embeddings' source is not asked again.
+            usual = GUIDANCE_OF_SHORT if getattr(self, "_source_name", None) is None else 1.0
+            options["guidance"] = (self.guidance or usual) if isinstance(self._posterior, Guided) else 0.0
         return self._continued(corpus, self._start_for(corpus, earlier), **options)
 
     def _fit_by_em(self, corpus: Corpus, plan: Plan, recipe: Recipe, random: np.random.Generator) -> Topics:

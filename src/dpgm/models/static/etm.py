@@ -12,7 +12,7 @@ from dpgm.models.static.encoded_model import EncodedModel
 from dpgm.models.topics.embedded import Embedded
 from dpgm.models.topics.network_model import Habits, distributions, word_frequencies
 from dpgm.models.topics.posteriors import Encoded
-from dpgm.models.topics.recipes import em_recipe, embedded_start, embeddings_of, with_frequencies
+from dpgm.models.topics.recipes import em_recipe, embedded_start, embeddings_of, guidance_for, with_frequencies
 
 _HABITS = {
     "em": Habits(hidden_sizes=(800, 800), n_steps=700, model_factor=0.3, held_steps=100),
@@ -40,8 +40,10 @@ class ETM(Embedded, EncodedModel, DirichletModel, ETMOptions):
 
     def _fit(self, corpus: Corpus, n_topics: int, random: np.random.Generator) -> None:
         if self.inference == "em":
-            plan = self._plan(corpus, n_topics)
-            recipe = replace(em_recipe(self, plan.n_topics, self._embed(corpus, random)), guidance=self.guidance)
+            plan, embeddings = self._plan(corpus, n_topics), self._embed(corpus, random)
+            usual = guidance_for(corpus.counts, embeddings, plan.steering)
+            guidance = usual if self.guidance is None else self.guidance
+            recipe = replace(em_recipe(self, plan.n_topics, embeddings), guidance=guidance)
             topics = self._fit_by_em(corpus, plan, recipe, random)
             self.word_embeddings_, self.topic_embeddings_ = embeddings_of(topics)
         else:

@@ -9,7 +9,7 @@ from dpgm.data.corpus import Corpus
 from dpgm.em import sizing
 from dpgm.em.learner import Topics
 from dpgm.em.priors import EmbeddedPrior
-from dpgm.em.recipe import Recipe
+from dpgm.em.recipe import Recipe, Steering
 from dpgm.models.options.topics import DirichletOptions, ETMOptions, LDAOptions
 from dpgm.parallel import Workers, serial_blas
 from dpgm.training import train
@@ -19,6 +19,8 @@ _TOPICS_FOR_A_BACKGROUND = 10
 # A fit that another will take over need not settle as far.
 _START_TOLERANCE = 0.01
 _START_EPOCHS = 100
+# Documents with fewer different words than this, on average, say too little of their own topics, and are guided.
+_FEW_WORDS, GUIDANCE_OF_SHORT = 10, 0.5
 
 
 def document_prior(options: DirichletOptions, n_topics: int) -> float:
@@ -44,9 +46,16 @@ def em_recipe(options: Any, n_topics: int, embeddings: Any) -> Recipe:
         embeddings=embeddings,
         has_background=has_background,
         distinctness=options.distinctness if has_background else 0.0,
-        left_out=1.2,
+        left_out=1.3,
         damp_bursts=True,
     )
+
+
+def guidance_for(counts: csr_array, embeddings: Any, steering: Steering) -> float | None:
+    """The static ETM's default. None leaves it to the learner, which guides only by `embeddings` from outside."""
+    is_steered = any(part is not None for part in vars(steering).values())
+    is_short = counts.nnz < _FEW_WORDS * np.count_nonzero(np.diff(counts.indptr))
+    return GUIDANCE_OF_SHORT if is_short and embeddings is None and not is_steered else None
 
 
 def embeddings_of(topics: Topics) -> tuple[np.ndarray, np.ndarray]:
