@@ -9,7 +9,8 @@ import dpgm
 from dpgm.errors import InputError
 from dpgm.inference import families
 from dpgm.neural.autoencoders.parts import Shape
-from dpgm.neural.autoencoders.pixels import PixelDecoder, ResNetEncoder
+from dpgm.neural.autoencoders.pixels import PixelDecoder
+from dpgm.neural.autoencoders.resnet import ResNetEncoder
 
 TINY = [((3, 3), 2), ((2, 2, 2), 2), ((1, 3, 3), 2), ((5, 1), 3), ((2, 1, 3), 3), ((1, 1, 3), 4)]
 

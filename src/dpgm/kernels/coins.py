@@ -7,6 +7,8 @@ from dpgm.kernels.compiling import kernel
 from dpgm.kernels.softmax import exp, widened
 
 f32, u32 = np.float32, np.uint32
+# Pointers and indices, as in a compressed sparse matrix.
+Places = tuple[np.ndarray, np.ndarray]
 
 # So many factors from 1 to 2 have a product that float32 holds.
 _FACTORS = 112
@@ -27,7 +29,7 @@ def toss(logits: np.ndarray, bias: np.ndarray, seed: int, out: np.ndarray) -> No
 
 
 @kernel
-def find_ones(states: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+def find_ones(states: np.ndarray) -> tuple[Places, Places]:
     """Return the pointers and indices of the nonzero entries, first by row and then by column."""
     n_rows, n_columns = states.shape
     row_starts, columns, n_found = np.zeros(n_rows + 1, np.int32), np.empty(states.size + 1, np.int32), u32(0)
@@ -46,7 +48,7 @@ def find_ones(states: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, n
         for column in columns[row_starts[row] : row_starts[row + 1]]:
             rows[u32(column_starts[u32(column + 1)])] = row
             column_starts[u32(column + 1)] += 1
-    return row_starts, columns[:n_found], column_starts[:-1], rows
+    return (row_starts, columns[:n_found]), (column_starts[:-1], rows)
 
 
 @numba.njit(fastmath={"reassoc", "contract"})

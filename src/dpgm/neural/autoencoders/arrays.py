@@ -156,7 +156,7 @@ class ArrayCodec:
 
     def encoder(self, shape: Shape, n_outputs: int) -> Encoder:
         if self._is_convolutional(shape):
-            from dpgm.neural.autoencoders.pixels import ResNetEncoder
+            from dpgm.neural.autoencoders.resnet import ResNetEncoder
 
             return ResNetEncoder(self.family(), self.shape, shape, n_outputs)
         return MLPEncoder(self.family(), shape, n_outputs)

@@ -14,10 +14,8 @@ from dpgm.inference.families import Bernoulli, Family, Gamma, Gaussian
 from dpgm.neural.autoencoders.gated import GatedLayer, LatentMap, gate
 from dpgm.neural.autoencoders.parts import Budget, Shape
 from dpgm.neural.autoencoders.pieces import PIECE, Block, PiecewiseDecoder, Score
-from dpgm.neural.autoencoders.resnet import Pixels, ResNetEncoder
+from dpgm.neural.autoencoders.resnet import Pixels
 from dpgm.neural.layers import product_type
-
-__all__ = ["PixelDecoder", "ResNetEncoder"]
 
 _N_MAPS, _N_LAYERS = 32, 9
 # Narrower layers gain nothing from bfloat16.

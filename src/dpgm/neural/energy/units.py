@@ -61,13 +61,13 @@ class SparseUnits(NativeUnits):
 
     def __init__(self, states: Tensor) -> None:
         super().__init__(states)
-        self._places = coins.find_ones(as_array(states))
+        self._by_row, self._by_column = coins.find_ones(as_array(states))
 
     def times(self, matrix: Tensor, bias: Tensor) -> Tensor:
-        return _add_rows(*self._places[:2], matrix, bias.repeat(len(self.states), 1))
+        return _add_rows(self._by_row, matrix, bias.expand(len(self.states), -1).clone())
 
     def transposed_times(self, matrix: Tensor, out: Tensor) -> Tensor:
-        return _add_rows(*self._places[2:], matrix, out)
+        return _add_rows(self._by_column, matrix, out)
 
 
 def units_for(sample: Tensor, n_weights: int) -> type[Units]:
@@ -77,8 +77,8 @@ def units_for(sample: Tensor, n_weights: int) -> type[Units]:
     return SparseUnits if n_weights <= _MOST_SPARSE_WEIGHTS and sample.mean() <= _MOST_SPARSE_SHARE else NativeUnits
 
 
-def _add_rows(starts: np.ndarray, places: np.ndarray, matrix: Tensor, out: Tensor) -> Tensor:
-    width = out.shape[1]
+def _add_rows(ones: coins.Places, matrix: Tensor, out: Tensor) -> Tensor:
+    (starts, places), width = ones, out.shape[1]
     if missing := -width % WIDTH:
         matrix, out = (functional.pad(part, (0, missing)) for part in (matrix, out))
     bags.sum_rows(starts, places, np.ones(len(places), np.float32), as_array(matrix), as_array(out))
