@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test chromium
+.PHONY: demo test reference chromium
 
 demo: $(VENV)/demo.installed
 	$(BIN)/dpgm demo --out dpgm-demo --overwrite
@@ -14,6 +14,9 @@ test: chromium $(VENV)/dev.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses 2 --dist loadfile
+
+reference: $(VENV)/dev.installed
+	$(BIN)/python docs/reference/generate.py
 
 # The report's tests click through it in a browser.
 chromium:

@@ -1,8 +1,6 @@
-import re
 import shlex
 import signal
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -87,33 +85,6 @@ def run(capsys):
         return printed
 
     return run_command
-
-
-@pytest.fixture
-def follow():
-    """Return a function that does as a page of the manual says, in the working folder, and returns Python's names.
-
-    The page's text block that starts with `seeds` is saved as seeds.txt. The commands come before the programs.
-    """
-    from dpgm.cli import main
-
-    def follow_page(page, *, seeds=None, **names):
-        text = (Path(__file__).parents[1] / page).read_text("utf-8")
-        blocks = re.findall(r"^```(\w+)\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
-        if seeds:
-            Path("seeds.txt").write_text(next(block for _, block in blocks if block.startswith(seeds)), "utf-8")
-        lines = [shlex.split(line, comments=True) for kind, own in blocks if kind == "sh" for line in own.splitlines()]
-        # The whole demo is slow, and has a test of its own.
-        commands = [line[1:] for line in lines if line[:1] == ["dpgm"] and line != ["dpgm", "demo"]]
-        programs = [block for kind, block in blocks if kind == "python"]
-        assert commands or programs
-        for command in commands:
-            assert main(command) == 0, command
-        for program in programs:
-            exec(program, names)
-        return names
-
-    return follow_page
 
 
 @pytest.fixture(scope="session", autouse=True)

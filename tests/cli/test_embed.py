@@ -45,8 +45,3 @@ def test_a_mistake_is_explained_and_changes_nothing(run, snapshot, line, cause):
     before = snapshot()
     assert cause in run(line, status=2).err
     assert snapshot() == before
-
-
-def test_the_examples_in_the_manual_run(follow):
-    names = follow("docs/embeddings.md")
-    assert {word for word, _ in names["vectors"].neighbours("ship", 7)} == SEA

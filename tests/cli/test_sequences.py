@@ -60,10 +60,3 @@ def test_a_plain_language_model_of_tokenized_lines(run):
 def test_counts_are_refused(run):
     mmwrite("counts.mtx", csr_array(np.arange(20).reshape(5, 4)))
     assert "order of the words" in run(FIT.replace("posts.csv", "counts.mtx"), 2).err
-
-
-def test_the_manuals_page_runs(follow, posts):
-    posts[:9].to_csv("posts.csv", index=False)
-    posts[9:15].to_csv("new-posts.csv", index=False)
-    assert follow("docs/topic-rnn.md")["features"].shape == (20, 2 + 16)
-    assert len(pd.read_csv("features.csv")) == 6

@@ -20,11 +20,6 @@ def folder(tools, tmp_path, monkeypatch):
     return tmp_path
 
 
-def test_the_manuals_examples_run(folder, follow):
-    follow("docs/effects.md")
-    assert pd.read_csv("results/effects.csv").query("variable == 'party'")["p_corrected"].min() < 0.05
-
-
 def test_the_command_stores_shows_and_renews_its_finding(folder, run):
     run("fit speeches.csv --out results --topics 4")
     assert "party: D against R" in run("effects results 'party * bs(year) + region' --contrast party D R").out

@@ -33,8 +33,8 @@ from dpgm.cli.flags import ModelFlags
 from dpgm.errors import InputError, TeamError
 
 
-def _run(arguments: list[str], *, is_alone: bool) -> None:
-    model = ModelFlags.asked_for(arguments[1:] if arguments[:1] == ["fit"] else [])
+def application(model: ModelFlags) -> App:
+    """Return the parser of every command. `fit` takes the flags of one model."""
     app = App(
         name="dpgm",
         help="Find the topics in your documents. Start with: dpgm fit posts.csv --out results",
@@ -61,13 +61,18 @@ def _run(arguments: list[str], *, is_alone: bool) -> None:
     ]
     for place, command in enumerate(commands):
         app.command(command, sort_key=place)
+    return app
+
+
+def _run(arguments: list[str], *, is_alone: bool) -> None:
+    model = ModelFlags.asked_for(arguments[1:] if arguments[:1] == ["fit"] else [])
     try:
-        command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
+        command, bound, _ = application(model).parse_args(arguments, print_error=False, exit_on_error=False)
     except UnknownOptionError as error:
         if arguments[:1] == ["fit"] and (misplaced := model.misplaced(error.token.keyword or error.token.value)):
             raise misplaced from error
         raise
-    if is_alone and command in commands:
+    if is_alone and command.__module__.startswith("dpgm."):  # The help is cyclopts' own.
         startup.import_sklearn()
     command(*bound.args, **bound.kwargs)
 

@@ -1,1 +1,1 @@
-"""Fitting topics by expectation maximisation, without torch. docs/method.md describes the method."""
+"""Fitting topics by expectation maximisation, without torch. docs/method/topics.md describes the method."""

@@ -1,1 +1,1 @@
-"""Topics through time, by EM and without torch. docs/time.md describes the method."""
+"""Topics through time, by EM and without torch. docs/method/time.md describes the method."""

@@ -4,9 +4,8 @@ import pytest
 import dpgm
 
 
-def test_the_tutorial_runs_and_its_finding_holds(follow, capsys):
-    per_thousand = follow("docs/tutorial.md", seeds="farms:")["per_thousand"]
-    printed = capsys.readouterr().out
+def test_the_tutorial_runs_and_its_finding_holds(follow, page_at):
+    names, printed = follow(page_at("docs/tutorial.md"))
     assert pd.read_csv("addresses.csv")["president"].nunique() == 19
     assert all(part in printed for part in ("Coolidge, 192", "effects-year-2010-1925.png", "the last bit"))
 
@@ -21,7 +20,7 @@ def test_the_tutorial_runs_and_its_finding_holds(follow, capsys):
     naive = naive.contrast("party", "Republican", "Democratic").set_index("name")
     assert naive.loc["schools", "high"] < 0 < naive.loc["farms", "low"]
 
-    change = per_thousand.loc[2010] / per_thousand.loc[1920]
+    change = names["per_thousand"].loc[2010] / names["per_thousand"].loc[1920]
     assert change["farms"] < 0.2
     assert change["schools"] > 2
     pd.testing.assert_frame_equal(pd.read_csv("again/effects.csv"), pd.read_csv("study/effects.csv"))
