@@ -23,7 +23,7 @@ def write_documents(letters):
     table = pd.DataFrame({"id": [f"{row:03}" for row in rows], "text": letters, "year": 1850 + rows // 30})
     table["author"] = [f"writer {row % 9}" for row in rows]
     table.to_csv("posts.csv", index=False)
-    table[:12].to_csv("few-posts.csv", index=False)
+    table[:12].to_csv("essays.csv", index=False)
     table[12:18].to_csv("new.csv", index=False)
 
     # Party D speaks mostly of the sea.

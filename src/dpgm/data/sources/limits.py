@@ -1,4 +1,4 @@
-"""Limits on the input, far above real use. docs/inputs.md states them."""
+"""Limits on the input, far above real use. docs/limits.md states them."""
 
 from dpgm.errors import InputError
 
