@@ -78,6 +78,7 @@ def measure(fit, split, n_topics, seed, saved):
     scores = metrics.evaluate_topics(topics, train, shares=proportions.mean(axis=0))
     figures = {"seconds": seconds, "perplexity": metrics.completion_perplexity(proportions, topics, unseen)}
     figures |= {"quality": scores["quality"], "weighted": scores["weighted_quality"]}
+    figures["held-out quality"] = metrics.quality(metrics.top_columns(topics, 25), seen + unseen)
     arrays = {"topics": topics, "seconds": seconds}
     if labels is not None:
         arrays["theta_whole"] = transform(seen + unseen)

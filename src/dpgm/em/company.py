@@ -7,10 +7,10 @@ from scipy.sparse import csr_array
 
 from dpgm.kernels.occurrence import document_shares, top_columns
 
-_LEADING_WORDS = 25
+_LEADING_WORDS = 28
 _MOST_DOCUMENTS, _MOST_ENTRIES = 40_000, 4_000_000
 # Added to the documents in which two words meet, and to those in which chance would have them meet.
-_MEETINGS = 1.0
+_MEETINGS = 0.3
 # Words that are closer than this are a name or a signature, and say no more of the topic.
 _CLOSEST = 0.6
 _MOST_CHANGE = 0.7

@@ -17,7 +17,7 @@ _CENSUS_BLOCK = 1 << 21
 # Documents of this many tokens get half of the distinctness: shorter ones have little background to give.
 _HALF_LENGTH = 85
 # What a unit of distinctness is worth: in the rivalry of topics, and in how far leading words follow their company.
-_RIVALRY, _COMPANY = 0.6, 95
+_RIVALRY, _COMPANY = 0.6, 105
 # With fewer tokens a topic, too little is left when one is left out, so the fit moves towards plain EM.
 _TOKENS_TO_LEAVE_OUT = 50
 # Keeps a shrinking topic within reach of the documents.

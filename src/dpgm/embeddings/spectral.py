@@ -13,8 +13,9 @@ _POWER_ITERATIONS = 2
 _BLOCK_ROWS = 2048
 # Word vectors lean on the leading directions, since the trailing ones mostly describe single documents.
 _VALUE_POWER = 2.0
-# With a lower power, common words hide small topics. The added documents keep the rarest words from ruling instead.
-_RARITY_POWER, _ADDED_HOLDERS = 1.8, 12
+# For documents of so many different words: the power of a word's rarity, and the documents added to its holders. In
+# short ones, common words would hide small topics, and the addition keeps the rarest from ruling instead.
+_DISTINCT_WORDS, _RARITY_POWERS, _ADDED_HOLDERS = (35, 65), (1.8, 1.2), (12, 0)
 
 
 class Spectrum(NamedTuple):
@@ -62,7 +63,7 @@ def document_weights(counts: csr_array) -> np.ndarray:
     return np.minimum(2 * n_distinct / n_distinct.mean(), 1).astype(np.float32)
 
 
-def rarities(counts: csr_array, power: float, added: int = 0) -> np.ndarray:
+def rarities(counts: csr_array, power: float, added: float = 0) -> np.ndarray:
     """Each word's inverse document frequency, to some power, as if `added` more documents held every word."""
     holders = np.bincount(counts.indices, minlength=counts.shape[1])
     # The 2 keeps some weight for a word that is in every document, as all are in a few long ones.
@@ -71,7 +72,9 @@ def rarities(counts: csr_array, power: float, added: int = 0) -> np.ndarray:
 
 def tf_idf(counts: csr_array) -> csr_array:
     """Weight log counts by the words' rarity, and scale each document so that its squared length is its weight."""
-    data = np.log1p(counts.data) * rarities(counts, _RARITY_POWER, _ADDED_HOLDERS)[counts.indices]
+    n_distinct = counts.nnz / counts.shape[0]
+    power, added = (float(np.interp(n_distinct, _DISTINCT_WORDS, ends)) for ends in (_RARITY_POWERS, _ADDED_HOLDERS))
+    data = np.log1p(counts.data) * rarities(counts, power, added)[counts.indices]
     lengths = np.sqrt(np.add.reduceat(data * data, counts.indptr[:-1]))
     lengths /= np.sqrt(document_weights(counts))
     data /= np.repeat(np.maximum(lengths, 1e-18), np.diff(counts.indptr))

@@ -49,7 +49,7 @@ class DirichletOptions:
     """
 
     doc_topic_prior: float | None = number(None, Real, 1e-4, 1e4)
-    tol: float = number(0.004, Real, 0, 1)
+    tol: float = number(0.0035, Real, 0, 1)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
