@@ -15,19 +15,28 @@ from dpgm.kernels.neighbours import largest
 from dpgm.kernels.sparse import as_kernel_input, product
 from dpgm.parallel import Workers, slices
 
-_NEIGHBOURS = 15
-# In a small corpus, a topic's documents must still outnumber the neighbours.
-_DOCUMENTS_PER_NEIGHBOUR = 3
-# Neighbours are sought among so many documents at most, which keeps the time linear. The corpus's own vectors are
-# too coarse to gain from more than a few.
-_MOST_CANDIDATES, _FEW_CANDIDATES = 20_000, 4000
+# Neighbours are sought among so many documents at most, which keeps the time linear.
+_MOST_CANDIDATES = 20_000
 _BLOCK_ROWS = 256
-# The prior is worth these tokens, times the root of the documents' mean length.
-_TOKENS_IN_FIT, _TOKENS_WHEN_NEW = 2.0, 3.0
-# In the fit, documents of this length get half of it: on shorter ones it would drown the words that topics form from.
+# A new document's prior is worth these tokens, times the root of the documents' mean length.
+_TOKENS_WHEN_NEW = 3.0
+# In the fit, documents of this length get half the prior: on shorter ones it would drown the words.
 _HALF_LENGTH = 50
 _SHARPNESS = 2
-_RIDGE = 5e-4
+
+
+class _Trust(NamedTuple):
+    """How far some vectors are relied on. A topic's documents must outnumber the neighbours, in a small corpus too."""
+
+    least_candidates: int
+    neighbours: int
+    documents_per_neighbour: int
+    tokens_in_fit: float
+    ridge: float
+
+
+# The corpus's own vectors are the noisier, so they are averaged more widely.
+_OWN, _FROM_OUTSIDE = _Trust(4000, 40, 2, 1.2, 4e-3), _Trust(_MOST_CANDIDATES, 15, 3, 2.0, 5e-4)
 
 
 class Guide(NamedTuple):
@@ -65,14 +74,15 @@ class Guidance:
     ) -> None:
         self.workers, n_documents = workers, len(vectors)
         length = float(counts.data.sum(dtype=np.float64)) / n_documents
-        self._mass = strength * _TOKENS_IN_FIT * length**1.5 / (length + _HALF_LENGTH)
+        self._trust = trust = _OWN if recipe.embeddings is None else _FROM_OUTSIDE
+        self._mass = strength * trust.tokens_in_fit * length**1.5 / (length + _HALF_LENGTH)
         self._new_mass = strength * _TOKENS_WHEN_NEW * length**0.5
 
-        per_neighbour = _DOCUMENTS_PER_NEIGHBOUR * recipe.n_topics
-        wanted = max(_FEW_CANDIDATES, _NEIGHBOURS * per_neighbour) if recipe.embeddings is None else n_documents
+        per_neighbour = trust.documents_per_neighbour * recipe.n_topics
+        wanted = max(trust.least_candidates, trust.neighbours * per_neighbour)
         rows = np.sort(random.choice(n_documents, min(n_documents, wanted, _MOST_CANDIDATES), replace=False))
         candidates = np.ascontiguousarray(vectors[rows].T)
-        size = 1 + min(_NEIGHBOURS, len(rows) // per_neighbour)
+        size = 1 + min(trust.neighbours, len(rows) // per_neighbour)
         nearest = np.zeros((n_documents, size), np.int32)
         workers.map(lambda part: largest(vectors[part] @ candidates, nearest[part]), slices(n_documents, _BLOCK_ROWS))
         parts = np.full(nearest.size, 1 / size), rows[nearest.ravel()], np.arange(0, nearest.size + 1, size)
@@ -93,7 +103,7 @@ class Guidance:
         inputs = _mean_vectors(counts, word_vectors, word_weights, self.workers)
         outputs, centre = self._proportions(document_counts), inputs.mean(axis=0)
         inputs -= centre
-        penalised = inputs.T @ inputs + _RIDGE * len(inputs) * np.eye(inputs.shape[1])
+        penalised = inputs.T @ inputs + self._trust.ridge * len(inputs) * np.eye(inputs.shape[1])
         slopes = np.linalg.solve(penalised, inputs.T @ outputs).astype(np.float32)
         intercepts = outputs.mean(axis=0) - centre @ slopes
         return Guide(word_vectors, word_weights, slopes, intercepts, self._new_mass * np.append(1, odds))
