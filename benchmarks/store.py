@@ -50,12 +50,13 @@ def write(tables, path):
 
 
 def fit(arguments, scale):
-    from dpgm import cli, results
+    from dpgm import cli
     from dpgm.cli.fitting import Fitting
     from dpgm.cli.refitting import Refitting
     from dpgm.data import folder, spool
     from dpgm.data.sources import content
     from dpgm.em import sampling
+    from dpgm.results import writing
 
     for module, name in [(spool, "IN_MEMORY"), (content, "MOST_HELD"), (folder, "MOST_LOADED")]:
         setattr(module, name, getattr(module, name) // scale)
@@ -85,7 +86,8 @@ def fit(arguments, scale):
     timed(Fitting, "_read", "reading")
     timed(Fitting, "_fit", "fit")
     timed(Refitting, "check", "check")
-    timed(results, "write_results", "results")
+    timed(writing, "_write_tables", "tables")
+    timed(writing, "write_page", "report")
     Fitting.run = lambda fitting, json: fitting.finish()
     cli.main(arguments)
 

@@ -3,6 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
 from dpgm.embeddings.spectral import unit_rows
 from dpgm.parallel import serial_blas
@@ -46,10 +48,9 @@ def match(own: np.ndarray, others: np.ndarray) -> Matches:
     own fit, or than the other fit's topics on average. So the pieces of a topic that was cut at random score low,
     although each resembles its partner.
     """
-    from scipy.optimize import linear_sum_assignment
-
     across = likeness(own, others)
-    topics, partners = linear_sum_assignment(across, maximize=True)
+    # scipy.optimize has such a solver too, but takes longer to import than a small fit. This one takes 0 for no edge.
+    topics, partners = min_weight_full_bipartite_matching(csr_array(np.rint(1e5 * across) + 1), maximize=True)
     nearest = (likeness(own, own) * ~np.eye(len(own), dtype=bool)).max(axis=1)
     paired = across[topics, partners]
     chance = np.maximum(nearest, (across.sum(axis=1) - paired) / max(1, len(others) - 1))

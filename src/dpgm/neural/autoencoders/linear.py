@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Callable
 
 import torch
-from sklearn.decomposition import FactorAnalysis
 from sklearn.exceptions import ConvergenceWarning
 from torch import Tensor, nn
 from torch.nn import functional
@@ -52,6 +51,8 @@ def start_from_factors(encoder: nn.Module | None, decoder: MLPDecoder, batch: Te
     rows, family, layer = batch.flatten(1), decoder.family, decoder.network.output_layer
     if not isinstance(family, Gaussian) or min(rows.shape) < layer.in_features or not rows.var(0).any():
         return
+    from sklearn.decomposition import FactorAnalysis  # It takes half a second to import.
+
     with warnings.catch_warnings(category=ConvergenceWarning, action="ignore"):
         factors = FactorAnalysis(layer.in_features, max_iter=_ROUNDS, random_state=0).fit(rows.cpu().double().numpy())
     noise = torch.from_numpy(factors.noise_variance_).to(rows)
