@@ -106,6 +106,17 @@ def test_what_cannot_be_read_as_references_is_refused(load):
         load("Some notes of mine\n", "notes.ris")
 
 
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["PT I", "IN WHICH WE SET SAIL", "It was a dark night."],
+        ["My notes on terns, which fly far.", "TY  - JOUR", "TI  - Terns", "ER  -", "This paper has its sums wrong."],
+    ],
+)
+def test_prose_that_looks_like_a_reference_or_quotes_one_is_kept(load, lines):
+    assert load("\n".join(lines), "notes.txt").texts == lines
+
+
 def test_web_of_science_keeps_keywords_under_id(load):
     records = load(f"PT\tID\tAB\tUT\nJ\tSEA\t{ABSTRACT}\tWOS:1\nJ\tSEA\t[No abstract available]\tWOS:2\n", "wos.txt")
     assert (records.ids, records.texts) == (["WOS:1", "WOS:2"], [ABSTRACT, ""])
@@ -122,6 +133,9 @@ def test_web_of_science_keeps_keywords_under_id(load):
         "{} (PsycInfo Database Record (c) 2020 APA, all rights reserved)",
         "{} [ABSTRACT FROM AUTHOR] Copyright of Birds is with the copyright holder." + " Mind the terms." * 25,
         "© 2018 Some Press B.V. {}",
+        "© 2018 Some Press Ltd {}",
+        "{} (C) The Authors. Published by Some Press.",
+        "{} Published by Oxford University Press on behalf of the Bird Society 2019.",
     ],
 )
 def test_notices_go(typed):
@@ -135,6 +149,12 @@ def test_notices_go(typed):
         "We saw (b) 30 nests and (c) 2000 eggs.",
         "Law lags. Copyright is no exception. Published by hand, few books were protected.",
         "We used Counter© throughout.",
+        "We used the Bird Inventory (BI)© on 200 terns. Scores fell with age.",
+        'Few know what "all rights reserved" means. We asked 300 authors.',
+        "Who decides? (a) The courts. (b) The firms. (c) The authorities, above all.",
+        "(a) We model it. (b) We test it. (c) The authors then show that it fails.",
+        "Three waves: (b) 2000 (n=50) (c) 2010 (n=60). Trust fell in each.",
+        "A history of the book. Published by Oxford University Press in 1928, it took decades.",
         "It ends here. (c) 2017 Some Press." + " A second summary follows." * 12,
     ],
 )

@@ -46,7 +46,7 @@ _DIALECTS = (
         (),
     ),
     _Dialect(
-        r"^PT [A-Z] *\n[A-Z][A-Z\d] \S",
+        r"^PT [BCJPS] *\n(A[FNU]|B[AE]|CA|GP|PN|TI) \S",
         r"([A-Z][A-Z\d])(?: |$)(.*)",
         "PT",
         ("UT", "TI", "AB", "PY EA", "AU", "SO", "DE", "DI"),
@@ -63,8 +63,11 @@ _DIALECTS = (
 
 
 def begin(head: str) -> bool:
-    """Whether references begin in this start of a file."""
-    return _dialect_of(head) is not None
+    """Whether this start of a file is references. Notes that only quote one would lose all their other lines."""
+    if (dialect := _dialect_of(head)) is None:
+        return False
+    passed_over = re.sub(rf"^{dialect.first}\b.*?(^{_END}\b|\Z)", "", head, flags=re.M | re.S)
+    return 2 * len(passed_over.split()) < len(head.split())
 
 
 def _dialect_of(head: str) -> _Dialect | None:
