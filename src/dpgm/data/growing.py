@@ -95,7 +95,7 @@ def _fresh(earlier: Corpus, new: Corpus, times: np.ndarray | None, is_text: bool
         # Saving a text again may change its line ends and spaces.
         texts: Iterable[str] = chain(earlier.each_text(), new.each_text())
         if not abstracts.NAMES.isdisjoint(map(name_key, earlier.columns.get("text") or ())):
-            texts = map(abstracts.without_notices, texts)  # a corpus that 0.3.0 stored still has them
+            texts = map(abstracts.without_notices, texts)  # a stored corpus may still have them
         bare = (text.encode(errors="replace").translate(None, b" \t\r\n") for text in texts)
         contents, lengths = np.fromiter(((hash(text), len(text)) for text in bare), (np.int64, 2)).T
         is_short = lengths < _SHORT_TEXT
@@ -105,15 +105,17 @@ def _fresh(earlier: Corpus, new: Corpus, times: np.ndarray | None, is_text: bool
         sums = [np.bincount(_records(part), own) for part, own in zip((earlier, new), rows, strict=True)]
         contents = np.concatenate(sums).round(9)
         is_short = np.append(np.diff(earlier.counts.indptr), np.diff(new.counts.indptr))[firsts] < _FEW_WORDS
-    keys = _codes(contents, np.zeros(len(firsts)) if times is None else times[firsts])
+    keys = _codes(contents, np.zeros(len(firsts)) if times is None else _comparable(times[firsts], n_earlier))
 
     is_fresh, is_reused = np.ones(len(keys) - n_earlier, bool), np.zeros(len(keys) - n_earlier, bool)
     if _has_ids(earlier) and _has_ids(new):
-        ids = _codes(np.fromiter(map(hash, chain(earlier.ids, new.ids)), np.int64)[firsts])
+        # Whether an id has its leading zeros depends on what saved it.
+        ids = _codes(np.fromiter((hash(id.lstrip("0")) for id in chain(earlier.ids, new.ids)), np.int64)[firsts])
         named, is_taken = _codes(ids, keys), np.isin(ids[n_earlier:], ids[:n_earlier])
         is_fresh = ~pd.Index(named).duplicated()[n_earlier:]
         is_reused = is_taken & is_fresh
-        is_one_kind = is_taken.any() or earlier.columns.get("id") == new.columns.get("id")
+        headings = {name_key(name) for part in (earlier, new) if (name := part.columns.get("id"))}
+        is_one_kind = is_taken.any() or len(headings) < 2
         if is_one_kind and pd.Index(ids[:n_earlier]).is_unique and 2 * is_reused.sum() <= is_taken.sum():
             return is_fresh, int(is_reused.sum())
 
@@ -125,6 +127,15 @@ def _fresh(earlier: Corpus, new: Corpus, times: np.ndarray | None, is_text: bool
     copies_there = np.bincount(keys[:n_earlier], minlength=keys.max() + 1)[keys[n_earlier:]]
     is_fresh &= pd.Series(is_fresh).groupby(keys[n_earlier:]).cumcount().to_numpy() >= copies_there
     return is_fresh, int((is_reused & is_fresh).sum())
+
+
+def _comparable(times: np.ndarray, n_earlier: int) -> np.ndarray:
+    """If either part holds only days, return the nearest days: in the other, a zone's midnights are read in UTC."""
+    if times.dtype.kind != "M":
+        return times
+    days = (times + np.timedelta64(12, "h")).astype("datetime64[D]")
+    are_days = np.split((times == days) | np.isnat(times), [n_earlier])
+    return days if any(part.all() for part in are_days) else times
 
 
 def _codes(*columns: np.ndarray) -> np.ndarray:
