@@ -27,15 +27,19 @@ def record(kind, data=b""):
 
 
 def xls(cells):
-    """Write {(row, column): string or date's day number} as a BIFF8 stream in a compound file."""
+    """Write {(row, column): string, date's day number or key of PADDED} as a BIFF8 stream in a compound file."""
     begin, end = (lambda part: record(0x809, struct.pack("<HH12x", 0x600, part))), record(0x0A)
-    book = begin(5) + record(0xE0, struct.pack("<HH16x", 0, 0)) + record(0xE0, struct.pack("<HH16x", 0, 14))
+    codes = {164 + place: code.encode() for place, (_, code) in enumerate(PADDED)}
+    book = begin(5) + b"".join(record(0x41E, struct.pack("<HHx", n, len(code)) + code) for n, code in codes.items())
+    book += b"".join(record(0xE0, struct.pack("<HH16x", 0, number)) for number in (0, 14, *codes))
     book += record(0x85, struct.pack("<IHBB", len(book) + 17, 0, 1, 0) + b"S") + end
     rows, columns = (max(places) + 1 for places in zip(*cells, strict=True))
     book += begin(0x10) + record(0x200, struct.pack("<IIHH2x", 0, rows, 0, columns))
     for place, cell in cells.items():
         if isinstance(cell, str):
             book += record(0x204, struct.pack("<4HB", *place, 0, len(cell), 1) + cell.encode("utf-16-le"))
+        elif cell in PADDED:
+            book += record(0x203, struct.pack("<3Hd", *place, 2 + list(PADDED).index(cell), cell[0]))
         else:
             book += record(0x203, struct.pack("<3Hd", *place, 1, cell))
 
@@ -90,6 +94,11 @@ def padded_xlsx():
         book.active.cell(book.active.max_row, 1).number_format = code
     book.save(file)
     return file.getvalue()
+
+
+def padded_xls():
+    rows = [["id", "text"], *([cell, "the harbour was closed"] for cell in PADDED)]
+    return xls({(2 + i, 1 + j): cell for i, row in enumerate(rows) for j, cell in enumerate(row)})
 
 
 def padded_ods():
@@ -152,6 +161,7 @@ def test_a_record_that_is_too_short_for_its_kind(load):
 
 def test_ids_keep_the_zeros_that_their_format_shows(load):
     assert load(padded_xlsx(), "a.xlsx").ids == list(PADDED.values())
+    assert load(padded_xls(), "a.xls").ids == list(PADDED.values())
     assert load(padded_ods(), "a.ods").ids == ["007", "12"]
 
 
@@ -163,7 +173,7 @@ def test_a_small_sheet_under_the_same_names_is_not_left_out(read, tmp_path):
         read(tmp_path / "a.xlsx")
 
 
-@pytest.mark.parametrize("book", [lambda: xls(CELLS), lambda: xlsb(CELLS), padded_xlsx, padded_ods])
+@pytest.mark.parametrize("book", [lambda: xls(CELLS), lambda: xlsb(CELLS), padded_xls, padded_xlsx, padded_ods])
 def test_a_damaged_workbook_is_read_or_refused(fuzz, read, book):
     _, results = fuzz("book", book(), read, 40)
     assert all(len(records.ids) == len(records.texts) for records in results)

@@ -13,7 +13,7 @@ from dpgm.data.sources.content import Content, damaged, read_member
 from dpgm.data.sources.grid import Row, filled, grid_table, is_value
 from dpgm.data.sources.job import as_list, listing
 from dpgm.data.sources.table import Table, as_string, name_key, stack
-from dpgm.data.sources.zeros import with_shown_zeros
+from dpgm.data.sources.zeros import shown_in_xls, with_shown_zeros
 from dpgm.errors import InputError
 
 _GROWTH = 15
@@ -36,7 +36,7 @@ def read_workbook(content: Content) -> Table:
     parts = {name: read_member(archive, name, content.name) for name in names if archive}
     if sum(_spans(parts) if archive else _xls_spans(content.data)) > most_cells:
         raise _vast_sheet(content)
-    job, sheets = content.job, {}
+    job, sheets, margins = content.job, {}, {}
     data = (archive and with_shown_zeros(archive, parts, content.name)) or content.data
     del parts
     try:
@@ -50,7 +50,7 @@ def read_workbook(content: Content) -> Table:
             sheet = book.get_sheet_by_name(name, load_merged_cells=False)
             if sheet.height * sheet.width > most_cells:
                 raise _vast_sheet(content)
-            cells = sheet.iter_rows() if sheet.height else ()
+            cells, margins[name] = sheet.iter_rows() if sheet.height else (), sheet.start[1] if sheet.start else 0
             sheets[name] = [list(map(_sheet_cell, row)) if row.count("") < len(row) else [] for row in cells]
     except BaseException as error:
         # Some damage makes calamine panic, which is no Exception and has no class to import.
@@ -59,6 +59,8 @@ def read_workbook(content: Content) -> Table:
         if "limit exceeded" in str(error):  # calamine's own, which is higher
             raise _vast_sheet(content) from None
         raise damaged(content.name, error) from error
+    if not archive:
+        _show_zeros(sheets, margins, content)
     if len(sheets) > 1 and not job.options.sheet:
         sheets = _main_sheet(sheets, content)
     tables = []
@@ -66,6 +68,15 @@ def read_workbook(content: Content) -> Table:
         tables.append(grid_table([row if any(row) else [] for row in rows], content.name, job))
         tables[-1].name = name if len(sheets) > 1 else content.name
     return stack(tables, content.name, job, origin="sheet")
+
+
+def _show_zeros(sheets: dict[str, list[Row]], margins: dict[str, int], content: Content) -> None:
+    """`margins` are the empty columns at the left, which calamine leaves out."""
+    try:
+        for (name, row, column), shown in shown_in_xls(content.data, list(sheets)).items():
+            sheets[name][row][column - margins[name]] = shown
+    except Exception:  # xlrd raises errors of every kind
+        content.job.note(content.name, "its number formats cannot be read, so an id such as 007 may lack its zeros.")
 
 
 def _spans(parts: dict[str, bytes]) -> Iterator[int]:

@@ -1,4 +1,4 @@
-"""Zeros that only a cell's format shows, as in 007. calamine reads no formats, so such cells become text for it."""
+"""Zeros that only a cell's format shows, as in 007. calamine reads no formats, so they are looked up here."""
 
 import html
 import io
@@ -37,6 +37,23 @@ def with_shown_zeros(archive: zipfile.ZipFile, sheets: dict[str, bytes], name: s
         for part in dict.fromkeys(archive.namelist()):
             copy.writestr(part, mended.get(part) or read_member(archive, part, name))
     return file.getvalue()
+
+
+def shown_in_xls(data: bytes, sheets: list[str]) -> dict[tuple[str, int, int], str]:
+    """Return such cells of Excel's older format, by their sheets, rows and columns."""
+    import xlrd
+
+    how = {"formatting_info": True, "on_demand": True, "ragged_rows": True, "logfile": io.StringIO()}
+    with xlrd.open_workbook(file_contents=data, **how) as book:
+        codes = (book.format_map[style.format_key].format_str or "" for style in book.xf_list)
+        formats = {style: code for style, code in enumerate(codes) if _PADDED.fullmatch(code)}
+        return {
+            (name, row, column): _shown(f"{cell.value:.0f}", formats[cell.xf_index])
+            for name in (sheets if formats else ())
+            for row, cells in enumerate(book.sheet_by_name(name).get_rows())
+            for column, cell in enumerate(cells)
+            if cell.xf_index in formats and cell.ctype == xlrd.XL_CELL_NUMBER and cell.value == abs(cell.value) // 1
+        }
 
 
 def _padded_formats(styles: bytes) -> dict[bytes, str]:
