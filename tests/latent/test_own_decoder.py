@@ -35,3 +35,15 @@ def test_a_given_rate_holds_for_every_weight(factors):
 def test_a_decoder_of_another_size_names_the_option(factors):
     with pytest.raises(InputError, match=r"(?s)cannot take 6 latents.*n_components"):
         dpgm.VAE(decoder=nn.Linear(2, 6), max_epochs=1, **QUICK).fit(factors.train)
+
+
+@pytest.mark.parametrize("kind", [dpgm.VAE, dpgm.AutoEncoder])
+@pytest.mark.parametrize(
+    ("likelihood", "ending", "name"),
+    [("bernoulli", [nn.Sigmoid(), nn.Unflatten(1, (2, 3))], "sigmoid"), ("poisson", [nn.Softplus()], "softplus")],
+)
+def test_chances_and_rates_are_not_taken_for_their_logarithms(factors, kind, likelihood, ending, name):
+    options = {"decoder": nn.Sequential(nn.Linear(2, 6), *ending), "hidden_size": 4, "max_epochs": 1, "n_jobs": 1}
+    with pytest.raises(InputError, match=f"decoder ends in {name}"):
+        kind(2, likelihood=likelihood, **options).fit(factors.train[:50] > 0)
+    assert kind(2, likelihood="gaussian", **options).fit(factors.train[:50]).reconstruct(factors.test).min() >= 0

@@ -12,10 +12,13 @@ from torch.distributions import Distribution, Transform
 from torch.distributions.constraints import Constraint
 
 from dpgm.errors import InputError
-from dpgm.inference.families import Family
+from dpgm.inference.families import Family, Gaussian
 from dpgm.neural.autoencoders.parts import Decoder, Encoder
 
 _FEW_INPUTS = 32
+# As autograd names them.
+_LINKS = re.compile("(Sigmoid|Hardsigmoid|Softmax|Softplus|Exp)Backward")
+_ARRANGING = re.compile("(View|UnsafeView|Reshape|Squeeze|Unsqueeze|Permute|Transpose|Clone|Clamp)")
 
 
 def copy_of(module: Any, role: str) -> nn.Module:
@@ -23,6 +26,18 @@ def copy_of(module: Any, role: str) -> nn.Module:
     if not isinstance(module, nn.Module):
         raise InputError(f"The {role} must be a torch.nn.Module, not {type(module).__name__}.")
     return deepcopy(module).float()
+
+
+def refuse_link(outputs: Tensor, role: str) -> None:
+    """Refuse chances or rates where logits or logarithms are read. Their fit would run, and be wrong."""
+    step: Any = outputs.grad_fn
+    while step is not None and _ARRANGING.match(step.name()):
+        step = step.next_functions[0][0]
+    if step is not None and (link := _LINKS.match(step.name())):
+        raise InputError(
+            f"The {role} ends in {link[1].lower()}, but its outputs are read as logits or logarithms. "
+            "Leave that last step out."
+        )
 
 
 class OwnEncoder(Encoder):
@@ -90,6 +105,8 @@ class OwnDecoder(Decoder):
         if isinstance(outputs, Distribution):
             shape, needed = outputs.batch_shape + outputs.event_shape, self.family.n_features
         elif isinstance(outputs, Tensor):
+            if self.training and not isinstance(self.family, Gaussian):
+                refuse_link(outputs, "decoder")
             shape, needed, outputs = outputs.shape, self.family.n_outputs, outputs.reshape(len(outputs), -1)
         else:
             raise InputError(f"The decoder must return a tensor or a distribution, not {type(outputs).__name__}.")
