@@ -32,6 +32,7 @@ def test_no_flipped_bit_goes_unnoticed(tmp_path):
     ("name", "part", "change"),
     [
         ("autoencoder", "options", {"n_layers": 10**9}),
+        *(("vae-flow", "options", {"refine_steps": steps}) for steps in ("many", 2.5, 10**9)),
         ("presgan", "options", {"hidden_size": 10**9}),
         ("efpca", "state", {"n_latents": 10**9}),
         ("rbm", "state", {"codec.shape": [4, 10**9]}),

@@ -96,4 +96,6 @@ class NeuralModel(TransformerMixin, Model, Generic[Held]):
 
     def _restore(self, state: Mapping[str, Any]) -> None:
         require_torch(type(self).__name__)
+        if not options.are_in_range(self):
+            raise ValueError("An option is one that no fit could have had.")
         self._keep(self._rebuild(state), state["curves"], bool(state["converged"]))

@@ -31,11 +31,15 @@ def check(options: Any) -> None:
     """Refuse an option that is outside its declared range or choices."""
     for option in fields(options):
         value = getattr(options, option.name)
-        if value is None and option.default is None:
-            continue
         if wanted := _unmet(value, option):
             name = option.metadata.get("flag") or flag(option.name)
             raise InputError(f"{name} ({option.name}) must be {wanted}, not {value!r}.")
+
+
+def are_in_range(options: Any) -> bool:
+    """Whether every number is of its kind and within its range."""
+    given = ((getattr(options, option.name), option) for option in fields(options) if "range" in option.metadata)
+    return not any(_unmet(value, option) for value, option in given)
 
 
 def needed(options: Any, unused: str) -> tuple[str, list[Any]] | None:
@@ -50,6 +54,8 @@ def needed(options: Any, unused: str) -> tuple[str, list[Any]] | None:
 
 def _unmet(value: Any, option: Field) -> str | None:
     declared = option.metadata
+    if value is None and option.default is None:
+        return None
     if isinstance(option.default, bool):
         return None if value in (True, False) else "True or False"
     if isinstance(value, str) and value == declared.get("or_word"):
