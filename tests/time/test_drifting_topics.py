@@ -82,6 +82,16 @@ def test_shares_that_only_rise_and_fall_cost_no_second_start(planted, monkeypatc
     assert DynamicETM(4, n_jobs=1).fit(planted.corpus).converged_
 
 
+@pytest.mark.parametrize("most_entries", [10**6, 10_000], ids=["in memory", "large"])
+def test_the_estimate_of_what_is_left_foresees_the_later_stages(planted, most_entries, monkeypatch):
+    monkeypatch.setattr("dpgm.em.sampling.MOST_ENTRIES", most_entries)
+    told = []
+    DynamicETM(4, n_jobs=1, callbacks=told.append).fit(planted.corpus)
+    # Time comes in some passes before the end, and no pass until then says that the end is near.
+    assert all(now.expected_epochs - now.epoch > 5 and now.pace > 1 for now in told[:-8])
+    assert all(abs(now.expected_epochs - len(told)) < 6 for now in told[-5:])
+
+
 def test_a_topic_that_ends_is_not_joined_to_one_that_begins():
     random, periods = np.random.default_rng(0), np.arange(10).repeat(60)
     topics, shares = random.dirichlet(np.full(400, 0.05), 4), np.full((10, 4), 1 / 3)

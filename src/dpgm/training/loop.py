@@ -26,7 +26,8 @@ class Learner(Protocol):
     """What differs between training methods.
 
     For checkpoints, a learner lists what its steps change in `LASTING`: see `dpgm.training.state`. If several
-    processes each hold a part of that, its method `gather` brings the parts together.
+    processes each hold a part of that, its method `gather` brings the parts together. One that works in stages has a
+    method `outlook`, from the epochs left in this stage to those left in all, and their `Progress.pace`.
     """
 
     def step(self) -> Step:
@@ -38,17 +39,22 @@ class Learner(Protocol):
 
 @dataclass(frozen=True)
 class Progress:
-    """What a callback is told after each epoch. `expected_epochs` is an estimate of the fit's whole length."""
+    """What a callback is told after each epoch.
+
+    `expected_epochs` is an estimate of the fit's whole length, and `pace` of how many times as long as the past epochs
+    those to come will take.
+    """
 
     epoch: int
     expected_epochs: int
     objective: float
     seconds: float
     converged: bool
+    pace: float = 1.0
 
     @property
     def seconds_left(self) -> float:
-        return self.seconds * (self.expected_epochs / self.epoch - 1)
+        return self.pace * self.seconds * (self.expected_epochs / self.epoch - 1)
 
 
 Callback = Callable[[Progress], bool | None]
@@ -103,9 +109,11 @@ def _go_on(run: _Run, max_epochs: int, tolerance: float, callbacks: list[Callbac
             raise DivergenceError(f"The objective became {objective} in epoch {epoch}.")
         converged = bool(change < tolerance and (epoch == max_epochs or not run.learner.revise()))
         # A model that has been revised begins to settle afresh.
-        left = 0 if converged else _epochs_left(epoch - n_settled, change, tolerance)
+        left, pace = 0 if converged else _epochs_left(epoch - n_settled, change, tolerance), 1.0
+        if 0 < left < math.inf and (outlook := getattr(run.learner, "outlook", None)):
+            left, pace = outlook(left)
         n_settled, expected = epoch if change < tolerance else n_settled, round(min(epoch + left, max_epochs))
-        progress = Progress(epoch, expected, float(objective), time.perf_counter() - start, converged)
+        progress = Progress(epoch, expected, float(objective), time.perf_counter() - start, converged, pace)
         run.epochs.append(astuple(progress))
         answers = [callback(progress) for callback in callbacks]
         is_stopped = any(answer is True or answer is np.True_ for answer in answers)

@@ -41,6 +41,8 @@ _FOLLOWED_STATIC_EPOCHS = 3
 _LIKELY_SPLIT, _POSSIBLE_SPLIT, _SMALL_WORK, _LEAST_DOCUMENTS = 0.7, 0.2, 1e7, 20
 # The passes over all of a large corpus, before the last one that `finish` makes.
 _WHOLE_PASSES = 2
+# For the time left: the usual epochs with time, and the work of one in static epochs, with its part of the rounds.
+_DATED_EPOCHS, _DATED_WORK = 10, 3
 
 
 class Dating(NamedTuple):
@@ -158,6 +160,19 @@ class DynamicLearner(TopicLearner):
             return self._rounds_left > 0
         self._widen(self.whole)
         return True
+
+    def outlook(self, n_left: float) -> tuple[float, float]:
+        """Add the stages that are still to come, whose epochs are slower."""
+        n_static, n_dated, n_dated_done = n_left, float(_DATED_EPOCHS), 0
+        if isinstance(self._dated, WholeSteps):
+            n_static, n_dated, n_dated_done = 0, 0, min(_DATED_EPOCHS, self.epoch)
+        elif self._dated is not None:
+            n_static, n_dated, n_dated_done = 0, max(n_left, n_dated - self._age if self._rounds_left else 0), self._age
+        n_whole, n_whole_done = (self._passes_left, _WHOLE_PASSES - self._passes_left) if self.whole else (0, 0)
+        whole_work = _DATED_WORK * self.whole.counts.nnz / self.counts.nnz if self.whole else 0
+        done = self.epoch + (_DATED_WORK - 1) * n_dated_done + whole_work * n_whole_done
+        coming, n_coming = n_static + _DATED_WORK * n_dated + whole_work * n_whole, max(n_static + n_dated + n_whole, 1)
+        return n_coming, (coming / n_coming) / (done / (self.epoch + n_whole_done))
 
     def finish_dynamic(self) -> DynamicTopics:
         steps = self._bring_in_time() if self.whole is None else self._widen(self.whole)
