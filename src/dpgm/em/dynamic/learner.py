@@ -36,9 +36,11 @@ _STEADY_SHARE = 0.55
 _LEAST_TREND = 0.02
 # Left static for longer, topics that change much would part into early and late ones.
 _FOLLOWED_STATIC_EPOCHS = 3
-# A second start is worth its time if some of the `time_splits` exceed the first number; or the second, in a fit of at
-# most so many counts x topics, which takes about a second. It needs documents enough a topic.
-_LIKELY_SPLIT, _POSSIBLE_SPLIT, _SMALL_WORK, _LEAST_DOCUMENTS = 0.7, 0.2, 1e7, 20
+# Topics count as split by time beyond the first number; or beyond the second in a fit of at most so many counts x
+# topics, which takes about a second.
+_LIKELY_SPLIT, _POSSIBLE_SPLIT, _SMALL_WORK = 0.8, 0.2, 1e7
+# A second start can win clearly only if they have this share of the tokens, and there are so many documents a topic.
+_LEAST_SPLIT_SHARE, _LEAST_DOCUMENTS = 0.08, 20
 # The passes over all of a large corpus, before the last one that `finish` makes.
 _WHOLE_PASSES = 2
 # For the time left: the usual epochs with time, and the work of one in static epochs, with its part of the rounds.
@@ -141,7 +143,7 @@ class DynamicLearner(TopicLearner):
         if not (self._drift and n_topics > 1 and len(dated) >= _LEAST_DOCUMENTS * n_topics):
             return False
         least = _POSSIBLE_SPLIT if self.counts.nnz * n_topics <= _SMALL_WORK else _LIKELY_SPLIT
-        return bool(steps.time_splits().max() > least)
+        return steps.share_split_by_time(least) > _LEAST_SPLIT_SHARE
 
     def step(self) -> Step:
         if isinstance(self._dated, WholeSteps):

@@ -89,10 +89,10 @@ class DatedSteps(Steps):
         self.workers.team.sum(self.pair_counts)
         return step
 
-    def time_splits(self) -> np.ndarray:
-        """For each topic and the one nearest in words: the share of how documents differ between them that is time.
+    def share_split_by_time(self, least: float) -> float:
+        """The share of the tokens in topics that may be one subject in two eras.
 
-        Near 1, they are likely to be one subject in two eras.
+        Such are a topic and its nearest in words, if time makes more than `least` of how documents differ between them.
         """
         roots = np.sqrt(self.in_topics() / (self.in_topics().sum(axis=0) + np.float32(1e-9)))
         nearest = (roots.T @ roots - np.eye(self.n_topics)).argmax(axis=1)
@@ -103,7 +103,8 @@ class DatedSteps(Steps):
             (tokens * tokens[:, nearest] / (tokens + tokens[:, nearest] + 1e-9)).sum(axis=0, dtype=np.float64)
             for tokens in (by_era.sum(axis=0, keepdims=True), by_era, by_document)
         )
-        return (in_all - in_eras) / np.maximum(in_all - in_documents, 1)
+        split = np.flatnonzero(in_all - in_eras > least * np.maximum(in_all - in_documents, 1))
+        return float(by_era[:, np.union1d(split, nearest[split])].sum() / (by_era.sum() + 1e-9))
 
     def _take_cells(self, cells: np.ndarray, cell_eras: np.ndarray) -> None:
         self._cells, self.cell_eras = cells, cell_eras
