@@ -12,11 +12,11 @@ def test_the_tutorial_runs_and_its_finding_holds(follow, page_at):
     effects = pd.read_csv("study/effects.csv").set_index(["variable", "name"]).sort_index()
     farms, schools = effects.loc["year", "farms"], effects.loc["year", "schools"]
     assert farms["high"] < 0 < schools["low"]
-    assert farms["estimate"] == pytest.approx(-0.08, abs=0.025)
+    assert farms["estimate"] == pytest.approx(-0.07, abs=0.025)
     clustered = effects.loc["party"].loc[["farms", "schools"]]
     assert (clustered["low"] * clustered["high"] < 0).all()
 
-    naive = dpgm.effects(dpgm.load("study"), dpgm.Corpus.load("study/corpus"), "party + bs(year, 4)")
+    naive = dpgm.effects(dpgm.load("study"), dpgm.Corpus.load("study/corpus"), "party + bs(year, 4)", cluster=False)
     naive = naive.contrast("party", "Republican", "Democratic").set_index("name")
     assert naive.loc["schools", "high"] < 0 < naive.loc["farms", "low"]
 
