@@ -30,7 +30,7 @@ def with_seeded_subjects(counts: csr_array, rows: np.ndarray, recipe: Recipe) ->
         scores = np.vstack([scores, (some.log1p() @ seeds.members).toarray() / np.sqrt(np.diff(some.indptr))[:, None]])
         best = np.vstack([best, np.tile(used[block, None], scores.shape[1])])
         kept = np.argsort(-scores, axis=0, kind="stable")[: len(rows) // (2 * recipe.n_topics)]
-        best, scores = (np.take_along_axis(part, kept, axis=0) for part in (best, scores))
+        best, scores = np.take_along_axis(best, kept, axis=0), np.take_along_axis(scores, kept, axis=0)
     return np.union1d(rows, best[scores > 0])
 
 
