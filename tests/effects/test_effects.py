@@ -35,6 +35,7 @@ def test_documents_of_one_author_are_one_witness_by_default(model, planted):
 def test_authors_are_known_by_their_heading_or_by_deciding_a_variable(model, planted, name, formula, expected):
     table = planted.table.rename(columns={"author": name}).assign(alias=planted.table["year"] - 1900, tags=[[1]] * 1200)
     table.loc[:9, name] = table.loc[:9, name] if formula == name else ""
+    table["conference"] = [*"abcdefghijkl", *[""] * 1188]
     facts = dpgm.effects(model, dpgm.Corpus(planted.corpus.counts, metadata=table), formula).summary.facts
     assert (facts.get("authors"), facts["clusters"]) == (expected, 40 if expected else 1200)
 

@@ -20,11 +20,12 @@ def find_authors(
     """Return such a column's name, and each document's cluster. `table` and `cells` are the `design`'s.
 
     It is outside the formula and its values recur. It is named like an author, or it decides one of the variables, as
-    a speaker does a party. Of several, it is the one with the fewest values.
+    a speaker does a party. Of several, it is the one that makes the fewest clusters.
     """
     used, rows = {coding.factor.column for coding in design.codings}, np.flatnonzero(cells >= 0)
     variables = [pd.factorize(values)[0][cells[rows]] for _, values in table.items()]
-    found = []
+    records = np.arange(len(corpus)) if corpus.parents is None else corpus.parents
+    most, found = len(np.unique(records[rows])) / _LEAST_DOCUMENTS_EACH, []
     for heading, column in corpus.metadata.items():
         name = tidy(str(heading))
         if name in used or not _LEAST_AUTHORS <= _n_values(column) <= corpus.n_records / _LEAST_DOCUMENTS_EACH:
@@ -39,14 +40,14 @@ def find_authors(
             if len(np.unique(known * len(table) + values[is_known])) == n_authors
         ]
         is_named = name.casefold().removesuffix("id").strip(" _.") in _NAMES
+        # A document with an empty cell stands alone. A column that is mostly empty decides any variable by chance.
+        clusters = np.where(codes < 0, codes.max() + 1 + records, codes)
+        n_clusters = len(np.unique(clusters[rows]))
+        is_deciding = max(decided, default=0) > 1 and n_clusters <= most
         # A column that is only another name for a variable has nothing to add.
-        if n_authors >= _LEAST_AUTHORS and (is_named or max(decided, default=0) > 1) and n_authors not in decided:
-            found.append((n_authors, name, codes))
-    if not found:
-        return None
-    _, name, codes = min(found, key=lambda candidate: candidate[0])
-    records = np.arange(len(corpus)) if corpus.parents is None else corpus.parents
-    return name, np.where(codes < 0, codes.max() + 1 + records, codes)
+        if n_authors >= _LEAST_AUTHORS and (is_named or is_deciding) and n_authors not in decided:
+            found.append((n_clusters, name, clusters))
+    return min(found, key=lambda candidate: candidate[0])[1:] if found else None
 
 
 def _n_values(column: pd.Series) -> int:
