@@ -169,6 +169,11 @@ def test_r_hat_sees_a_shifted_a_wider_and_a_drifting_chain():
     assert "disagree" in Draws(values, values[..., 0], torch.ones(1000, 4), torch.zeros(1000, 4).bool()).remark()
 
 
+def test_a_log_density_that_is_too_coarse_gets_a_remark():
+    draws = HMC().run(lambda z: standard(z) - 1e8, torch.randn(4, 2), 5)
+    assert "float64" in draws.remark()
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
