@@ -20,6 +20,8 @@ _SHARE, _MOST_COUNTS, _DOCUMENTS_A_TOPIC = 0.8, 3_000_000, 100
 # All their topics are compared with each other, by so many words each.
 _MOST_POOLED, _WORDS = 10_000, 500
 _SWAP_ROUNDS, _REGROUPINGS = 2, 5
+# The pooled topics' leading words have followed their company already, and more would fit them to one sample.
+_COMPANY_LEFT = 0.4
 
 
 def consensus(
@@ -116,7 +118,9 @@ class _Pool:
         background: dict[str, Any] = {}
         if self._background_shares:
             background = {"background": self._background, "background_share": float(np.mean(self._background_shares))}
-        return Start(topics=np.asarray(topics), shares=weights.sum(axis=1), keep_order=False, **background)
+        return Start(
+            topics=np.asarray(topics), shares=weights.sum(axis=1), keep_order=False, company=_COMPANY_LEFT, **background
+        )
 
 
 def group(likeness: np.ndarray, n_groups: int, n_fixed: int = 0) -> np.ndarray:

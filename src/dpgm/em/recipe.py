@@ -24,6 +24,8 @@ class Start:
         The background's words, by default the corpus's, and its share of all tokens.
     keep_order
         Whether each of the `topics` keeps its place. If not, faulty ones are repaired, and the largest comes first.
+    company
+        How much of the usual last step, in which leading words follow their company, is still to do.
     spectrum
         An SVD of documents with the same columns, which spares the fit its own.
     word_vectors, topic_vectors
@@ -42,6 +44,7 @@ class Start:
     topic_vectors: np.ndarray | None = None
     in_period: Callable[[int], np.ndarray] | None = None
     mean_prior: float = 0.0
+    company: float = 1.0
 
 
 @dataclass(frozen=True, eq=False)

@@ -80,7 +80,7 @@ class TopicWords:
         self._is_topic = lanes.zeros(1, word_counts.shape[1])
         self._is_topic[0, :n_topics] = 1
         distinctness = recipe.distinctness / (1 + (_HALF_LENGTH * census.n_documents / census.n_tokens) ** 2)
-        self.distinctness, self._company = _RIVALRY * distinctness, _COMPANY * distinctness
+        self.distinctness, self._company = _RIVALRY * distinctness, _COMPANY * distinctness * recipe.start.company
         self.left_out = recipe.left_out * min(1, census.n_tokens / (_TOKENS_TO_LEAVE_OUT * n_topics))
         self.word_blocks = list(slices(len(word_counts), WORD_BLOCK))
 
