@@ -108,3 +108,8 @@ def test_a_mistake_is_named(options, x, message):
 def test_columns_whose_squares_leave_the_range_of_floats_give_the_same_model(scale):
     usual, extreme = (dpgm.PresGAN(**SMALL).fit(TABLE * factor).sample(5) / factor for factor in (1, scale))
     np.testing.assert_allclose(extreme, usual)
+
+
+def test_a_critic_that_ends_in_a_sigmoid_is_refused():
+    with pytest.raises(InputError, match="critic ends in sigmoid"):
+        dpgm.GAN(critic=nn.Sequential(nn.Linear(3, 1), nn.Sigmoid()), **SMALL).fit(TABLE)

@@ -11,7 +11,7 @@ from dpgm.errors import InputError
 from dpgm.inference.seeding import seeded
 from dpgm.neural.adversarial.parts import Generator, Pass, Pullback, Reader
 from dpgm.neural.adversarial.units import Units
-from dpgm.neural.autoencoders.own import copy_of
+from dpgm.neural.autoencoders.own import copy_of, refuse_link
 
 
 class _Own(nn.Module):
@@ -93,4 +93,6 @@ class OwnReader(_Own, Reader):
         needs_channels = len(self.shape) == 2 and len(members) > 1
         rows = torch.stack(members, -1) if needs_channels else torch.cat(members, -1)
         outputs = self._call(self.n_outputs, rows, *([] if latents is None else [latents.flatten(1)]))
+        if self.training and self.role == "critic":
+            refuse_link(outputs, "critic")
         return outputs.reshape(len(packs), -1)
