@@ -157,12 +157,9 @@ def _write(
         return whole
 
     with staging.staged(folder, leaving=leaving) as draft:
-        with beside(write_the_rest, is_at_once=step is not None and _can_overlap(model, data)) as the_rest:
-            try:
-                coming.set_result(found := reviewed())
-            except BaseException as error:
-                coming.set_exception(error)
-                raise
+        is_at_once = step is not None and _can_overlap(model, data)
+        with beside(write_the_rest, is_at_once=is_at_once, release=coming.cancel) as the_rest:
+            coming.set_result(found := reviewed())
             replace(the_rest(), effects=found.effects()).write(draft)
         found.write(model, folder, draft)
         leaving += [other for other in found.leaving if not (stays and other == name)]
