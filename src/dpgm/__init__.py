@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from dpgm.models import catalog as _catalog
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # Each name is imported on first use, so that the command starts at once.
 _HOMES = {
