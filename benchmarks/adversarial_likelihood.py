@@ -24,12 +24,16 @@ METHODS = {
 }
 
 
+def dense_size(shape):
+    return 128 * math.prod(shape[2:])
+
+
 class Decoder(nn.Module):
     """PresGAN's generator, with noise for each pixel inside its bounds."""
 
     def __init__(self, shape):
         super().__init__()
-        self.generator, self.shape = DCGANGenerator(32, shape, 32, 128 * (*shape, 1)[2]), shape
+        self.generator, self.shape = DCGANGenerator(32, shape, 32, dense_size(shape)), shape
         self.log_noise = nn.Parameter(torch.full((math.prod(shape),), math.log(0.2)))
 
     def forward(self, latents):
@@ -47,7 +51,7 @@ def fit_vae(training, n_steps, path):
     if not path.exists():
         torch.manual_seed(0)
         shape, epochs = training.shape[1:], round(n_steps / math.ceil(len(training) / BATCH))
-        networks = {"encoder": Encoder(shape, 1, 0, 32, 64), "decoder": Decoder(shape)}
+        networks = {"encoder": Encoder(shape, 1, 0, 32, dense_size(shape), 64), "decoder": Decoder(shape)}
         vae = dpgm.VAE(
             32, likelihood="gaussian", batch_size=BATCH, max_epochs=epochs, validation_fraction=0, **networks
         )

@@ -96,8 +96,9 @@ def test_seeds_hold_in_a_large_corpus(planted):
 def test_a_seeded_subject_that_a_random_sample_would_lack_gets_its_topic(estimator, planted):
     made = planted(n_documents=8000, length=30, concentration=0.05)
     rows = np.append(np.flatnonzero(made.proportions[:, 0] < 0.001), np.flatnonzero(made.proportions[:, 0] > 0.9)[:12])
-    corpus = dpgm.Corpus(made.counts[rows], [f"w{number}" for number in range(240)], times=rows % 3)
-    corpus.counts[:-12, 2:4] = 0
+    counts = made.counts[rows].toarray()
+    counts[:-12, 2:4] = 0
+    corpus = dpgm.Corpus(csr_array(counts), [f"w{number}" for number in range(240)], times=rows % 3)
     with as_if_large(most_entries=corpus.counts.nnz // 30), patch("dpgm.em.stepwise.with_rare_subjects", no_pilot):
         model = estimator(6, seed_words={"rare": ["w2", "w3"]}).fit(corpus)
     assert model.mean_components_[0, :40].sum() > 0.6
