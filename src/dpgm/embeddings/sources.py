@@ -153,7 +153,7 @@ def _numbers(given: Any, n_axes: int, subject: str) -> np.ndarray:
 def _require_libraries() -> None:
     if not (find_spec("transformers") and find_spec("torch")):
         raise InputError(
-            'An encoder needs the extra [encoder]. Install it with: pip install "torch>=2.13" "transformers>=5.27"'
+            'An encoder needs the extra [encoder]. Install it with: pip install "torch>=2.11" "transformers>=5.27"'
         )
 
 

@@ -14,7 +14,7 @@ _OLDEST_TORCH = (2, 11)
 
 def require_torch(user: str) -> None:
     """Say what to install, if torch is missing or too old: without the extra, pip leaves a user's own as it is."""
-    remedy = 'Install the extra [torch] with: pip install "torch>=2.13" zuko'
+    remedy = 'Install the extra [torch] with: pip install "torch>=2.11" zuko'
     if find_spec("torch") is None:
         raise InputError(f"{user} needs PyTorch. {remedy}")
     if (version := _torch_version()) and tuple(map(int, version.split(".")[:2])) < _OLDEST_TORCH:
